@@ -1,0 +1,104 @@
+"""Run a function over the tiles of a job: in order, on threads, and interruptibly."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_cores: ContextVar[int | None] = ContextVar("cores", default=None)
+
+
+class OutOfTime(Exception):
+    """A sweep met its deadline before its last tile."""
+
+
+@dataclass
+class Watch:
+    """The deadline of a job, and the text that its progress bars carry."""
+
+    deadline: float = math.inf
+    note: str = ""
+
+    @property
+    def remaining(self) -> float:
+        return self.deadline - time.perf_counter()
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, found only once it is loaded)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def thread_count() -> int:
+    """Use as many threads as BLAS may: every core, or the share that joblib gave this worker."""
+    return _cores.get() or min((library.num_threads for library in _blas().lib_controllers), default=1)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread. Our products are small, and its idle threads spin against ours."""
+    token = _cores.set(thread_count())
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _cores.reset(token)
+
+
+def progress(total: int, label: str, *, unit: str, show: bool = True) -> Any:
+    """A bar on standard error, drawn only on a terminal and only once the job proves slow."""
+    return tqdm(
+        total=total, desc=label, unit=unit, delay=0.5, leave=False, disable=None if show else True
+    )
+
+
+def sweep(
+    function: Callable[[T], R],
+    tiles: Iterable[T],
+    total: int,
+    label: str,
+    threads: int,
+    watch: Watch | None = None,
+) -> Iterator[R]:
+    """Yield ``function(tile)`` for each of the ``total`` tiles, in order."""
+    watch = watch or Watch()
+    if total == 1:
+        yield from map(function, tiles)
+        return
+    results = _threaded(function, tiles, threads) if threads > 1 else map(function, tiles)
+    with progress(total, label + watch.note, unit="tile") as bar:
+        for result in results:
+            yield result
+            bar.update()
+            if watch.remaining <= 0:
+                raise OutOfTime
+
+
+def _threaded(function: Callable[[T], R], tiles: Iterable[T], threads: int) -> Iterator[R]:
+    # Few tiles are queued at a time, which bounds both memory and the wait after Ctrl-C.
+    queued: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    with serial_blas():
+        try:
+            for tile in tiles:
+                queued.append(pool.submit(function, tile))
+                if len(queued) > 2 * threads:
+                    yield queued.popleft().result()
+            while queued:
+                yield queued.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

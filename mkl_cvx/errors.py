@@ -1,0 +1,29 @@
+"""Errors and warnings that a script may want to catch or filter."""
+
+
+class NotConvexError(ValueError):
+    """A term of a program breaks the rules of disciplined convex programming."""
+
+
+class InfeasibleError(ValueError):
+    """No non-negative weights satisfy the constraints."""
+
+
+class UnboundedError(ValueError):
+    """The objective falls without limit."""
+
+
+class TooLargeError(ValueError):
+    """The job is past a stated limit of memory or work, and was not started."""
+
+
+class MKLWarning(UserWarning):
+    """Base of the warnings about a result."""
+
+
+class ZeroWeightsWarning(MKLWarning):
+    """Every kernel weight, or every point weight of a class, is zero."""
+
+
+class IndefiniteKernelWarning(MKLWarning):
+    """A kernel is not positive semi-definite."""

@@ -1,0 +1,58 @@
+"""Compiled inner loops for large jobs. Small jobs never import this module, or numba.
+
+NumPy's float64 exponential is scalar on processors without AVX-512, and is most of a sweep.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+from mkl_cvx._typing import Floats
+
+_jit: Any = numba.njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+
+_TAYLOR = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+# Adding this rounds a float to a whole number, which then stands in its low bits.
+_ROUNDER = 1.5 * 2.0**52
+
+
+def _decay(distance: Floats, gamma: float, out: Floats) -> None:
+    """exp(x) = 2^k exp(r) with |r| <= ln(2)/2, without branches so that it vectorises."""
+    for t in range(distance.size):
+        x = max(-gamma * distance[t], -700.0)
+        rounded = x * (1 / math.log(2)) + _ROUNDER
+        k = rounded - _ROUNDER
+        r = x - k * _LN2_HIGH - k * _LN2_LOW
+        series = 0.0
+        for coefficient in _TAYLOR:
+            series = series * r + coefficient
+        two_to_k = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
+        out[t] = series * two_to_k if x > -700.0 else 0.0
+
+
+def _squared_distance(X: Floats, Z: Floats) -> Floats:
+    out = np.zeros((len(X), len(Z)))
+    columns = np.ascontiguousarray(Z.T)
+    for i in range(len(X)):
+        for k in range(X.shape[1]):
+            x = X[i, k]
+            for j in range(len(Z)):
+                out[i, j] += (x - columns[k, j]) ** 2
+    return out
+
+
+def _shift(K: Floats, left: Floats, right: Floats) -> None:
+    """In place, (K - offset_i - offset_j) factor_i factor_j; a side is (offsets, factors)."""
+    for k in range(K.shape[0]):
+        for i in range(K.shape[1]):
+            offset, factor = left[0, k, i], left[1, k, i]
+            for j in range(K.shape[2]):
+                K[k, i, j] = (K[k, i, j] - offset - right[0, k, j]) * (factor * right[1, k, j])
+
+
+decay = _jit(_decay)
+squared_distance = _jit(_squared_distance)
+shift = _jit(_shift)

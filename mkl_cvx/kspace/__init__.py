@@ -1,0 +1,7 @@
+"""Which pairs count, with what weight, and their rows, handed out in blocks."""
+
+from mkl_cvx.kspace.block import Block
+from mkl_cvx.kspace.info import SpaceInfo
+from mkl_cvx.kspace.space import KSpace
+
+__all__ = ["Block", "KSpace", "SpaceInfo"]

@@ -1,0 +1,138 @@
+"""Constraints on the kernel weights, beside mu >= 0, which always holds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mkl_cvx._checks import number, positive, vector
+from mkl_cvx._typing import Floats
+from mkl_cvx.model.penalties import is_simple_fraction
+
+
+class Constraint(ABC):
+    """A convex set of weights, as cvxpy constraints and as their numeric twin."""
+
+    @abstractmethod
+    def expressions(self, mu: Any) -> list[Any]:
+        """The cvxpy constraints."""
+
+    @abstractmethod
+    def violation(self, mu: Floats) -> float:
+        """The largest amount by which mu >= 0 breaks the constraints; 0 if it meets them."""
+
+    def check(self, names: Sequence[str]) -> None:  # noqa: B027
+        """Raise if the constraint does not suit these kernels."""
+
+
+@dataclass(frozen=True)
+class Simplex(Constraint):
+    """sum_k mu_k = total.
+
+    Parameters
+    ----------
+    total : float, default 1
+    """
+
+    total: float = 1.0
+
+    def __post_init__(self) -> None:
+        positive("total", self.total)
+
+    def expressions(self, mu: Any) -> list[Any]:
+        return [cp.sum(mu) == self.total]
+
+    def violation(self, mu: Floats) -> float:
+        return abs(float(mu.sum()) - self.total)
+
+
+@dataclass(frozen=True)
+class NormBall(Constraint):
+    """||mu||_p <= radius.
+
+    Parameters
+    ----------
+    radius : float
+    p : float, at least 1, or inf; default 2
+    """
+
+    radius: float
+    p: float = 2
+
+    def __post_init__(self) -> None:
+        positive("radius", self.radius)
+        if self.p != np.inf:
+            number("p", self.p, 1)
+
+    def expressions(self, mu: Any) -> list[Any]:
+        exact = self.p == np.inf or is_simple_fraction(self.p)
+        return [cp.pnorm(mu, self.p, approx=exact) <= self.radius]
+
+    def violation(self, mu: Floats) -> float:
+        return max(0.0, float(np.linalg.norm(mu, self.p)) - self.radius)
+
+
+@dataclass(frozen=True)
+class Bounds(Constraint):
+    """lower <= mu <= upper.
+
+    Parameters
+    ----------
+    lower, upper : float or array of shape (p,), default 0 and inf
+    """
+
+    lower: ArrayLike = 0.0
+    upper: ArrayLike = np.inf
+
+    def __post_init__(self) -> None:
+        vector("lower", self.lower, signed=True)
+        vector("upper", np.minimum(self.upper, np.finfo(float).max), signed=True)
+        for side in ("lower", "upper"):
+            object.__setattr__(self, side, np.asarray(getattr(self, side), dtype=float).tolist())
+
+    def check(self, names: Sequence[str]) -> None:
+        for side in ("lower", "upper"):
+            if (shape := np.shape(getattr(self, side))) not in ((), (len(names),)):
+                raise ValueError(
+                    f"Bounds' {side} must be a number or have shape ({len(names)},), got {shape}."
+                )
+
+    def expressions(self, mu: Any) -> list[Any]:
+        upper = np.broadcast_to(self.upper, mu.shape)
+        capped = np.flatnonzero(np.isfinite(upper))
+        return [mu >= np.array(self.lower)] + ([mu[capped] <= upper[capped]] if len(capped) else [])
+
+    def violation(self, mu: Floats) -> float:
+        return float(max(0.0, np.max(np.array(self.lower) - mu), np.max(mu - np.array(self.upper))))
+
+
+@dataclass(frozen=True)
+class Budget(Constraint):
+    """cost.mu <= limit.
+
+    Parameters
+    ----------
+    cost : non-negative array of shape (p,)
+        The cost of a unit of weight on each kernel.
+    limit : float
+    """
+
+    cost: ArrayLike
+    limit: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cost", tuple(vector("cost", self.cost).tolist()))
+        number("limit", self.limit, 0)
+
+    def check(self, names: Sequence[str]) -> None:
+        vector("Budget's cost", self.cost, len(names))
+
+    def expressions(self, mu: Any) -> list[Any]:
+        return [np.array(self.cost) @ mu <= self.limit]
+
+    def violation(self, mu: Floats) -> float:
+        return max(0.0, float(np.array(self.cost) @ mu) - self.limit)

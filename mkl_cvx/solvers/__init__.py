@@ -1,0 +1,21 @@
+"""A program and a space in, a solution with its certificate out."""
+
+from mkl_cvx.solvers.agreement import Agreement, cross_check
+from mkl_cvx.solvers.api import solve
+from mkl_cvx.solvers.goodness import Goodness, similarity_goodness
+from mkl_cvx.solvers.path import Path, lam_max, solve_path
+from mkl_cvx.solvers.solution import Solution
+from mkl_cvx.solvers.weighted import solve_weighted
+
+__all__ = [
+    "Agreement",
+    "Goodness",
+    "Path",
+    "Solution",
+    "cross_check",
+    "lam_max",
+    "similarity_goodness",
+    "solve",
+    "solve_path",
+    "solve_weighted",
+]

@@ -1,0 +1,71 @@
+"""Solve a hinge program on rows in memory: Newton's method to get near, then Clarabel."""
+
+import numpy as np
+
+from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.errors import UnboundedError
+from mkl_cvx.solvers.job import Job
+from mkl_cvx.solvers.merging import MOST_POINTS, condense, radius_for
+from mkl_cvx.solvers.restricted import certify, solve_table
+from mkl_cvx.solvers.smoothing import DIVERGED, huber_pressure, sharpen
+from mkl_cvx.solvers.step import reduced_costs, unbounded, working_kernels
+from mkl_cvx.solvers.table import Table
+
+_BAND = 60
+_MOST_ROWS = 5000
+# Clarabel's last digits are worth a few milliseconds, which is about this many entries.
+_CHEAP = 10_000
+
+
+def solve_band(job: Job, table: Table, x: Floats, width: float, warm: bool) -> Floats:
+    """Solve a table that is the whole space, merged or not, well inside the tolerance."""
+    with job.timing("newton"):
+        band = _BAND + 2 * job.size if job.quadratic is None else 0 if warm else _BAND
+        x, width = sharpen(job, table, x, width, band)
+        margins = table.margins(x)
+        g = certify(job, table, x, huber_pressure(job.kink - margins, width))
+    best = job.penalty(x) + job.program._risk_at(margins, table.weights)
+    if best < -1e6 and np.abs(margins).max() > DIVERGED:
+        raise unbounded(job)
+    keep = min(2 * np.count_nonzero(np.abs(margins - job.kink) < width) + 30, _MOST_ROWS)
+    if best - job.bound <= job.tol / 2 and (warm or keep * np.count_nonzero(x) > _CHEAP):
+        return x
+    with job.timing("clarabel"):
+        return _finish(job, table, x, best, g, int(keep))
+
+
+def _finish(job: Job, table: Table, x: Floats, best: float, g: Floats, keep: int) -> Floats:
+    """Solve small problems, adding rows and kernels until the gap closes."""
+    others: list[Floats] = []
+    columns: Ints | None = None
+    if job.quadratic is not None:
+        columns = working_kernels(x, reduced_costs(job, x, g), np.inf)
+    for attempt in range(MOST_POINTS):
+        if job.stop:
+            break
+        if attempt == 1:
+            table = table.distinct()
+        margins = table.margins(x)
+        small = condense(table, job.kink, [x, *others], radius_for(margins, job.kink, keep), margins)
+        job.iterations += 1
+        try:
+            y, pulled, _ = solve_table(job, small.distinct() if len(small) > 2 * keep else small, columns)
+        except UnboundedError:  # perhaps only because rows were merged
+            if keep >= len(table):
+                raise unbounded(job) from None
+            keep *= 8
+            continue
+        value = job.value_on(table, y)
+        complete = value - job.value_on(small, y) <= job.tol / 100
+        if columns is not None and pulled is not None:
+            grown = np.union1d(columns, working_kernels(y, reduced_costs(job, y, pulled), 0))
+            complete &= len(grown) == len(columns)
+            columns = grown
+        # Only steps in NumPy give exact zeros, so otherwise Clarabel's point wins a tie.
+        if value < best + (job.tol / 100 if job.quadratic is None else 0):
+            x, y, best = y, x, value
+        if complete or best - job.bound <= job.tol / 2:
+            break
+        others.append(y)
+        keep = min(2 * keep, _MOST_ROWS)
+    return x

@@ -1,0 +1,96 @@
+"""Solve the program on a table of rows with cvxpy and Clarabel, and certify the result."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.errors import InfeasibleError
+from mkl_cvx.solvers import conic
+from mkl_cvx.solvers.job import Job
+from mkl_cvx.solvers.step import feasible_point, infeasible, reduced_costs, scaled_variable
+from mkl_cvx.solvers.table import Table
+
+_POLISHED_ROWS = 2000
+
+
+def solve_table(
+    job: Job, table: Table, columns: Ints | None = None, max_iter: int | None = None
+) -> tuple[Floats, Floats | None, conic.Outcome]:
+    """Solve on a table that is the whole space, merged or not, and offer the job its bounds.
+
+    Only ``columns`` may be non-zero. Returns the point, g = A'alpha if the loss has multipliers,
+    and how Clarabel ended.
+    """
+    chosen = np.arange(job.size) if columns is None else columns
+    z, mu, _ = scaled_variable(job, columns)
+    # Clarabel's tolerances suit pair weights near 1.
+    gain = min(1 / np.median(table.weights[table.weights > 0]), 1e5)
+    margins = (table.rows[:, chosen] / job.scale[chosen]) @ z
+    statement = job.program._state(mu, margins, table.weights, gain)
+    try:
+        outcome = conic.minimize(statement.problem, accuracy(job), job.watch.remaining, max_iter)
+    except InfeasibleError:
+        raise infeasible(job) from None
+    x = np.zeros(job.size)
+    x[chosen] = z.value / job.scale[chosen]
+    x = snap(job, feasible_point(job, x), lambda y: job.value_on(table, y))
+    if job.quadratic is None or not job.program.loss.kink:
+        job.offer_clarabel_bound(outcome.dual / gain)
+    if statement.hinge is not None:
+        u = statement.hinge.dual_value / np.maximum(gain * table.weights, 1e-300)
+        return x, certify(job, table, x, u), outcome
+    if job.program.loss.has_dual:
+        return x, job.offer_pressure(table, job.program.loss.pressure(table.margins(x))), outcome
+    return x, None, outcome
+
+
+def accuracy(job: Job) -> float:
+    """The tolerance to ask of Clarabel."""
+    return float(np.clip(job.tol / 1e3, 1e-13, 1e-9))
+
+
+def snap(job: Job, x: Floats, objective: Callable[[Floats], float]) -> Floats:
+    """Zero the weights that an interior-point method leaves just above zero, if it costs nothing."""
+    sizes = x[: job.p] * job.scale[: job.p]
+    allowed = objective(x) + accuracy(job)
+    tried = None
+    for level in (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10):
+        small = np.flatnonzero((sizes > 0) & (sizes < max(level * sizes.max(), level / 100)))
+        if len(small) in (0, tried):
+            continue
+        y, tried = x.copy(), len(small)
+        y[small] = 0
+        if objective(y) <= allowed and job.feasible(y):
+            return y
+    return x
+
+
+def certify(job: Job, table: Table, x: Floats, u: Floats) -> Floats:
+    """Offer the hinge's multipliers, polished so that the reduced costs of x vanish; return g.
+
+    A solver leaves errors near 1e-10 in g, and the L1 bound divides them by lam. The least change
+    to the multipliers that are strictly inside [0, 1] removes them.
+    """
+    u = np.clip(u, 0, 1)
+    first = g = job.offer_pressure(table, u)
+    if job.quadratic is None:
+        return g
+    tight = x > 0
+    value = job.value_on(table, x)
+    for _ in range(4):
+        room = table.weights * u * (1 - u)
+        free = np.flatnonzero(room > 0)
+        if value - job.lower <= job.tol / 100 or len(free) == 0:
+            break
+        free = free[np.argsort(-room[free])[:_POLISHED_ROWS]]
+        slopes = reduced_costs(job, x, g)
+        tight |= slopes < 0
+        if not tight.any():
+            break
+        root = np.sqrt(room[free])
+        system = (table.take(free).rows[:, tight] / job.scale[tight] * root[:, None]).T
+        change = root * np.linalg.lstsq(system, slopes[tight], rcond=1e-12)[0]
+        u[free] = np.clip(u[free] + change / table.weights[free], 0, 1)
+        g = job.offer_pressure(table, u)
+    return first
