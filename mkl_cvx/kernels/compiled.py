@@ -12,6 +12,8 @@ import numpy as np
 from mkl_cvx._typing import Floats
 
 _jit: Any = numba.njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+# Reordering lets a sum vectorise; it would undo the exponential's rounding trick.
+_jit_sums: Any = numba.njit(nogil=True, cache=True, fastmath={"reassoc"}, error_model="numpy")
 
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -47,12 +49,28 @@ def _squared_distance(X: Floats, Z: Floats) -> Floats:
 def _shift(K: Floats, left: Floats, right: Floats) -> None:
     """In place, (K - offset_i - offset_j) factor_i factor_j; a side is (offsets, factors)."""
     for k in range(K.shape[0]):
+        offsets, factors = right[0, k], right[1, k]
         for i in range(K.shape[1]):
-            offset, factor = left[0, k, i], left[1, k, i]
-            for j in range(K.shape[2]):
-                K[k, i, j] = (K[k, i, j] - offset - right[0, k, j]) * (factor * right[1, k, j])
+            row, offset, factor = K[k, i], left[0, k, i], left[1, k, i]
+            for j in range(len(row)):
+                row[j] = (row[j] - offset - offsets[j]) * (factor * factors[j])
+
+
+def _line_sums(K: Floats) -> tuple[Floats, Floats]:
+    """The row sums and column sums of each matrix, in one pass."""
+    across, down = np.empty(K.shape[:2]), np.zeros((K.shape[0], K.shape[2]))
+    for k in range(K.shape[0]):
+        columns = down[k]
+        for i in range(K.shape[1]):
+            row, total = K[k, i], 0.0
+            for j in range(len(row)):
+                total += row[j]
+                columns[j] += row[j]
+            across[k, i] = total
+    return across, down
 
 
 decay = _jit(_decay)
 squared_distance = _jit(_squared_distance)
 shift = _jit(_shift)
+line_sums = _jit_sums(_line_sums)

@@ -22,7 +22,7 @@ MAX_DENSE_BYTES = 8e9
 # From this many kernel values, loading the compiled loops pays for itself.
 COMPILE_FROM = 2e8
 # Below this many, starting threads costs more than they save.
-_THREADS_FROM = 2e7
+_THREADS_FROM = 8e6
 
 
 class Grams(ABC):

@@ -159,7 +159,12 @@ def _shift(K: Floats, left: Floats, right: Floats) -> Floats:
 def _row_means(raw: Grams) -> Floats:
     def sums(rows: slice, cols: slice) -> tuple[Floats, Floats]:
         K = raw.block(rows, cols)
-        return K @ np.ones(K.shape[2]), np.ones(K.shape[1]) @ K
+        if not raw.compiled:
+            return K @ np.ones(K.shape[2]), np.ones(K.shape[1]) @ K
+        from mkl_cvx.kernels import compiled
+
+        across, down = compiled.line_sums(K)
+        return across, down
 
     total = np.zeros((len(raw.names), raw.shape[0]))
     for rows, cols, (across, down) in raw.map(sums, "centring"):

@@ -48,7 +48,7 @@ class Block:
 
     def margins(self, mu: Floats, intercept: float = 0.0) -> Floats:
         """a_t.mu + s_t intercept, for weights mu over all p kernels."""
-        margins: Floats = self.values @ (mu if self.kernels is None else mu[self.kernels])
+        margins = sparse_product(self.values, mu if self.kernels is None else mu[self.kernels])
         margins *= self.factors
         return margins + intercept * self.signs if intercept else margins
 
@@ -60,3 +60,16 @@ class Block:
             replace(self, factors=(signs * w[j]).ravel(), weights=weights, i=i, j=j)
             for i, j in ((self.i, self.j), (self.j, self.i))
         ]
+
+
+def take_rows(matrix: Floats, rows: Ints) -> Floats:
+    """``matrix[rows]``, read along the matrix's own layout, which is several times faster."""
+    return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
+
+
+def sparse_product(matrix: Floats, x: Floats) -> Floats:
+    """``matrix @ x``, skipping the columns of zero weight where the layout makes that faster."""
+    if isinstance(matrix, np.ndarray) and matrix.flags.f_contiguous and 3 * np.count_nonzero(x) < len(x):
+        used = np.flatnonzero(x)
+        return x[used] @ matrix.T[used]
+    return matrix @ x

@@ -10,7 +10,7 @@ import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.kernels.grams import Grams, spans
-from mkl_cvx.kspace.block import Block
+from mkl_cvx.kspace.block import Block, take_rows
 
 
 class Pairs(ABC):
@@ -98,7 +98,8 @@ class AllPairs(Pairs):
     def __init__(
         self, labels: Ints, point_weights: Floats | None, balanced: bool, diagonal: bool
     ) -> None:
-        self.labels, self.point_weights, self.skip = labels, point_weights, int(not diagonal)
+        self.labels = labels.astype(np.min_scalar_type(labels.max()))  # narrow codes compare faster
+        self.point_weights, self.skip = point_weights, int(not diagonal)
         v = np.ones(len(labels)) if point_weights is None else point_weights
         per_class, squares = np.bincount(labels, v), np.bincount(labels, v * v)
         same = (per_class**2 + (squares if diagonal else -squares)).sum() / 2
@@ -154,9 +155,7 @@ class AllPairs(Pairs):
 
     def _describe(self, i: Ints, j: Ints) -> tuple[Floats, Floats]:
         same = (self.labels[i] == self.labels[j]).ravel()
-        signs = same.astype(float)
-        signs *= 2
-        signs -= 1
+        signs = (2 * same.view(np.int8) - 1).astype(float)
         if self.scales[0] == self.scales[1]:
             weights = np.full(len(same), self.scales[0])
         else:
@@ -164,11 +163,6 @@ class AllPairs(Pairs):
         if self.point_weights is not None:
             weights *= (self.point_weights[i] * self.point_weights[j]).ravel()
         return signs, weights
-
-
-def take_rows(matrix: Floats, rows: Ints) -> Floats:
-    """``matrix[rows]``, read along the matrix's own layout, which is several times faster."""
-    return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
 
 
 def _class_scales(same: float, different: float, balanced: bool) -> tuple[float, float]:

@@ -23,15 +23,16 @@ def solve_band(job: Job, table: Table, x: Floats, width: float, warm: bool) -> F
         band = _BAND + 2 * job.size if job.quadratic is None else 0 if warm else _BAND
         x, width = sharpen(job, table, x, width, band)
         margins = table.margins(x)
-        g = certify(job, table, x, huber_pressure(job.kink - margins, width))
+        near = condense(table, job.kink, [x], width, margins)
+        g = certify(job, near, x, huber_pressure(job.kink - near.margins(x), width))
     best = job.penalty(x) + job.program._risk_at(margins, table.weights)
     if best < -1e6 and np.abs(margins).max() > DIVERGED:
         raise unbounded(job)
-    keep = min(2 * np.count_nonzero(np.abs(margins - job.kink) < width) + 30, _MOST_ROWS)
+    keep = 2 * min(int(np.sum(np.abs(margins - job.kink) < width)), _BAND + 2 * job.size) + 30
     if best - job.bound <= job.tol / 2 and (warm or keep * np.count_nonzero(x) > _CHEAP):
         return x
     with job.timing("clarabel"):
-        return _finish(job, table, x, best, g, int(keep))
+        return _finish(job, table, x, best, g, keep)
 
 
 def _finish(job: Job, table: Table, x: Floats, best: float, g: Floats, keep: int) -> Floats:
@@ -46,10 +47,11 @@ def _finish(job: Job, table: Table, x: Floats, best: float, g: Floats, keep: int
         if attempt == 1:
             table = table.distinct()
         margins = table.margins(x)
-        small = condense(table, job.kink, [x, *others], radius_for(margins, job.kink, keep), margins)
+        radius = radius_for(margins, job.kink, keep)
+        small = condense(table, job.kink, [x, *others], radius, margins, capacity=keep + 1)
         job.iterations += 1
         try:
-            y, pulled, _ = solve_table(job, small.distinct() if len(small) > 2 * keep else small, columns)
+            y, pulled, _ = solve_table(job, small, columns)
         except UnboundedError:  # perhaps only because rows were merged
             if keep >= len(table):
                 raise unbounded(job) from None

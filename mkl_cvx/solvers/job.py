@@ -27,6 +27,15 @@ FEASIBLE = 1e-8
 CLEARANCE = 1e-11
 
 
+@dataclass(frozen=True)
+class Band:
+    """The whole space with only the rows kept that lie within a radius of the kink at a point."""
+
+    table: Table
+    center: Floats
+    radius: float
+
+
 @dataclass
 class Memo:
     """What one solve leaves for the next. All but ``x`` hold for one space and loss only."""
@@ -34,7 +43,7 @@ class Memo:
     x: Floats | None = None
     spread: Floats | None = None
     pilot: Table | None = None
-    band: Table | None = None
+    band: Band | None = None
 
 
 class Job:
@@ -175,6 +184,10 @@ class Job:
 
     def offer_clarabel_bound(self, bound: float) -> None:
         self._clarabel_bound = max(self._clarabel_bound, float(bound))
+
+    def restart_clock(self) -> None:
+        """Resume after other jobs have run, counting only this one's timed phases."""
+        self.started = time.perf_counter() - sum(self.timings.values())
 
     def record(self) -> None:
         """Add the present state to the history and to the progress bars."""

@@ -19,7 +19,7 @@ from mkl_cvx.kernels.grams import check_dense
 from mkl_cvx.solvers import conic, subgradient
 from mkl_cvx.solvers.job import Job
 from mkl_cvx.solvers.point_weights import best_point_weights
-from mkl_cvx.solvers.restricted import accuracy, snap
+from mkl_cvx.solvers.restricted import accuracy, gain_for, snap
 from mkl_cvx.solvers.solution import Solution
 from mkl_cvx.solvers.step import feasible_point, scaled_variable, unbounded
 from mkl_cvx.solvers.table import Table
@@ -94,7 +94,7 @@ def _solve_rows(job: Job, table: Table, whole: Table, max_iter: int | None = Non
     z, mu, weights = scaled_variable(job)
     V = cp.Variable(n * p, nonneg=True)
     variables = cp.hstack([z, V])
-    gain = min(1 / np.median(table.weights[table.weights > 0]), 1e5)
+    gain = gain_for(table)
     margins = (table.values @ sparse.diags_array(1 / units)) @ variables
     statement = job.program._state(mu, margins, table.weights, gain)
     caps = V <= sparse.kron(np.ones((n, 1)), sparse.eye_array(p), format="csc") @ weights

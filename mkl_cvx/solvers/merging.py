@@ -1,8 +1,9 @@
 """Shrink many rows to few, without ever raising the objective.
 
 Rows near the hinge's kink are kept. The others are merged with those that lie on the same side
-of the kink at each of some points. The result is a lower bound everywhere, and exact at those
-points and for as long as no merged row crosses the kink.
+of the kink at each of some points; those above it at every point cost nothing and are dropped.
+The result is a lower bound everywhere, and exact at those points and for as long as no merged or
+dropped row crosses the kink.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,20 +12,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.solvers.table import Table, from_sums
+from mkl_cvx.solvers.table import Table
 
-# A group's code has one bit for each point.
+# A group's code has one bit for each point, set if its rows are below the kink there.
 MOST_POINTS = 60
+
+# For each code, the weighted sum of the group's rows, with its total weight appended.
+Groups = list[tuple[int, Floats]]
 
 
 @dataclass(frozen=True)
 class Split:
-    """The rows kept from one block, and the weighted sums of its groups."""
+    """The rows kept from one block, and the groups of the others."""
 
     kept: Table
-    codes: Ints
-    sums: Floats
-    weights: Floats
+    groups: Groups
 
 
 def split(
@@ -34,58 +36,40 @@ def split(
     margins = table.margins(points[0]) if margins is None else margins
     below, above = margins < kink - radius, margins > kink + radius
     near = np.flatnonzero(below == above)
-    codes, sums, weights = [np.array([2 ** len(points) - 1, 0])], [], []
+    always = 2 ** len(points) - 1
+    groups: Groups = []
     if len(points) > 1:
-        sides = np.zeros(len(table), dtype=np.intp)
-        for bit, x in enumerate(points):
-            sides += ((table.margins(x) if bit else margins) < kink) * 2**bit
-        mixed = np.flatnonzero((below | above) & (sides != 0) & (sides != codes[0][0]))
-        below[mixed] = above[mixed] = False
-    for side in (below, above):
-        alpha = table.weights * side
-        sums.append(table.pull(alpha)[None])
-        weights.append(np.array([alpha.sum()]))
-    if len(points) > 1 and len(mixed):
-        crossers = table.take(mixed[table.weights[mixed] > 0])
-        if len(crossers):
-            found, groups = np.unique(sides[mixed[table.weights[mixed] > 0]], return_inverse=True)
-            merged = crossers.merged(groups)
-            codes.append(found)
-            sums.append(merged.values * merged.weights[:, None])
-            weights.append(merged.weights)
-    return Split(table.take(near), np.concatenate(codes), np.concatenate(sums), np.concatenate(weights))
+        codes = _codes(table, kink, points)
+        crossing = np.flatnonzero((below & (codes != always)) | (above & (codes != 0)))
+        below[crossing] = False
+        groups = _grouped(table.take(crossing), codes[crossing])
+    alpha = table.weights * below
+    groups.append((always, np.append(table.pull(alpha), alpha.sum())))
+    return Split(table.take(near), groups)
 
 
 def gather(splits: Iterable[Split], kink: float, points: Sequence[Floats], capacity: float) -> Table:
-    """Join the splits of all blocks. Once ``capacity`` rows are kept, the rest are merged too."""
+    """Join the splits of all blocks. Near rows beyond ``capacity`` form groups of their own."""
     kept: list[Table] = []
-    count = 0
-    sums: dict[int, Floats] = {}
-    weights: dict[int, float] = {}
-
-    def add(part: Split) -> None:
-        for code, total, weight in zip(part.codes.tolist(), part.sums, part.weights, strict=True):
-            sums[code] = sums.get(code, 0.0) + total
-            weights[code] = weights.get(code, 0.0) + weight
-
+    totals: dict[int, Floats] = {}
+    room = capacity
     for part in splits:
-        add(part)
-        rows = part.kept
-        if count + len(rows) > capacity:
-            rest = split(rows, kink, points, 0.0)
-            add(rest)
-            rows = rest.kept.distinct()
+        rows, groups = part.kept, part.groups
+        if len(rows) > room:
+            rows = rows.distinct()
+        if len(rows) > room:
+            rest = rows.take(np.arange(int(room), len(rows)))
+            rows = rows.take(np.arange(int(room)))
+            groups = groups + _grouped(rest, -1 - _codes(rest, kink, points))
         kept.append(rows)
-        count += len(rows)
-    merged = from_sums(np.array(list(sums.values())), np.array(list(weights.values())))
-    return Table.join([*kept, merged])
-
-
-def condense(
-    table: Table, kink: float, points: Sequence[Floats], radius: float, margins: Floats | None = None
-) -> Table:
-    """Shrink a table that is in memory."""
-    return gather([split(table, kink, points, radius, margins)], kink, points, np.inf)
+        room -= len(rows)
+        for code, total in groups:
+            totals[code] = totals.get(code, 0.0) + total
+    sums = np.array([total for total in totals.values() if total[-1] > 0], ndmin=2)
+    if sums.size:
+        return Table.join([*kept, Table(sums[:, :-1] / sums[:, -1:], sums[:, -1])])
+    # Every row may have been dropped; a weightless one keeps the table from being empty.
+    return Table.join([*kept, Table(np.zeros((1, len(points[0]))), np.zeros(1))])
 
 
 def radius_for(margins: Floats, kink: float, count: float) -> float:
@@ -95,3 +79,23 @@ def radius_for(margins: Floats, kink: float, count: float) -> float:
     radius = np.partition(np.abs(margins - kink), int(count))[int(count)]
     # Stop short of rows that tie at this distance, as all do at mu = 0, unless they are on the kink.
     return max(float(radius) * (1 - 1e-9), 1e-7 * kink)
+
+
+def condense(
+    table: Table, kink: float, points: Sequence[Floats], radius: float, margins: Floats, capacity: float = np.inf
+) -> Table:
+    """Shrink a table that is in memory, given its margins at points[0]."""
+    return gather([split(table, kink, points, radius, margins)], kink, points, capacity)
+
+
+def _codes(table: Table, kink: float, points: Sequence[Floats]) -> Ints:
+    codes = np.zeros(len(table), dtype=np.intp)
+    for bit, x in enumerate(points):
+        codes += (table.margins(x) < kink) * 2**bit
+    return codes
+
+
+def _grouped(table: Table, codes: Ints) -> Groups:
+    found, groups = np.unique(codes, return_inverse=True)
+    sums = np.column_stack(table.sums(groups))
+    return list(zip(found.tolist(), sums, strict=True))

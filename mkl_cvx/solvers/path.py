@@ -15,6 +15,9 @@ from mkl_cvx.model import L1, Program
 from mkl_cvx.solvers.auto import solve_auto
 from mkl_cvx.solvers.job import Job, Memo
 from mkl_cvx.solvers.solution import Solution
+from mkl_cvx.solvers.step import feasible_point
+from mkl_cvx.solvers.table import Table
+from mkl_cvx.solvers.working_set import propose
 
 _TABLE = ("objective", "risk", "lower_bound", "gap", "status", "seconds")
 
@@ -90,13 +93,50 @@ def solve_path(
         top, count = lam_max(space, program), integer("n_lams", n_lams)
         lams = np.geomspace(top, top / 1e3, count) if 0 < top < np.inf else np.geomspace(10, 1e-4, count)
     grid = [positive("lam", lam) for lam in vector("lams", lams, signed=True)]
-    solutions: dict[int, Solution] = {}
     memo = Memo()
-    with serial_blas(), progress(len(grid), "path", unit="lam", show=progress_bar) as bar:
-        for k in sorted(range(len(grid)), key=lambda k: -grid[k]):
-            solutions[k] = solve_auto(Job(program.with_lam(grid[k]), space, tol, memo=memo))
-            bar.update()
-    return Path(solutions[k] for k in range(len(grid)))
+    jobs = {lam: Job(program.with_lam(lam), space, tol, memo=memo) for lam in sorted(grid)[::-1]}
+    solutions: dict[float, Solution] = {}
+    with serial_blas(), progress(len(jobs), "path", unit="lam", show=progress_bar) as bar:
+        if program.loss.kink is not None:
+            _propose_all(list(jobs.values()), bar)
+        for lam, job in jobs.items():
+            job.restart_clock()
+            if job.certified:
+                solutions[lam] = job.solution("auto")
+                continue
+            if job.objective < np.inf:
+                memo.x, memo.band = job.x, None
+            solutions[lam] = solve_auto(job)
+            bar.update(program.loss.kink is None)
+    return Path(solutions[lam] for lam in grid)
+
+
+def _propose_all(jobs: list[Job], bar: Any) -> None:
+    """Follow the hinge's path, leaving the objectives of all its points to one shared sweep."""
+    first, points = jobs[0], []
+    x, error = feasible_point(first, np.zeros(first.size)), 0.05
+    for job in jobs:
+        job.restart_clock()
+        start, x = x, propose(job, x, True, error)
+        points.append(x)
+        # The next point will move about as far as this one did.
+        assert job.memo.band is not None
+        moved = np.abs(job.memo.band.table.margins(x - start)).mean() / job.kink
+        error = float(np.clip(moved, 1e-4, 0.1)) if start.any() else 0.05
+        bar.update()
+
+    stacked = np.array(points)
+
+    def risks(table: Table) -> Floats:
+        losses = stacked @ table.values.T
+        if table.factors is not None:
+            losses *= table.factors
+        np.subtract(first.kink, losses, out=losses)
+        return np.maximum(losses, 0, out=losses) @ table.weights
+
+    totals = sum(first.sweep(risks, "objectives"), np.zeros(len(jobs)))
+    for job, x, risk in zip(jobs, points, totals, strict=True):
+        job.offer(x, risk, preferred=True)
 
 
 def lam_max(space: KSpace, program: Program | None = None) -> float:

@@ -24,8 +24,7 @@ def solve_table(
     """
     chosen = np.arange(job.size) if columns is None else columns
     z, mu, _ = scaled_variable(job, columns)
-    # Clarabel's tolerances suit pair weights near 1.
-    gain = min(1 / np.median(table.weights[table.weights > 0]), 1e5)
+    gain = gain_for(table)
     margins = (table.rows[:, chosen] / job.scale[chosen]) @ z
     statement = job.program._state(mu, margins, table.weights, gain)
     try:
@@ -43,6 +42,11 @@ def solve_table(
     if job.program.loss.has_dual:
         return x, job.offer_pressure(table, job.program.loss.pressure(table.margins(x))), outcome
     return x, None, outcome
+
+
+def gain_for(table: Table) -> float:
+    """The factor on the objective that brings pair weights near 1, as Clarabel's tolerances need."""
+    return 1 / max(float(np.median(table.weights)), 1e-5)
 
 
 def accuracy(job: Job) -> float:

@@ -2,7 +2,7 @@
 
 With r = kink - margin and half-width h, the Huber hinge has slope u = clip((r + h) / 2h, 0, 1),
 so only the rows in the band |r| < h have curvature. As h shrinks, the rows far from the band
-are merged, which makes the later steps nearly free.
+are merged, which makes the later steps nearly free. Tables here have no factors.
 """
 
 import numpy as np
@@ -57,19 +57,24 @@ def huber_pressure(slack: Floats, width: float) -> Floats:
 def _minimize(job: Job, table: Table, x: Floats, slack: Floats, width: float) -> tuple[Floats, Floats]:
     weights = table.weights
     lightest = 1 / max(job.space.n_rows, len(table))
+    alpha, g = np.zeros(len(table)), np.zeros(job.size)
     for _ in range(_MOST_STEPS):
         band = np.flatnonzero(np.abs(slack) < width)
         mass = weights[band].sum() + lightest
-        alpha = weights * huber_pressure(slack, width)
+        before, alpha = alpha, weights * huber_pressure(slack, width)
+        if 20 * len(band) < len(table) and 20 * len(moved := np.flatnonzero(alpha != before)) < len(table):
+            g = g + table.take(moved).pull(alpha[moved] - before[moved])
+        else:
+            g = table.pull(alpha)
 
         def hessian(columns: Ints, band: Ints = band, mass: float = mass) -> Floats:
             # A few dozen rows for each column estimate the curvature well enough.
-            part = table.take(band[:: 1 + len(band) // (1000 + 20 * len(columns))])
-            share = part.weights * (mass / (part.weights.sum() + lightest) / (2 * width))
-            rows = part.rows[:, columns] * np.sqrt(share)[:, None]
+            some = band[:: 1 + len(band) // (500 + 20 * len(columns))]
+            share = weights[some] * (mass / (weights[some].sum() + lightest) / (2 * width))
+            rows = table.values[np.ix_(some, columns)] * np.sqrt(share)[:, None]
             return rows.T @ rows
 
-        y, _ = newton_step(job, x, table.pull(alpha), hessian, 1e-9 * mass / width)
+        y, _ = newton_step(job, x, g, hessian, 1e-9 * mass / width)
         change = table.margins(y - x)
         rise = job.penalty(y) - job.penalty(x)
         bend = job.quadratic.l2 * float((y - x) @ (y - x)) if job.quadratic else 0.0

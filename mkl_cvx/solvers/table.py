@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.kspace import Block
-from mkl_cvx.kspace.pairs import take_rows
+from mkl_cvx.kspace.block import sparse_product, take_rows
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,15 @@ class Table:
     def rows(self) -> Floats:
         return self.values if self.factors is None else self.values * self.factors[:, None]
 
+    def by_column(self) -> "Table":
+        """The same rows, laid out so that margins read only the kernels in use."""
+        values = np.empty(self.values.shape, order="F")
+        for start in range(0, len(self), 512):  # strips keep the transposition in cache
+            values[start : start + 512] = self.values[start : start + 512]
+        return Table(values, self.weights, self.factors)
+
     def margins(self, x: Floats) -> Floats:
-        margins: Floats = self.values @ x
+        margins = sparse_product(self.values, x)
         if self.factors is not None:
             margins *= self.factors
         return margins
@@ -62,9 +69,15 @@ class Table:
 
         By Jensen's inequality this can only lower the risk, at every x and for any convex loss.
         """
-        m = len(self)
-        indicator = sparse.csr_array((self.weights, (groups, np.arange(m))))
-        return from_sums(indicator @ self.rows, np.bincount(groups, self.weights))
+        sums, weights = self.sums(groups)
+        present = weights > 0
+        return Table(sums[present] / weights[present, None], weights[present])
+
+    def sums(self, groups: Ints) -> tuple[Floats, Floats]:
+        """The weighted sum of the rows of each group, and its total weight."""
+        m, weights = len(self), np.bincount(groups, self.weights).astype(float)
+        members = sparse.csc_array((self.weights, groups, np.arange(m + 1)), shape=(len(weights), m))
+        return members @ self.rows, weights
 
     def distinct(self) -> "Table":
         """Merge repeated rows."""
@@ -74,9 +87,3 @@ class Table:
         direction = np.random.default_rng(0).normal(size=rows.shape[1])
         direction /= np.abs(rows).max(axis=0) + 1e-300
         return self.merged(np.unique(np.round(rows @ direction, 12), return_inverse=True)[1])
-
-
-def from_sums(sums: Floats, weights: Floats) -> Table:
-    """The mean rows of groups, from their weighted sums. Groups of no weight are dropped."""
-    present = weights > 0
-    return Table(sums[present] / weights[present, None], weights[present])

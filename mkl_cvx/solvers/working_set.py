@@ -10,9 +10,11 @@ If merged pairs crossed the kink, repeat from 2 with their groups split.
 
 from dataclasses import replace
 
+import numpy as np
+
 from mkl_cvx._typing import Floats
 from mkl_cvx.solvers.band import solve_band
-from mkl_cvx.solvers.job import Job
+from mkl_cvx.solvers.job import Band, Job
 from mkl_cvx.solvers.merging import MOST_POINTS, Split, gather, radius_for, split
 from mkl_cvx.solvers.smoothing import sharpen
 from mkl_cvx.solvers.table import Table
@@ -20,54 +22,83 @@ from mkl_cvx.solvers.table import Table
 
 def solve_hinge(job: Job, start: Floats, warm: bool) -> None:
     """Improve the job until it is certified or meets a limit."""
-    kink, m = job.kink, job.space.n_rows
-    # The pilot's error falls as 1 / sqrt(size), so this size balances steps 1 and 3.
-    size = m ** (2 / 3) * job.size**0.5
-    capacity = max(job.space.memory / (8 * 5 * (job.size + 2)), 1000 + 10 * job.size)
-    width = kink * (0.1 if warm and start.any() else 2)
-    memo = job.memo
-    if m <= min(4 * size, capacity):
-        with job.timing("sweeps"):
-            table = memo.band = memo.band or job.table(job.space)
-        x = solve_band(job, table, start, width, warm)
-        job.offer(x, job.risk_on(table, x), preferred=True)
-        return
-    if memo.band is not None:
-        job.evaluate(solve_band(job, memo.band, start, width / 5, warm))
-        if job.certified:
+    y = propose(job, start, warm)
+    others: list[Floats] = []
+    for doubling in range(1, MOST_POINTS):
+        assert job.memo.band is not None
+        center, risk = job.memo.band.center, job.risk_on(job.memo.band.table, y)
+        if job.memo.pilot is None:  # the band is the whole space
+            job.offer(y, risk, preferred=True)
             return
-
-    with job.timing("pilot"):
-        pilot = memo.pilot = memo.pilot or job.table(job.space._pilot(int(min(0.6 * size, capacity))))
-        x, _ = sharpen(job, pilot, start, width, band=len(pilot) / 20)
-    keep, others = 1.5 * size, []
-    for _ in range(MOST_POINTS):
-        keep = min(keep, 0.7 * capacity)
-        radius = radius_for(pilot.margins(x), kink, max(keep / m * len(pilot), 1))
-        memo.band = None  # make room for the next one
-        table = memo.band = _sweep_band(job, [x, *others], radius, keep / m, capacity)
-        y = solve_band(job, table, x, min(radius, kink) / 4, warm)
-        before, value = job.objective, job.evaluate(y)
+        expected, value = job.penalty(y) + risk, job.evaluate(y)
         job.record()
         # With no merged row across the kink, another sweep would have nothing to add.
-        if job.certified or job.stop or value - job.value_on(table, y) <= job.tol / 100:
+        if job.certified or job.stop or value - expected <= job.tol / 100:
             return
-        others.append(x if value < before else y)
-        x, keep = job.x, 2 * keep
-        del table
+        others.append(center if np.array_equal(job.x, y) else y)
+        y = _solve_around(job, [job.x, *others], 2.0**doubling, warm)
 
 
-def _sweep_band(job: Job, points: list[Floats], radius: float, share: float, capacity: float) -> Table:
-    """Condense the space around points[0], expecting ``share`` of the rows within the radius."""
+def propose(job: Job, start: Floats, warm: bool, error: float = 0.05) -> Floats:
+    """Steps 1 to 3: return a point that awaits step 4, having offered the job its bound.
+
+    A warm start's margins are expected to be off by ``error`` times the kink.
+    """
+    memo, kink = job.memo, job.kink
+    width = kink * (error if warm and start.any() else 2)
+    if job.space.n_rows <= min(4 * _size(job), _capacity(job)):
+        with job.timing("sweeps"):
+            memo.band = memo.band or Band(job.table(job.space).by_column(), start, np.inf)
+        return solve_band(job, memo.band.table, start, width, warm)
+    with job.timing("pilot"):
+        size = int(min(0.6 * _size(job), _capacity(job)))
+        pilot = memo.pilot = memo.pilot or job.table(job.space._pilot(size)).by_column()
+        if memo.band is not None:  # the last solve's band knows more than the pilot, if it holds
+            x, narrow = sharpen(job, memo.band.table, start, width, band=len(memo.band.table) / 3)
+        elif len(pilot) > 100_000:  # a pilot for the pilot
+            few = Table(pilot.values[::20].copy(), pilot.weights[::20] * 20)
+            start, width = sharpen(job, few, start, width, band=len(few) / 10)
+    if memo.band is not None and _holds(memo.band, pilot, x, kink):
+        return solve_band(job, memo.band.table, x, narrow / 5, warm)
+    with job.timing("pilot"):
+        x, _ = sharpen(job, pilot, start, width, band=len(pilot) / 20)
+    return _solve_around(job, [x], 1.0, warm)
+
+
+def _size(job: Job) -> float:
+    """The pilot's error falls as 1 / sqrt(size), so this many rows balance steps 1 and 3."""
+    return float(job.space.n_rows ** (2 / 3) * job.size**0.5)
+
+
+def _capacity(job: Job) -> float:
+    """The rows that one table may hold; the solver works with a few tables at a time."""
+    return max(job.space.memory / (8 * 5 * (job.size + 2)), 1000 + 10 * job.size)
+
+
+def _holds(band: Band, pilot: Table, x: Floats, kink: float) -> bool:
+    """Whether no merged row of the pilot crosses the kink on the way to x, or a little beyond."""
+    before = pilot.margins(band.center) - kink
+    after = pilot.margins(band.center + 1.5 * (x - band.center)) - kink
+    return not np.any((before * after < 0) & (np.abs(before) > band.radius))
+
+
+def _solve_around(job: Job, points: list[Floats], widen: float, warm: bool) -> Floats:
+    """Steps 2 and 3, with the band around points[0]."""
+    pilot, kink, center = job.memo.pilot, job.kink, points[0]
+    assert pilot is not None
+    share = min(1.5 * widen * _size(job), 0.7 * _capacity(job)) / job.space.n_rows
+    radius = radius_for(pilot.margins(center), kink, max(share * len(pilot), 1))
 
     def work(block: Table) -> Split:
-        part = split(block, job.kink, points, radius)
+        part = split(block, kink, points, radius)
         if len(part.kept) > 50 + 4 * share * len(block):  # ties, as discrete features produce
             return replace(part, kept=part.kept.distinct())
         return part
 
+    job.memo.band = None  # make room for the next one
     with job.timing("sweeps"):
-        table = gather(job.sweep(work, "band"), job.kink, points, capacity)
-    job.offer(points[0], job.risk_on(table, points[0]))
+        table = gather(job.sweep(work, "band"), kink, points, _capacity(job))
+    job.memo.band = Band(table, center, radius)
+    job.offer(center, job.risk_on(table, center))
     job.record()
-    return table
+    return solve_band(job, table, center, min(radius, kink) / 4, warm)
