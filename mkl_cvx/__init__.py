@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 from mkl_cvx._version import __version__
 
 if TYPE_CHECKING:
-    from mkl_cvx import errors, kernels
+    from mkl_cvx import bounds, errors, kernels, learn, plots
+    from mkl_cvx.compare import compare
     from mkl_cvx.kernels import KernelBank
     from mkl_cvx.kspace import KSpace
+    from mkl_cvx.learn import MKLClassifier, MKLTransformer, load
     from mkl_cvx.model import (
         L1,
         L2,
@@ -35,16 +37,20 @@ if TYPE_CHECKING:
         solve,
         solve_path,
         solve_weighted,
+        svm_dual,
     )
 
 # Names load on first use, so that the command line starts without cvxpy and scikit-learn.
-_MODULES = ("errors", "kernels")
+_MODULES = ("bounds", "errors", "kernels", "learn", "plots")
 _HOMES = {
     "kernels": "KernelBank",
     "kspace": "KSpace",
     "model": "Program Hinge SquaredHinge Logistic Squared L1 L2 Lp GroupLasso Prior "
     "Simplex NormBall Bounds Budget",
-    "solvers": "Solution solve solve_path solve_weighted cross_check lam_max similarity_goodness",
+    "solvers": "Solution solve solve_path solve_weighted cross_check lam_max similarity_goodness "
+    "svm_dual",
+    "learn": "MKLClassifier MKLTransformer load",
+    "compare": "compare",
 }
 
 __all__ = [
@@ -74,6 +80,14 @@ __all__ = [
     "solve",
     "solve_path",
     "solve_weighted",
+    "svm_dual",
+    "bounds",
+    "learn",
+    "plots",
+    "compare",
+    "MKLClassifier",
+    "MKLTransformer",
+    "load",
 ]
 
 

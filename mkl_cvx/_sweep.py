@@ -45,7 +45,9 @@ def _blas() -> Any:
 
 def thread_count() -> int:
     """Use as many threads as BLAS may: every core, or the share that joblib gave this worker."""
-    return _cores.get() or min((library.num_threads for library in _blas().lib_controllers), default=1)
+    return _cores.get() or min(
+        (library.num_threads for library in _blas().lib_controllers), default=1
+    )
 
 
 @contextmanager

@@ -83,16 +83,12 @@ class KernelBank(BaseEstimator):
 
     # The methods below serve the later layers of this package.
 
-    @property
-    def _precomputed(self) -> bool:
-        return isinstance(self.kernels, str) and self.kernels == "precomputed"
-
     def _fit(self, X: Data, memory: float) -> Grams:
         """Fit, and return the raw training kernels, stored if they fit in ``memory`` bytes."""
         choice("normalize", self.normalize, ("trace", "diagonal", None))
         basis: DataBasis | StackBasis
         raw: Grams
-        if self._precomputed:
+        if is_precomputed(self):
             raw = read_square(X)
             basis = StackBasis(raw.names, raw.shape[0], np.arange(len(raw.names)))
             sup, psd = np.full(len(raw.names), np.inf), np.zeros(len(raw.names), bool)
@@ -151,3 +147,16 @@ class KernelBank(BaseEstimator):
             K -= K.mean(axis=1, keepdims=True)
             found &= indefinite(K - K.mean(axis=2, keepdims=True))
         return warn_indefinite([name for name, bad in zip(names, found, strict=True) if bad])
+
+
+def as_bank(kernels: KernelBank | Kernels) -> KernelBank:
+    """A bank as it is, a list in a default bank, and None as the default kernels, standardised."""
+    if isinstance(kernels, KernelBank):
+        return kernels
+    return KernelBank(kernels, standardize=kernels is None)
+
+
+def is_precomputed(kernels: KernelBank | Kernels) -> bool:
+    """Whether X is a stack of Gram matrices."""
+    listed = as_bank(kernels).kernels
+    return isinstance(listed, str) and listed == "precomputed"

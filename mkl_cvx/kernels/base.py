@@ -104,7 +104,9 @@ class Kernel(ABC):
     def __repr__(self) -> str:
         shown = self._parameters() | {"columns": self.columns, "view": self.view}
         shown["name"] = None if self.name == self._default_name() else self.name
-        arguments = ", ".join(f"{key}={value!r}" for key, value in shown.items() if value is not None)
+        arguments = ", ".join(
+            f"{key}={value!r}" for key, value in shown.items() if value is not None
+        )
         return f"{type(self).__name__}({arguments})"
 
     def bind(self, schema: Schema) -> Self:

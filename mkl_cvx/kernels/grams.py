@@ -111,7 +111,9 @@ class ComputedGrams(Grams):
         self.compiled = self.size >= COMPILE_FROM
 
     def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
-        return self._values(Tile(self.left[rows], self.right[cols], compiled=self.compiled), kernels)
+        return self._values(
+            Tile(self.left[rows], self.right[cols], compiled=self.compiled), kernels
+        )
 
     def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
         return self._values(Tile(self.left[i], self.right[j], paired=True), kernels)

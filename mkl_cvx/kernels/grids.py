@@ -31,7 +31,9 @@ def standard_kernels() -> list[Kernel]:
     return [*rbf_grid(), *(Polynomial(degree, gamma=1) for degree in (1, 2, 3))]
 
 
-def per_feature(kernels: Kernel | Sequence[Kernel], columns: int | Iterable[Column]) -> list[Kernel]:
+def per_feature(
+    kernels: Kernel | Sequence[Kernel], columns: int | Iterable[Column]
+) -> list[Kernel]:
     """Each kernel on each single column.
 
     Parameters
@@ -76,7 +78,9 @@ def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list
     kernels = _on_view(schema, None, None)
     if 1 < len(schema.kinds) <= _MOST_SINGLE_COLUMNS:
         for k, kind in enumerate(schema.kinds):
-            kernels.append((RBF(0.5) if kind == "number" else Overlap()).on([k], str(schema.label(k))))
+            kernels.append(
+                (RBF(0.5) if kind == "number" else Overlap()).on([k], str(schema.label(k)))
+            )
     return kernels
 
 

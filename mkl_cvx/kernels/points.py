@@ -141,6 +141,11 @@ class Schema:
         return Points(numbers, None if all_numbers else table.to_numpy(dtype=object, copy=True))
 
 
+def count_points(X: Data) -> int:
+    """The number of points in X."""
+    return len(_as_table(X)[0])
+
+
 def _as_table(X: Data, flat: bool = False) -> tuple[Any, bool]:
     """Return X as a DataFrame, and whether X was a sequence of objects."""
     if sparse.issparse(X):

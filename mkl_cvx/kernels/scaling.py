@@ -102,7 +102,9 @@ class LazyShifts(Shifts):
         self._reference = reference_points(raw.shape[1])
 
     def at(self, points: Index, kernels: Ints | None = None) -> Floats:
-        wanted = np.arange(*points.indices(len(self._known))) if isinstance(points, slice) else points
+        wanted = (
+            np.arange(*points.indices(len(self._known))) if isinstance(points, slice) else points
+        )
         missing = np.unique(wanted[~self._known[wanted]])
         for part in spans(len(missing), 128):
             self._compute(missing[part])

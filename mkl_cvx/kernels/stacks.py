@@ -22,8 +22,12 @@ def read_square(K: Any, names: Sequence[str] | None = None) -> StoredGrams:
     matrices = _matrices(K)
     p, (a, b) = len(matrices), matrices[0].shape
     if a != b:
+        if b != p:
+            read_cross(K, [f"K{k}" for k in range(p)], b)  # NaN is the more telling complaint
         hint = _MOVE_AXIS if b == p else "Pass the kernels between the training points."
-        raise ValueError(f"K must be square in its first two axes, (n, n, p); got {(a, b, p)}. {hint}")
+        raise ValueError(
+            f"K must be square in its first two axes, (n, n, p); got {(a, b, p)}. {hint}"
+        )
     given = [f"K{k}" for k in range(p)] if names is None else [str(name) for name in names]
     if len(given) != p:
         raise ValueError(f"names has {len(given)} entries for {p} kernels; give one for each.")
@@ -100,7 +104,9 @@ def indefinite(matrices: Floats) -> Bools:
     m = matrices.shape[1]
     slack = 1e-6 * np.sqrt(m) * np.abs(matrices).max(axis=(1, 2))
     eye = np.eye(m)
-    return np.array([s > 0 and dpotrf(K + s * eye)[1] > 0 for K, s in zip(matrices, slack, strict=True)], bool)
+    return np.array(
+        [s > 0 and dpotrf(K + s * eye)[1] > 0 for K, s in zip(matrices, slack, strict=True)], bool
+    )
 
 
 def screen(grams: Grams) -> list[str]:
@@ -144,7 +150,9 @@ def _matrices(K: Any) -> Any:
             "Reshape your data."
         )
     if stack.size == 0:
-        raise ValueError(f"K has 0 feature(s) (shape={stack.shape}) while a minimum of 1 is required.")
+        raise ValueError(
+            f"K has 0 feature(s) (shape={stack.shape}) while a minimum of 1 is required."
+        )
     return stack[None] if stack.ndim == 2 else np.moveaxis(stack, -1, 0)
 
 

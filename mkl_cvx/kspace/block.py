@@ -69,7 +69,11 @@ def take_rows(matrix: Floats, rows: Ints) -> Floats:
 
 def sparse_product(matrix: Floats, x: Floats) -> Floats:
     """``matrix @ x``, skipping the columns of zero weight where the layout makes that faster."""
-    if isinstance(matrix, np.ndarray) and matrix.flags.f_contiguous and 3 * np.count_nonzero(x) < len(x):
+    if (
+        isinstance(matrix, np.ndarray)
+        and matrix.flags.f_contiguous
+        and 3 * np.count_nonzero(x) < len(x)
+    ):
         used = np.flatnonzero(x)
         return x[used] @ matrix.T[used]
     return matrix @ x

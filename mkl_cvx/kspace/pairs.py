@@ -169,7 +169,9 @@ def _class_scales(same: float, different: float, balanced: bool) -> tuple[float,
     """What to multiply same-class and different-class weights by, given their totals."""
     if balanced and min(same, different) <= 0:
         kind = "same-class" if same <= 0 else "different-class"
-        raise ValueError(f"There is no {kind} pair of positive weight to balance; use balanced=False.")
+        raise ValueError(
+            f"There is no {kind} pair of positive weight to balance; use balanced=False."
+        )
     if same + different <= 0:
         raise ValueError("Every pair has weight zero; give more points a positive point weight.")
     return (0.5 / same, 0.5 / different) if balanced else (1 / (same + different),) * 2
@@ -181,7 +183,9 @@ def _links(name: str, links: Any, n: int) -> Ints:
     if pairs.size == 0:
         return np.empty(0, dtype=np.intp)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
-        raise ValueError(f"{name} must be a sequence of pairs of point positions, such as [(0, 3)].")
+        raise ValueError(
+            f"{name} must be a sequence of pairs of point positions, such as [(0, 3)]."
+        )
     i, j = np.sort(pairs.astype(np.intp), axis=1).T
     if (bad := (i < 0) | (j >= n) | (i == j)).any():
         raise ValueError(

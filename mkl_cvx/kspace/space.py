@@ -12,7 +12,7 @@ from sklearn.base import clone
 from mkl_cvx._checks import integer, number, vector
 from mkl_cvx._sweep import Watch, sweep
 from mkl_cvx._typing import Data, Floats, Ints, Seed
-from mkl_cvx.kernels.bank import KernelBank, Kernels
+from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import (
     DEFAULT_MEMORY,
     Grams,
@@ -22,6 +22,7 @@ from mkl_cvx.kernels.grams import (
     threads_for,
     tile_side,
 )
+from mkl_cvx.kernels.points import count_points
 from mkl_cvx.kernels.stacks import read_square, screen
 from mkl_cvx.kspace.block import Block
 from mkl_cvx.kspace.info import SpaceInfo
@@ -103,7 +104,9 @@ class KSpace:
         else:
             raise ValueError("Give either labels y or must_link and cannot_link pairs, not both.")
         self.names = grams.names
-        self.info = SpaceInfo(n, self._pairs.count(), None, balanced, diagonal, v is not None, y is None)
+        self.info = SpaceInfo(
+            n, self._pairs.count(), None, balanced, diagonal, v is not None, y is None
+        )
         self.memory = number("memory (in bytes)", memory, 1e3)
         self._n_threads = None if n_threads is None else integer("n_threads", n_threads)
         self._tile = None if tile is None else integer("tile", tile)
@@ -128,10 +131,9 @@ class KSpace:
         **options
             See `KSpace`.
         """
-        if not isinstance(bank, KernelBank):
-            bank = KernelBank(bank, standardize=bank is None)
-        if y is not None and not bank._precomputed:
-            class_codes(y, np.shape(X)[0] if hasattr(X, "shape") else len(X))  # fail before fitting
+        bank = as_bank(bank)
+        if y is not None and not is_precomputed(bank):
+            class_codes(y, count_points(X))  # fail before fitting
         on_sample: bool | None = True
         if hasattr(bank, "names_"):
             grams, on_sample = bank._among(X)
@@ -259,13 +261,17 @@ class KSpace:
                     self._kept[key] = block
             if len(block.weights) == 0:
                 return []
-            return [function(b) for b in ([block] if self._w is None else block.both_orders(self._w))]
+            return [
+                function(b) for b in ([block] if self._w is None else block.both_orders(self._w))
+            ]
 
         if any(key[0] != side for key in list(self._kept)[:1]):
             self._kept.clear()
         pieces, count = self._pairs.pieces(side)
         # Rows in memory are quick to finish, so only a sweep that recomputes them is cut short.
-        for results in sweep(work, enumerate(pieces), count, label, threads, None if keep else watch):
+        for results in sweep(
+            work, enumerate(pieces), count, label, threads, None if keep else watch
+        ):
             yield from results
 
     def _check_work(self) -> None:
@@ -295,7 +301,7 @@ class KSpace:
 
     def _described(self, bank: KernelBank, on_sample: bool | None = True) -> "KSpace":
         """Record what the bank knows about its kernels."""
-        fitted = on_sample if bank._has_statistics else None if bank._precomputed else False
+        fitted = on_sample if bank._has_statistics else None if is_precomputed(bank) else False
         self.info = replace(
             self.info, fitted_kernels=fitted, kappa=bank.kappa_, indefinite=tuple(bank.indefinite_)
         )

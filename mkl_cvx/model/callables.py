@@ -121,7 +121,9 @@ def as_constraints(constraints: Any) -> tuple[Constraint, ...]:
     if not isinstance(constraints, list | tuple):
         constraints = [] if constraints is None else [constraints]
     return tuple(
-        c if isinstance(c, Constraint) else CustomConstraint(_function("constraints", c, "Simplex()"))
+        c
+        if isinstance(c, Constraint)
+        else CustomConstraint(_function("constraints", c, "Simplex()"))
         for c in constraints
     )
 

@@ -130,7 +130,9 @@ class Program:
     def _risk_at(self, margins: Floats, weights: Floats) -> float:
         return float(_average(self.loss.value(margins), weights))
 
-    def _risk(self, space: KSpace, mu: Floats, intercept: float, watch: Watch | None = None) -> float:
+    def _risk(
+        self, space: KSpace, mu: Floats, intercept: float, watch: Watch | None = None
+    ) -> float:
         used = np.flatnonzero(mu)
 
         def risk(block: Block) -> float:
@@ -139,7 +141,9 @@ class Program:
         if self.loss.has_dual:
             return sum(space._map(risk, "objective", watch, used))
         # A user's loss may couple the pairs, so it sees all margins at once.
-        parts = space._map(lambda b: (b.margins(mu, intercept), b.weights), "objective", watch, used)
+        parts = space._map(
+            lambda b: (b.margins(mu, intercept), b.weights), "objective", watch, used
+        )
         return self._risk_at(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -5,6 +5,7 @@ from mkl_cvx.solvers.api import solve
 from mkl_cvx.solvers.goodness import Goodness, similarity_goodness
 from mkl_cvx.solvers.path import Path, lam_max, solve_path
 from mkl_cvx.solvers.solution import Solution
+from mkl_cvx.solvers.svm import SVMSolution, svm_dual
 from mkl_cvx.solvers.weighted import solve_weighted
 
 __all__ = [
@@ -18,4 +19,6 @@ __all__ = [
     "solve",
     "solve_path",
     "solve_weighted",
+    "svm_dual",
+    "SVMSolution",
 ]

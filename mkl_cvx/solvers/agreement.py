@@ -34,7 +34,9 @@ class Agreement:
         return max(s.lower_bound for s in found) <= min(s.objective for s in found) + 1e-8
 
     def __repr__(self) -> str:
-        lines = [f"{'solver':<12}{'objective':>12}{'lower bound':>13}{'gap':>10}{'seconds':>9}  status"]
+        lines = [
+            f"{'solver':<12}{'objective':>12}{'lower bound':>13}{'gap':>10}{'seconds':>9}  status"
+        ]
         lines += [
             f"{name:<12}{s.objective:>12.8f}{s.lower_bound:>13.8f}{s.gap:>10.1e}{s.seconds:>9.3f}"
             f"  {s.status}"

@@ -4,10 +4,10 @@ import numpy as np
 
 from mkl_cvx._sweep import OutOfTime, serial_blas
 from mkl_cvx.solvers.direct import solve_direct
+from mkl_cvx.solvers.feasibility import first_point
 from mkl_cvx.solvers.job import Job
 from mkl_cvx.solvers.newton import solve_smooth
 from mkl_cvx.solvers.solution import Solution
-from mkl_cvx.solvers.step import feasible_point
 from mkl_cvx.solvers.working_set import solve_hinge
 
 
@@ -17,10 +17,10 @@ def solve_auto(job: Job) -> Solution:
     if loss.kink is None and not loss.smooth:
         return solve_direct(job)  # nothing is known of a user's loss, not even that it separates
     with serial_blas():
-        origin = np.zeros(job.size)
-        if job.feasible(origin):
+        origin = first_point(job)
+        if not origin.any():
             job.evaluate(origin)
-        x = feasible_point(job, origin if start is None else start)
+        x = origin if start is None else start
         try:
             if loss.smooth:
                 solve_smooth(job, x)

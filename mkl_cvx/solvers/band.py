@@ -4,11 +4,12 @@ import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.errors import UnboundedError
+from mkl_cvx.solvers.feasibility import unbounded
 from mkl_cvx.solvers.job import Job
 from mkl_cvx.solvers.merging import MOST_POINTS, condense, radius_for
 from mkl_cvx.solvers.restricted import certify, solve_table
 from mkl_cvx.solvers.smoothing import DIVERGED, huber_pressure, sharpen
-from mkl_cvx.solvers.step import reduced_costs, unbounded, working_kernels
+from mkl_cvx.solvers.step import reduced_costs, working_kernels
 from mkl_cvx.solvers.table import Table
 
 _BAND = 60
@@ -54,7 +55,7 @@ def _finish(job: Job, table: Table, x: Floats, best: float, g: Floats, keep: int
             y, pulled, _ = solve_table(job, small, columns)
         except UnboundedError:  # perhaps only because rows were merged
             if keep >= len(table):
-                raise unbounded(job) from None
+                raise
             keep *= 8
             continue
         value = job.value_on(table, y)

@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from mkl_cvx._sweep import thread_count
-from mkl_cvx.errors import InfeasibleError, TooLargeError, UnboundedError
+from mkl_cvx.errors import TooLargeError
 
 MAX_BYTES = 8e9
 _STOPS = {"MaxTime": "time_limit", "MaxIterations": "iteration_limit"}
@@ -28,12 +28,21 @@ class Outcome:
     gap: float
     stop: str
     iterations: int
+    unbounded: bool = False
 
 
 def minimize(
-    problem: Any, accuracy: float = 1e-10, seconds: float = math.inf, max_iter: int | None = None
+    problem: Any,
+    accuracy: float = 1e-10,
+    seconds: float = math.inf,
+    max_iter: int | None = None,
+    reach: float = 0.0,
 ) -> Outcome:
-    """Solve a cvxpy minimisation with Clarabel."""
+    """Solve a cvxpy minimisation with Clarabel.
+
+    A dual point is feasible only up to a residual, which costs the bound that residual times the
+    size of the optimum. If the optimum may be as far out as ``reach``, that much is deducted.
+    """
     options = {
         "tol_gap_abs": accuracy,
         "tol_gap_rel": accuracy,
@@ -48,10 +57,6 @@ def minimize(
         options["max_threads"] = 1  # waking threads costs more than a small factorisation
     raw = chain.solve_via_data(problem, data, warm_start=False, solver_opts=options)
     status = str(raw.status)
-    if "PrimalInfeasible" in status:
-        raise InfeasibleError
-    if "DualInfeasible" in status:
-        raise UnboundedError
     iterate = SimpleNamespace(
         status="Solved",
         x=np.nan_to_num(raw.x),
@@ -64,10 +69,12 @@ def minimize(
     with np.errstate(all="ignore"):
         problem.unpack(inverted)
     stop = _STOPS.get(status, "inaccurate")
-    if status in _STOPS or not raw.r_dual <= 1e-8:
-        return Outcome(-math.inf, math.inf, stop, raw.iterations)
-    offset = inverted.opt_val  # with obj_val = 0, what is left is the objective's constant
-    return Outcome(raw.obj_val_dual + offset, abs(raw.obj_val - raw.obj_val_dual), stop, raw.iterations)
+    if status in _STOPS or "Infeasible" in status or not raw.r_dual <= 1e-8:
+        return Outcome(-math.inf, math.inf, stop, raw.iterations, "DualInfeasible" in status)
+    residual = data["c"] + data["A"].T @ iterate.z + (data["P"] @ iterate.x if "P" in data else 0)
+    dual = raw.obj_val_dual - reach * float(np.abs(residual).max())
+    # With obj_val = 0, what is left in opt_val is the objective's constant.
+    return Outcome(dual + inverted.opt_val, abs(raw.obj_val - dual), stop, raw.iterations)
 
 
 def check_size(rows: int, per_row: int, job: str, remedy: str) -> None:

@@ -1,28 +1,26 @@
 """The direct solver: every row goes to Clarabel."""
 
-from mkl_cvx.errors import UnboundedError
 from mkl_cvx.solvers import conic
+from mkl_cvx.solvers.feasibility import first_point
 from mkl_cvx.solvers.job import Job
 from mkl_cvx.solvers.restricted import solve_table
 from mkl_cvx.solvers.solution import Solution
-from mkl_cvx.solvers.step import feasible_point, unbounded
 
 
 def solve_direct(job: Job) -> Solution:
     """Solve the problem of `Program.to_cvxpy`, with its columns and objective rescaled."""
     remedy = "Sample the pairs with space.sample(...)"
-    remedy += ', or use solver="auto".' if job.program.loss.has_dual else ", or use a built-in loss."
+    remedy += (
+        ', or use solver="auto".' if job.program.loss.has_dual else ", or use a built-in loss."
+    )
     conic.check_size(job.space.n_rows, job.p, "A direct solve", remedy)
+    origin = first_point(job)
     with job.timing("rows"):
         table = job.table(job.space)
     with job.timing("clarabel"):
-        try:
-            x, _, outcome = solve_table(job, table, max_iter=job.max_iter)
-        except UnboundedError:
-            raise unbounded(job) from None
+        x, _, outcome = solve_table(job, table, max_iter=job.max_iter)
     job.iterations = outcome.iterations
     job.offer(x, job.risk_on(table, x))
     if not job.certified:  # an early iterate can be worse than no weights at all
-        origin = feasible_point(job, 0 * x)
         job.offer(origin, job.risk_on(table, origin))
     return job.solution("direct", outcome.stop)

@@ -55,7 +55,9 @@ def similarity_goodness(space: KSpace, mu: ArrayLike, bound: float = 1.0) -> Goo
     """
     weights, bound = vector("mu", mu, space.n_kernels), positive("bound", bound)
     if space._labels is None or space._labels.max() > 1:
-        raise ValueError("Similarity goodness needs labels of two classes; try one against the rest.")
+        raise ValueError(
+            "Similarity goodness needs labels of two classes; try one against the rest."
+        )
     n = space.n_points
     conic.check_size(n, 2 * space.n_pairs // n + 1, "Similarity goodness", "Sample the pairs.")
     blocks = space.weighted(np.ones(n))._map(

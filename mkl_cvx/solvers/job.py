@@ -15,6 +15,7 @@ from mkl_cvx._sweep import Watch
 from mkl_cvx._typing import Floats
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
+from mkl_cvx.solvers import conic
 from mkl_cvx.solvers.solution import Solution
 from mkl_cvx.solvers.table import Table
 
@@ -61,7 +62,9 @@ class Job:
         if not isinstance(program, Program):
             raise TypeError(f"program must be a mkl.Program, got {type(program).__name__}.")
         if not isinstance(space, KSpace):
-            raise TypeError("space must be a KSpace; build one with KSpace.from_data or from_grams.")
+            raise TypeError(
+                "space must be a KSpace; build one with KSpace.from_data or from_grams."
+            )
         self.started = time.perf_counter()
         self.tol = positive("tol", tol)
         self.max_iter = None if max_iter is None else integer("max_iter", max_iter)
@@ -79,6 +82,7 @@ class Job:
         plain = not (program.constraints or program.intercept)
         self.quadratic = self.program.penalty.quadratic() if plain else None
         self.memo = memo or Memo()
+        self.magnitude = 1.0  # of the objective, roughly
         self.iterations = 0
         self.timings: dict[str, float] = {}
         self._history: list[tuple[float, float, float, float]] = []
@@ -101,6 +105,18 @@ class Job:
         else:
             floor = math.sqrt(form.l2) or float(np.max(form.linear))
         return np.maximum(self.spread, floor)
+
+    def minimize(self, problem: Any, max_iter: int | None = None) -> conic.Outcome:
+        """Hand Clarabel a problem in the job's units."""
+        # Constraints or a prior can hold a huge kernel's weight far above its natural size.
+        held = self.program.constraints or self.penalty(np.zeros(self.p)) != 0
+        reach = float(self.scale.max()) if held else 0.0
+        return conic.minimize(problem, self.accuracy, self.watch.remaining, max_iter, reach)
+
+    @property
+    def accuracy(self) -> float:
+        """The relative tolerance to ask of Clarabel."""
+        return float(np.clip(self.tol / 1e3 / self.magnitude, 1e-13, 1e-9))
 
     @property
     def kink(self) -> float:
@@ -192,7 +208,9 @@ class Job:
     def record(self) -> None:
         """Add the present state to the history and to the progress bars."""
         seconds = time.perf_counter() - self.started
-        self._history.append((self.iterations, seconds, self.objective, min(self.bound, self.objective)))
+        self._history.append(
+            (self.iterations, seconds, self.objective, min(self.bound, self.objective))
+        )
         self.watch.note = f", gap {self.objective - self.bound:.1e}"
 
     @contextmanager
@@ -208,7 +226,9 @@ class Job:
         lower, certificate = self.lower, self.certificate
         if self.objective - lower > self.tol and self._clarabel_bound > lower:
             lower, certificate = self._clarabel_bound, "clarabel"
-        if lower > self.objective + self.tol:  # Clarabel's dual point was less feasible than it said
+        if (
+            lower > self.objective + self.tol
+        ):  # Clarabel's dual point was less feasible than it said
             lower, certificate = self.lower, self.certificate
         lower = min(lower, self.objective)
         self.record()

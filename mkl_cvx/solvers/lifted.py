@@ -14,14 +14,14 @@ import numpy as np
 from scipy import sparse
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.errors import UnboundedError
 from mkl_cvx.kernels.grams import check_dense
 from mkl_cvx.solvers import conic, subgradient
+from mkl_cvx.solvers.feasibility import first_point, repaired, unbounded
 from mkl_cvx.solvers.job import Job
 from mkl_cvx.solvers.point_weights import best_point_weights
-from mkl_cvx.solvers.restricted import accuracy, gain_for, snap
+from mkl_cvx.solvers.restricted import gain_for, snap
 from mkl_cvx.solvers.solution import Solution
-from mkl_cvx.solvers.step import feasible_point, scaled_variable, unbounded
+from mkl_cvx.solvers.step import scaled_variable
 from mkl_cvx.solvers.table import Table
 
 _REMEDY = "Sample the pairs with space.sample(...), or use fewer points or kernels."
@@ -34,10 +34,7 @@ def solve_lifted(job: Job, solver: str, start: Solution | None) -> Solution:
         subgradient.descend(job, _landscape(job, rows, anchors))
         stop = "inaccurate"
     else:
-        try:
-            stop = _solve_conic(job, rows, anchors, start)
-        except UnboundedError:
-            raise unbounded(job) from None
+        stop = _solve_conic(job, rows, anchors, start)
     solution = job.solution(f"lifted ({solver})", job.stop or stop)
     w = best_point_weights(job.program, job.space, solution.mu, solution.intercept)
     return replace(solution, w=w, V=job.x[job.size :].reshape(-1, job.p))
@@ -56,19 +53,23 @@ def check_lifted(job: Job, solver: str, merging: bool) -> None:
 
 def _solve_conic(job: Job, rows: Table, anchors: Ints, start: Solution | None) -> str:
     whole = Table(_lift(job, rows.values, anchors), rows.weights)
-    origin = feasible_point(job, np.zeros(job.size))
+    origin = first_point(job)
     x = np.concatenate([origin, np.zeros(job.space.n_points * job.p)])
     job.offer(x, job.risk_on(whole, x))
     if start is None:
         return _solve_rows(job, whole, whole, job.max_iter)[1]
     assert start.w is not None
-    x = np.concatenate([start.mu, [start.intercept][: job.size - job.p], np.outer(start.w, start.mu).ravel()])
+    x = np.concatenate(
+        [start.mu, [start.intercept][: job.size - job.p], np.outer(start.w, start.mu).ravel()]
+    )
     job.offer(x, job.risk_on(whole, x))
     present = rows.weights > 0
     rows, anchors = rows.take(np.flatnonzero(present)), anchors[present]
     groups, count, stop = anchors, 0, "inaccurate"
     while not (job.certified or job.stop):
-        groups = _refine(groups, whole.margins(x)[present] - job.kink, anchors, keep=2 * job.iterations + 6)
+        groups = _refine(
+            groups, whole.margins(x)[present] - job.kink, anchors, keep=2 * job.iterations + 6
+        )
         if count == (count := int(groups.max()) + 1):
             break
         merged, owners = rows.merged(groups), np.empty(count, dtype=np.intp)
@@ -87,7 +88,9 @@ def _refine(groups: Ints, excess: Floats, anchors: Ints, keep: int) -> Ints:
     return np.unique(codes, return_inverse=True)[1]
 
 
-def _solve_rows(job: Job, table: Table, whole: Table, max_iter: int | None = None) -> tuple[Floats, str]:
+def _solve_rows(
+    job: Job, table: Table, whole: Table, max_iter: int | None = None
+) -> tuple[Floats, str]:
     """Solve on lifted rows, merged or not; offer the job the point and the bounds."""
     n, p, scale = job.space.n_points, job.p, job.scale
     units = np.concatenate([scale, np.tile(scale[:p], n)])
@@ -100,14 +103,16 @@ def _solve_rows(job: Job, table: Table, whole: Table, max_iter: int | None = Non
     caps = V <= sparse.kron(np.ones((n, 1)), sparse.eye_array(p), format="csc") @ weights
     problem = cp.Problem(statement.problem.objective, [*statement.problem.constraints, caps])
     with job.timing("clarabel"):
-        outcome = conic.minimize(problem, accuracy(job), job.watch.remaining, max_iter)
+        outcome = job.minimize(problem, max_iter)
+    if outcome.unbounded and job.lower == -np.inf:
+        raise unbounded(job)
     job.iterations += 1 if max_iter is None else outcome.iterations
     found = variables.value / units
 
     def capped(head: Floats) -> Floats:
         return np.concatenate([head, np.minimum(found[job.size :], np.tile(head[:p], n))])
 
-    head = feasible_point(job, found[: job.size])
+    head = repaired(job, found[: job.size])
     x = capped(snap(job, head, lambda head: job.value_on(table, capped(head))))
     job.offer(x, job.risk_on(whole, x), preferred=True)
     job.offer_clarabel_bound(outcome.dual / gain)
@@ -143,7 +148,9 @@ def _landscape(job: Job, rows: Table, anchors: Ints) -> subgradient.Landscape:
     def project(x: Floats) -> Floats:
         # mu_k rises to the weighted mean of itself and the V_jk above it.
         V = x[p:].reshape(n, p)
-        means = (n * x[:p] + np.cumsum(-np.sort(-V, axis=0), axis=0)) / (n + np.arange(1, n + 1))[:, None]
+        means = (n * x[:p] + np.cumsum(-np.sort(-V, axis=0), axis=0)) / (n + np.arange(1, n + 1))[
+            :, None
+        ]
         mu = np.maximum(np.maximum(means.max(axis=0), x[:p]), 0)
         return np.concatenate([mu, np.clip(V, 0, mu).ravel()])
 

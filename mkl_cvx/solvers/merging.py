@@ -30,7 +30,11 @@ class Split:
 
 
 def split(
-    table: Table, kink: float, points: Sequence[Floats], radius: float, margins: Floats | None = None
+    table: Table,
+    kink: float,
+    points: Sequence[Floats],
+    radius: float,
+    margins: Floats | None = None,
 ) -> Split:
     """Keep the rows within ``radius`` of the kink at points[0], whose margins may be given."""
     margins = table.margins(points[0]) if margins is None else margins
@@ -48,7 +52,9 @@ def split(
     return Split(table.take(near), groups)
 
 
-def gather(splits: Iterable[Split], kink: float, points: Sequence[Floats], capacity: float) -> Table:
+def gather(
+    splits: Iterable[Split], kink: float, points: Sequence[Floats], capacity: float
+) -> Table:
     """Join the splits of all blocks. Near rows beyond ``capacity`` form groups of their own."""
     kept: list[Table] = []
     totals: dict[int, Floats] = {}
@@ -82,7 +88,12 @@ def radius_for(margins: Floats, kink: float, count: float) -> float:
 
 
 def condense(
-    table: Table, kink: float, points: Sequence[Floats], radius: float, margins: Floats, capacity: float = np.inf
+    table: Table,
+    kink: float,
+    points: Sequence[Floats],
+    radius: float,
+    margins: Floats,
+    capacity: float = np.inf,
 ) -> Table:
     """Shrink a table that is in memory, given its margins at points[0]."""
     return gather([split(table, kink, points, radius, margins)], kink, points, capacity)

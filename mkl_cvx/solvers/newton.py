@@ -3,10 +3,11 @@
 import numpy as np
 
 from mkl_cvx._typing import Floats
+from mkl_cvx.solvers.feasibility import unbounded
 from mkl_cvx.solvers.job import Job
 from mkl_cvx.solvers.restricted import snap
 from mkl_cvx.solvers.smoothing import DIVERGED
-from mkl_cvx.solvers.step import newton_step, unbounded
+from mkl_cvx.solvers.step import newton_step
 from mkl_cvx.solvers.table import Table
 
 _MOST_STEPS = 100

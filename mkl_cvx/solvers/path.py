@@ -13,9 +13,9 @@ from mkl_cvx._typing import Floats
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import L1, Program
 from mkl_cvx.solvers.auto import solve_auto
+from mkl_cvx.solvers.feasibility import first_point
 from mkl_cvx.solvers.job import Job, Memo
 from mkl_cvx.solvers.solution import Solution
-from mkl_cvx.solvers.step import feasible_point
 from mkl_cvx.solvers.table import Table
 from mkl_cvx.solvers.working_set import propose
 
@@ -91,7 +91,11 @@ def solve_path(
     """
     if lams is None:
         top, count = lam_max(space, program), integer("n_lams", n_lams)
-        lams = np.geomspace(top, top / 1e3, count) if 0 < top < np.inf else np.geomspace(10, 1e-4, count)
+        lams = (
+            np.geomspace(top, top / 1e3, count)
+            if 0 < top < np.inf
+            else np.geomspace(10, 1e-4, count)
+        )
     grid = [positive("lam", lam) for lam in vector("lams", lams, signed=True)]
     memo = Memo()
     jobs = {lam: Job(program.with_lam(lam), space, tol, memo=memo) for lam in sorted(grid)[::-1]}
@@ -114,7 +118,7 @@ def solve_path(
 def _propose_all(jobs: list[Job], bar: Any) -> None:
     """Follow the hinge's path, leaving the objectives of all its points to one shared sweep."""
     first, points = jobs[0], []
-    x, error = feasible_point(first, np.zeros(first.size)), 0.05
+    x, error = first_point(first), 0.05
     for job in jobs:
         job.restart_clock()
         start, x = x, propose(job, x, True, error)

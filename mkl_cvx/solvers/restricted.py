@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.errors import InfeasibleError
 from mkl_cvx.solvers import conic
-from mkl_cvx.solvers.job import Job
-from mkl_cvx.solvers.step import feasible_point, infeasible, reduced_costs, scaled_variable
+from mkl_cvx.solvers.feasibility import repaired, unbounded
+from mkl_cvx.solvers.job import CLEARANCE, Job
+from mkl_cvx.solvers.step import reduced_costs, scaled_variable
 from mkl_cvx.solvers.table import Table
 
 _POLISHED_ROWS = 2000
@@ -27,14 +27,13 @@ def solve_table(
     gain = gain_for(table)
     margins = (table.rows[:, chosen] / job.scale[chosen]) @ z
     statement = job.program._state(mu, margins, table.weights, gain)
-    try:
-        outcome = conic.minimize(statement.problem, accuracy(job), job.watch.remaining, max_iter)
-    except InfeasibleError:
-        raise infeasible(job) from None
+    outcome = job.minimize(statement.problem, max_iter)
+    if outcome.unbounded and job.lower == -np.inf:
+        raise unbounded(job)
     x = np.zeros(job.size)
     x[chosen] = z.value / job.scale[chosen]
-    x = snap(job, feasible_point(job, x), lambda y: job.value_on(table, y))
-    if job.quadratic is None or not job.program.loss.kink:
+    x = snap(job, repaired(job, x), lambda y: job.value_on(table, y))
+    if columns is None:
         job.offer_clarabel_bound(outcome.dual / gain)
     if statement.hinge is not None:
         u = statement.hinge.dual_value / np.maximum(gain * table.weights, 1e-300)
@@ -49,23 +48,20 @@ def gain_for(table: Table) -> float:
     return 1 / max(float(np.median(table.weights)), 1e-5)
 
 
-def accuracy(job: Job) -> float:
-    """The tolerance to ask of Clarabel."""
-    return float(np.clip(job.tol / 1e3, 1e-13, 1e-9))
-
-
 def snap(job: Job, x: Floats, objective: Callable[[Floats], float]) -> Floats:
     """Zero the weights that an interior-point method leaves just above zero, if it costs nothing."""
     sizes = x[: job.p] * job.scale[: job.p]
-    allowed = objective(x) + accuracy(job)
-    tried = None
+    allowed = objective(x) + job.accuracy
+    violation, tried = max(job.program._violation(x[: job.p]), 1e-11), None
     for level in (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10):
         small = np.flatnonzero((sizes > 0) & (sizes < max(level * sizes.max(), level / 100)))
         if len(small) in (0, tried):
             continue
         y, tried = x.copy(), len(small)
         y[small] = 0
-        if objective(y) <= allowed and job.feasible(y):
+        if y[: job.p].any() and job.program._violation(y[: job.p]) > violation:
+            y[: job.p] *= x[: job.p].sum() / y[: job.p].sum()  # a simplex wants its weight back
+        if job.program._violation(y[: job.p]) <= violation and objective(y) <= allowed:
             return y
     return x
 
@@ -77,24 +73,31 @@ def certify(job: Job, table: Table, x: Floats, u: Floats) -> Floats:
     to the multipliers that are strictly inside [0, 1] removes them.
     """
     u = np.clip(u, 0, 1)
-    first = g = job.offer_pressure(table, u)
-    if job.quadratic is None:
-        return g
+    g = job.offer_pressure(table, u)
+    if job.quadratic is not None:
+        goal = job.value_on(table, x) - job.tol / 100
+        _polish(job, table, x, u.copy(), g, goal, CLEARANCE)
+        if job.lower < goal - job.tol / 10:
+            # At a degenerate vertex there is no room for clearance: the multipliers must be exact.
+            u = np.where(u * (1 - u) < 1e-6, u.round(), u)
+            _polish(job, table, x, u, job.offer_pressure(table, u), goal, 0.0)
+    return g
+
+
+def _polish(
+    job: Job, table: Table, x: Floats, u: Floats, g: Floats, goal: float, clearance: float
+) -> None:
     tight = x > 0
-    value = job.value_on(table, x)
     for _ in range(4):
         room = table.weights * u * (1 - u)
         free = np.flatnonzero(room > 0)
-        if value - job.lower <= job.tol / 100 or len(free) == 0:
-            break
-        free = free[np.argsort(-room[free])[:_POLISHED_ROWS]]
-        slopes = reduced_costs(job, x, g)
+        slopes = reduced_costs(job, x, g, clearance)
         tight |= slopes < 0
-        if not tight.any():
-            break
+        if job.lower >= goal or len(free) == 0 or not tight.any():
+            return
+        free = free[np.argsort(-room[free])[:_POLISHED_ROWS]]
         root = np.sqrt(room[free])
         system = (table.take(free).rows[:, tight] / job.scale[tight] * root[:, None]).T
         change = root * np.linalg.lstsq(system, slopes[tight], rcond=1e-12)[0]
         u[free] = np.clip(u[free] + change / table.weights[free], 0, 1)
         g = job.offer_pressure(table, u)
-    return first

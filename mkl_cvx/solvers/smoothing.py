@@ -54,7 +54,9 @@ def huber_pressure(slack: Floats, width: float) -> Floats:
     return np.clip(u, 0, 1, out=u)
 
 
-def _minimize(job: Job, table: Table, x: Floats, slack: Floats, width: float) -> tuple[Floats, Floats]:
+def _minimize(
+    job: Job, table: Table, x: Floats, slack: Floats, width: float
+) -> tuple[Floats, Floats]:
     weights = table.weights
     lightest = 1 / max(job.space.n_rows, len(table))
     alpha, g = np.zeros(len(table)), np.zeros(job.size)
@@ -62,7 +64,9 @@ def _minimize(job: Job, table: Table, x: Floats, slack: Floats, width: float) ->
         band = np.flatnonzero(np.abs(slack) < width)
         mass = weights[band].sum() + lightest
         before, alpha = alpha, weights * huber_pressure(slack, width)
-        if 20 * len(band) < len(table) and 20 * len(moved := np.flatnonzero(alpha != before)) < len(table):
+        if 20 * len(band) < len(table) and 20 * len(moved := np.flatnonzero(alpha != before)) < len(
+            table
+        ):
             g = g + table.take(moved).pull(alpha[moved] - before[moved])
         else:
             g = table.pull(alpha)

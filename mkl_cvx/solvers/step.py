@@ -8,15 +8,16 @@ import numpy as np
 from scipy import sparse
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.errors import InfeasibleError, UnboundedError
-from mkl_cvx.solvers import conic
+from mkl_cvx.solvers.feasibility import repaired
 from mkl_cvx.solvers.job import CLEARANCE, Job
 from mkl_cvx.solvers.qp import nonnegative_qp
 
 Hessian = Callable[[Ints], Floats]
 
 
-def newton_step(job: Job, x: Floats, g: Floats, hessian: Hessian, ridge: float) -> tuple[Floats, float]:
+def newton_step(
+    job: Job, x: Floats, g: Floats, hessian: Hessian, ridge: float
+) -> tuple[Floats, float]:
     """Minimise penalty(y) - g.(y - x) + (y - x)'H(y - x) / 2 over feasible y.
 
     ``hessian(columns)`` gives H on some columns. Returns y and Clarabel's gap on the model, which
@@ -35,10 +36,10 @@ def newton_step(job: Job, x: Floats, g: Floats, hessian: Hessian, ridge: float) 
     return y, np.inf
 
 
-def reduced_costs(job: Job, x: Floats, g: Floats) -> Floats:
+def reduced_costs(job: Job, x: Floats, g: Floats, clearance: float = CLEARANCE) -> Floats:
     """The slope of the objective along each weight, in the job's units."""
     assert job.quadratic is not None
-    return (job.quadratic.l2 * x + job.quadratic.linear - g - CLEARANCE * job.spread) / job.scale
+    return (job.quadratic.l2 * x + job.quadratic.linear - g - clearance * job.spread) / job.scale
 
 
 def working_kernels(x: Floats, slopes: Floats, limit: float) -> Ints:
@@ -47,16 +48,6 @@ def working_kernels(x: Floats, slopes: Floats, limit: float) -> Ints:
     wanting = np.flatnonzero((x == 0) & (slopes < limit))
     keenest = wanting[np.argsort(slopes[wanting])[: max(12, len(used))]]
     return np.sort(np.concatenate([used, keenest]))
-
-
-def feasible_point(job: Job, x: Floats) -> Floats:
-    """The point itself if it is feasible, else a feasible point near it."""
-    if job.feasible(x):
-        return x
-    x = _conic_step(job, x, np.zeros_like(x), np.zeros((job.size, job.size)), 1.0)[0]
-    if not job.feasible(x):
-        raise infeasible(job)
-    return x
 
 
 def scaled_variable(job: Job, columns: Ints | None = None) -> tuple[Any, Any, Any]:
@@ -68,30 +59,15 @@ def scaled_variable(job: Job, columns: Ints | None = None) -> tuple[Any, Any, An
     return (cp.hstack([z, cp.Variable(1)]) if job.program.intercept else z), mu, z
 
 
-def infeasible(job: Job) -> InfeasibleError:
-    """The error for a program with no feasible point."""
-    terms = list(job.stated.constraints) or f"the domain of the penalty {job.stated.penalty!r}"
-    return InfeasibleError(
-        f"The program is infeasible: no weights mu >= 0 satisfy {terms}. Loosen or drop a constraint."
-    )
-
-
-def unbounded(job: Job) -> UnboundedError:
-    """The error for a program with no minimum."""
-    return UnboundedError(
-        f"The program is unbounded: the loss {job.stated.loss!r} with the penalty "
-        f"{job.stated.penalty!r} falls without limit. Add a penalty that grows, or a constraint."
-    )
-
-
 def _conic_step(job: Job, x: Floats, g: Floats, H: Floats, ridge: float) -> tuple[Floats, float]:
     z, mu, _ = scaled_variable(job)
     H = H / np.outer(job.scale, job.scale) + ridge * np.eye(job.size)
     step = z - x * job.scale
     model = cp.quad_form(step, cp.psd_wrap((H + H.T) / 4)) - (g / job.scale) @ step
     objective = cp.Minimize(job.program.penalty.expression(mu) + model)
-    try:
-        outcome = conic.minimize(cp.Problem(objective, job.program._constraints(mu)))
-    except InfeasibleError:
-        raise infeasible(job) from None
-    return z.value / job.scale, outcome.gap
+    problem = cp.Problem(objective, job.program._constraints(mu))
+    outcome = job.minimize(problem)
+    if outcome.unbounded:  # the ridge rules that out, so the model is too ill-conditioned to use
+        return x, np.inf
+    y = z.value / job.scale
+    return (y, outcome.gap) if job.feasible(y) else (repaired(job, y), np.inf)

@@ -40,7 +40,12 @@ def solve_subgradient(job: Job, batch_size: int | None = None, random_state: See
     require_subgradients(job)
     A, c = job.space.rows()
     metric = kernel_metric(job, A, c)
-    descend(job, Landscape(A, c, metric, lambda x: np.maximum(x, 0), lambda g: g), batch_size, random_state)
+    descend(
+        job,
+        Landscape(A, c, metric, lambda x: np.maximum(x, 0), lambda g: g),
+        batch_size,
+        random_state,
+    )
     return job.solution("subgradient", job.stop or "inaccurate")
 
 
@@ -66,7 +71,9 @@ def kernel_metric(job: Job, A: Floats, c: Floats) -> Floats:
     return np.asarray(np.einsum("t,tk,tk->k", c, A, A) + max(lam, lam**2))
 
 
-def descend(job: Job, land: Landscape, batch_size: int | None = None, random_state: Seed = 0) -> None:
+def descend(
+    job: Job, land: Landscape, batch_size: int | None = None, random_state: Seed = 0
+) -> None:
     """Offer the job points and bounds, starting from zero."""
     job.offer(np.zeros(len(land.metric)), float(job.program.loss.value(np.zeros(1))[0]))
     job.record()
@@ -102,7 +109,9 @@ def _full_batch(job: Job, land: Landscape, steepness: Floats) -> None:
             _report(job, land, x, average, mean_u)
 
 
-def _mini_batch(job: Job, land: Landscape, steepness: Floats, size: int, rng: np.random.Generator) -> None:
+def _mini_batch(
+    job: Job, land: Landscape, steepness: Floats, size: int, rng: np.random.Generator
+) -> None:
     """Pegasos: random batches, and steps of 2 / (lam t) under L2, else of 1 / sqrt(t).
 
     A batch estimates only the change since the last full subgradient, which removes most noise.
@@ -120,7 +129,9 @@ def _mini_batch(job: Job, land: Landscape, steepness: Floats, size: int, rng: np
             t = job.iterations = job.iterations + 1
             batch = np.searchsorted(cumulative, rng.random(size) * cumulative[-1])
             rows = land.A[batch]
-            slope = _penalty_slope(job, x) - pull - (pressure(rows @ x) - anchor[batch]) @ rows / size
+            slope = (
+                _penalty_slope(job, x) - pull - (pressure(rows @ x) - anchor[batch]) @ rows / size
+            )
             damping = steepness + l2 * t / 2 if l2 else steepness * np.sqrt(1 + t / 1000)
             x = land.project(x - slope / damping)
             average = average + 4 / (t + 3) * (x - average)

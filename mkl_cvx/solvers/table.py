@@ -33,7 +33,9 @@ class Table:
         start = 0
         for part in parts:
             out = rows[start : (start := start + len(part))]
-            np.multiply(part.values, 1.0 if part.factors is None else part.factors[:, None], out=out)
+            np.multiply(
+                part.values, 1.0 if part.factors is None else part.factors[:, None], out=out
+            )
         return cls(rows, weights)
 
     def __len__(self) -> int:
@@ -76,7 +78,9 @@ class Table:
     def sums(self, groups: Ints) -> tuple[Floats, Floats]:
         """The weighted sum of the rows of each group, and its total weight."""
         m, weights = len(self), np.bincount(groups, self.weights).astype(float)
-        members = sparse.csc_array((self.weights, groups, np.arange(m + 1)), shape=(len(weights), m))
+        members = sparse.csc_array(
+            (self.weights, groups, np.arange(m + 1)), shape=(len(weights), m)
+        )
         return members @ self.rows, weights
 
     def distinct(self) -> "Table":

@@ -98,7 +98,12 @@ def _alternate(job: Job) -> Solution:
     with progress(job.max_iter, "alternating", unit="round") as bar:
         while stop is None:
             before = job.objective
-            half = Job(job.stated, space.weighted(w) if job.iterations else space, job.tol, memo=Memo(start))
+            half = Job(
+                job.stated,
+                space.weighted(w) if job.iterations else space,
+                job.tol,
+                memo=Memo(start),
+            )
             half.watch.deadline = job.watch.deadline
             with job.timing("mu"):
                 solve_auto(half)
@@ -115,7 +120,11 @@ def _alternate(job: Job) -> Solution:
                     job.offer(start, risk)
             job.iterations += 1
             bar.update()
-            stop = "stationary" if before - job.objective < job.tol and job.watch.remaining > 0 else job.stop
+            stop = (
+                "stationary"
+                if before - job.objective < job.tol and job.watch.remaining > 0
+                else job.stop
+            )
     return replace(job.solution("alternate"), status=stop, w=w, pairs=space.weighted(w).info)
 
 

@@ -1,0 +1,47 @@
+"""The built-in methods, and their short names."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mkl_cvx._checks import choice
+from mkl_cvx.learn.methods.align import Align
+from mkl_cvx.learn.methods.alignf import AlignF
+from mkl_cvx.learn.methods.best import BestKernel
+from mkl_cvx.learn.methods.easymkl import EasyMKL
+from mkl_cvx.learn.methods.one_stage import OneStage
+from mkl_cvx.learn.methods.two_stage import TwoStage
+from mkl_cvx.learn.methods.uniform import Uniform
+from mkl_cvx.learn.task import Method
+from mkl_cvx.model import Program
+
+__all__ = ["Align", "AlignF", "BestKernel", "EasyMKL", "OneStage", "TwoStage", "Uniform"]
+
+NAMED: dict[str, Callable[[], Method]] = {
+    "l2": lambda: TwoStage("l2"),
+    "l1": lambda: TwoStage("l1"),
+    "weighted": lambda: TwoStage("l2", weighted=True),
+    "uniform": Uniform,
+    "best": BestKernel,
+    "align": Align,
+    "alignf": AlignF,
+    "easymkl": EasyMKL,
+    "simplemkl": OneStage,
+}
+
+
+def resolve(method: Any, lam: float | None) -> Method:
+    """A new method object for an estimator's ``method`` and, unless it is "auto", its lam."""
+    if isinstance(method, Program):
+        own = method.penalty.lam if method.penalty.parts else None
+        return TwoStage(method, lam or own)
+    if not isinstance(method, Method):
+        if not isinstance(method, str):
+            raise TypeError(f"method must be a name, a Program or a Method object, got {method!r}.")
+        choice("method", method, NAMED)
+        method = NAMED[method]()
+    parameters = method.get_params(deep=False)
+    if lam is None or "lam" not in parameters:
+        return method._with()
+    if parameters["lam"] not in (None, lam):
+        raise ValueError(f'Both the estimator and {method!r} set lam; leave the first at "auto".')
+    return method._with(lam=lam)

@@ -1,0 +1,29 @@
+"""The best single kernel."""
+
+import numpy as np
+
+from mkl_cvx._checks import integer
+from mkl_cvx._typing import Floats
+from mkl_cvx.learn.task import Method, Task
+
+
+class BestKernel(Method):
+    """All weight on the one kernel whose SVM has the best cross-validated accuracy.
+
+    Parameters
+    ----------
+    index : int, optional
+        Take this kernel, and skip the choice.
+    """
+
+    def __init__(self, index: int | None = None) -> None:
+        self.index = index
+
+    def candidates(self, task: Task) -> list[Method]:
+        return [BestKernel(k) for k in range(len(task.names))] if self.index is None else [self]
+
+    def learn(self, task: Task) -> Floats:
+        p = len(task.names)
+        if integer("index", self.index, 0) >= p:
+            raise ValueError(f"index must be below the number of kernels, {p}; got {self.index}.")
+        return (np.arange(p) == self.index).astype(float)

@@ -1,0 +1,132 @@
+"""What the classifier and the transformer share: their parameters, and learning the kernel."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from mkl_cvx._checks import integer, positive, vector
+from mkl_cvx._typing import Data, Floats, Ints
+from mkl_cvx.kernels.bank import KernelBank, Kernels, is_precomputed
+from mkl_cvx.kernels.basis import StackBasis
+from mkl_cvx.learn.combination import Combination, Weights
+from mkl_cvx.learn.methods import resolve
+from mkl_cvx.learn.selection import C_GRID, choose, lam_of, point_splits
+from mkl_cvx.learn.task import Method, Task
+from mkl_cvx.learn.training import Training
+from mkl_cvx.model import Program
+
+
+class StageOne(BaseEstimator):
+    """The parameters are documented on `MKLClassifier`."""
+
+    def __init__(
+        self,
+        kernels: KernelBank | Kernels = None,
+        method: str | Program | Method = "l2",
+        lam: float | str = "auto",
+        C: float | str = "auto",
+        random_state: Any = None,
+        *,
+        cv: Any = 5,
+        class_weight: Any = None,
+        n_pairs: int | None = None,
+    ) -> None:
+        self.kernels = kernels
+        self.method = method
+        self.lam = lam
+        self.C = C
+        self.random_state = random_state
+        self.cv = cv
+        self.class_weight = class_weight
+        self.n_pairs = n_pairs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = is_precomputed(self.kernels)
+        tags.target_tags.required = True
+        return tags
+
+    def _prepare(self, X: Data, y: Any) -> tuple[Training, Any]:
+        """Check the arguments, cheapest first, and compute the kernels."""
+        self._plan()
+        y = labels(y, type(self).__name__)
+        training = Training.prepare(self.kernels, X, y)
+        basis = training.bank._basis
+        vars(self).pop("feature_names_in_", None)
+        if isinstance(basis, StackBasis):
+            self.n_features_in_ = basis.n_train
+        elif not basis.schema.flat:
+            validate_data(self, X, skip_check_array=True)
+        return training, y
+
+    def _plan(self) -> tuple[Method, tuple[float, ...]]:
+        if self.n_pairs is not None:
+            integer("n_pairs", self.n_pairs)
+        lam, C = _number_or_auto("lam", self.lam), _number_or_auto("C", self.C)
+        return resolve(self.method, lam), C_GRID if C is None else (C,)
+
+    def _learn(self, training: Training, y: Any) -> tuple[Floats, Floats, list[tuple[Ints, Ints]]]:
+        """Learn the kernel; return its training matrix, the points' weights, and the splits."""
+        method, Cs = self._plan()
+        weights = vector("class_weight", compute_sample_weight(self.class_weight, y))
+        if self.class_weight is not None:
+            training = replace(training, weights=weights)
+        seed = self.random_state
+        if seed is not None:
+            seed = int(check_random_state(seed).randint(2**31 - 1))
+        splits = point_splits(self.cv, training.y, seed)
+        choice = choose(method, Task(training, _n_pairs=self.n_pairs, _seed=seed), Cs, splits)
+        learned = choice.learned
+        if learned.solution and learned.solution.status == "inaccurate":
+            message = f"Stage one stopped at a gap of {learned.solution.gap:.1e}; see solution_."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        K, self.kernel_scale_ = training.combined(learned.mu)
+        self._combination = Combination.of(training, self.kernel_scale_ * learned.mu)
+        self.kernel_names_ = list(training.raw.names)
+        self.kernel_weights_ = Weights(learned.mu, self.kernel_names_)
+        self.solution_, self.gap_ = learned.solution, learned.gap
+        self.lam_, self.C_, self.cv_results_ = lam_of(choice.method), choice.C, choice.cv_results
+        return K, weights, splits
+
+    def _check_new(self, X: Data) -> None:
+        """Check new points against the training columns. Named columns may come in any order."""
+        check_is_fitted(self)
+        basis = self._combination.basis
+        if isinstance(basis, StackBasis):
+            single = len(basis.names) == 1 and len(getattr(X, "shape", ())) == 2
+        else:
+            by_name = basis.schema.names is not None and isinstance(X, pd.DataFrame)
+            single = not (basis.schema.flat or by_name) and len(getattr(X, "shape", ())) == 2
+        if single:
+            validate_data(self, X, skip_check_array=True, reset=False)
+
+
+def labels(y: Any, owner: str) -> Any:
+    """y as a 1-D array of class labels."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    y = column_or_1d(y, warn=True)
+    if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
+        raise ValueError("y contains NaN, None or infinity; drop the points that have no label.")
+    if y.dtype.kind == "f" and (y % 1).any():
+        raise ValueError(
+            "Unknown label type: y is continuous, but class labels are needed. Bin it first, or, "
+            "if its values name classes, convert them to text."
+        )
+    check_classification_targets(np.array(y.tolist()) if y.dtype == object else y)
+    return y
+
+
+def _number_or_auto(name: str, value: Any) -> float | None:
+    if isinstance(value, str) and value != "auto":
+        raise ValueError(f'{name} must be a positive number or "auto", got {value!r}.')
+    return None if isinstance(value, str) else positive(name, value)

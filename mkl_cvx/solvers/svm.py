@@ -1,0 +1,83 @@
+"""The SVM dual in cvxpy: the exact cross-check for stage two."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mkl_cvx._checks import positive
+from mkl_cvx._typing import Floats
+from mkl_cvx.errors import InfeasibleError
+from mkl_cvx.kernels import geometry
+from mkl_cvx.kernels.stacks import read_cross
+from mkl_cvx.kspace.labels import binary_signs
+from mkl_cvx.solvers import conic
+
+
+@dataclass(frozen=True, eq=False)
+class SVMSolution:
+    """The classifier sign(sum_i alpha_i y_i K(x, x_i) + bias).
+
+    Attributes
+    ----------
+    alpha, y : arrays of shape (n,)
+        The multipliers, and the labels as -1 and +1; +1 is the class that sorts last.
+    bias : float
+    objective : float
+        The dual value.
+    gap : float
+        The primal value at this classifier, minus the dual value.
+    """
+
+    alpha: Floats = field(repr=False)
+    y: Floats = field(repr=False)
+    bias: float
+    objective: float
+    gap: float
+
+    def decision_function(self, K: ArrayLike) -> Floats:
+        """The SVM's value, shape (m,), from K of shape (m, n) against the training points."""
+        cross: Floats = read_cross(K, ["K"], len(self.y)).stack()[0]
+        return cross @ (self.alpha * self.y) + self.bias
+
+
+def svm_dual(K: ArrayLike, y: Any, C: float | None = 1.0) -> SVMSolution:
+    """Maximise sum(alpha) - alpha'YKY alpha / 2 over 0 <= alpha <= C with y.alpha = 0.
+
+    Parameters
+    ----------
+    K : positive semi-definite array of shape (n, n)
+    y : n labels of two classes
+    C : float or None, default 1
+        None gives the hard margin.
+
+    Returns
+    -------
+    SVMSolution
+    """
+    limit = np.inf if C is None else positive("C", C)
+    conic.check_size(len(y), len(y) // 4, "The SVM dual", "Use fewer points.")
+    if not geometry.is_psd(K, tol=1e-8):
+        raise ValueError("K is indefinite, so the SVM dual is not convex; clip its eigenvalues.")
+    gram = np.asarray(K, dtype=float)
+    signs = binary_signs(y, len(gram))
+    size = float(gram.diagonal().mean()) or 1.0  # scaling K down scales alpha up by as much
+    scaled = cp.Variable(len(signs), nonneg=True)
+    balance = signs @ scaled == 0
+    Q = cp.psd_wrap((gram + gram.T) * np.outer(signs, signs) / (4 * size))
+    box = [] if C is None else [scaled <= limit * size]
+    objective = cp.Minimize(cp.quad_form(scaled, Q) - cp.sum(scaled))
+    outcome = conic.minimize(cp.Problem(objective, [balance, *box]))
+    alpha = np.minimum(np.asarray(scaled.value) / size, limit)
+    bias = float(np.asarray(balance.dual_value).item())  # the multiplier of y.alpha = 0
+    values = gram @ (alpha * signs)
+    half, margins = float(values @ (alpha * signs)) / 2, signs * (values + bias)
+    if C is None and (outcome.unbounded or margins.min() <= 0):
+        raise InfeasibleError("K does not separate the classes, so there is no hard margin; set C.")
+    primal = (
+        half / margins.min() ** 2 if C is None else half + limit * np.maximum(1 - margins, 0).sum()
+    )
+    dual = float(alpha.sum()) - half
+    return SVMSolution(alpha, signs, bias, dual, max(0.0, float(primal) - dual))
