@@ -59,7 +59,7 @@ def main():
             table.setdefault(f"{row.method}, {row.dataset}", {})[name] = cell(row)
     show(
         [{"method": label} | cells for label, cells in table.items()],
-        "Accuracy in % ± standard deviation (kernels kept); * differs from uniform at Holm p < 0.05",
+        "Accuracy in % ± its deviation (kernels kept); * differs from uniform at Holm p < 0.05",
     )
 
 

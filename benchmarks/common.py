@@ -26,7 +26,7 @@ def parser(description):
         "--data",
         type=Path,
         metavar="DIR",
-        help="a folder of NAME.csv files with the class in `label`; by default, download from OpenML",
+        help="a folder of NAME.csv files with the class in `label`; default: download from OpenML",
     )
     return result
 

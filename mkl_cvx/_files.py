@@ -10,14 +10,20 @@ from typing import BinaryIO
 PathLike = str | os.PathLike[str]
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of ``path`` only once it is complete."""
+def check_writable(path: PathLike) -> Path:
+    """Resolve a path, requiring that a file can stand there."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist; create it first.")
-    if target.is_dir():
-        raise IsADirectoryError(f"Cannot write {path}: it is a folder; give a file name.")
+    if target.exists() and not target.is_file():
+        raise OSError(f"Cannot write {path}: it is a folder or a device; give a file name.")
+    return target
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of ``path`` only once it is complete."""
+    target = check_writable(path)
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("xb") as file:

@@ -25,7 +25,7 @@ def weights(result: Any, ax: Axes | None = None, *, top: int = 20) -> Axes:
     top : int, default 20
     """
     named = result.weights if isinstance(result, Solution) else result.kernel_weights_.to_dict()
-    used = sorted((name for name in named if named[name] > 0), key=named.get, reverse=True)
+    used = sorted((name for name in named if named[name] > 0), key=lambda name: -named[name])
     shown, ax = used[: integer("top", top)], _axes(ax)
     ax.barh(range(len(shown)), [named[name] for name in shown], color=_BLUE)
     ax.set_yticks(range(len(shown)), [_literal(name) for name in shown])
@@ -81,7 +81,7 @@ def kspace(
         A larger space is sampled.
     """
     chosen = np.argsort(-solution.mu)[:2].tolist() if kernels is None else kernels
-    pair = [space.names.index(k) if k in space.names else k for k in chosen]
+    pair: list[Any] = [space.names.index(k) if k in space.names else k for k in chosen]
     if len(set(pair)) != 2 or not all(k in range(space.n_kernels) for k in pair):
         raise ValueError(
             f"kernels must be two different positions or names of the space, got {chosen}."
@@ -92,7 +92,8 @@ def kspace(
     z, ax = space.rows()[0] * signs[:, None], _axes(ax)
     plane, mu = z[:, pair], solution.mu[pair]
     for sign, color, label in ((1, _BLUE, "same class"), (-1, _ORANGE, "different classes")):
-        ax.scatter(*plane[signs == sign].T, s=7, alpha=0.4, color=color, linewidths=0, label=label)
+        x, y = plane[signs == sign].T
+        ax.scatter(x, y, s=7, alpha=0.4, color=color, linewidths=0, label=label)
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     if mu.any():
         offset = solution.intercept + z.mean(axis=0) @ solution.mu - plane.mean(axis=0) @ mu

@@ -14,6 +14,7 @@ from sklearn.metrics import get_scorer
 from mkl_cvx._typing import Data, Floats, Ints
 from mkl_cvx.compare import store
 from mkl_cvx.kernels.grams import Grams
+from mkl_cvx.kernels.points import by_position
 from mkl_cvx.learn import Method, MKLClassifier
 from mkl_cvx.learn.training import Training
 from mkl_cvx.model import Program
@@ -35,7 +36,7 @@ class Dataset:
             return self.X[np.ix_(points, train)]
         if isinstance(self.X, list | tuple):
             return [self.X[i] for i in points]
-        return getattr(self.X, "iloc", self.X)[points]
+        return by_position(self.X)[points]
 
 
 @dataclass(frozen=True)

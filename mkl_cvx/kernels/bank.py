@@ -11,7 +11,7 @@ from mkl_cvx._checks import choice
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.kernels.base import Kernel
 from mkl_cvx.kernels.basis import DataBasis, StackBasis
-from mkl_cvx.kernels.grams import ComputedGrams, Grams, StoredGrams
+from mkl_cvx.kernels.grams import Grams, StoredGrams
 from mkl_cvx.kernels.grids import default_kernels
 from mkl_cvx.kernels.scaling import ScaledGrams, Scaling
 from mkl_cvx.kernels.stacks import (
@@ -125,10 +125,8 @@ class KernelBank(BaseEstimator):
         points, training = basis.schema.encode(X), basis.points.numbers
         if "object" not in basis.schema.kinds and np.array_equal(points.numbers, training):
             return self._scaled(basis.training()), True
-        shifts = self._scaling.shifts(ComputedGrams(basis.kernels, points, basis.points))
-        grams = ScaledGrams(ComputedGrams(basis.kernels, points, points), shifts, shifts)
         disjoint = set(map(bytes, training)).isdisjoint(map(bytes, points.numbers))
-        return grams, False if disjoint else None
+        return basis.among(points, self._scaling), False if disjoint else None
 
     @property
     def _has_statistics(self) -> bool:

@@ -11,6 +11,7 @@ from mkl_cvx.kernels.base import Kernel
 from mkl_cvx.kernels.custom import Custom
 from mkl_cvx.kernels.grams import ComputedGrams, Grams, StoredGrams
 from mkl_cvx.kernels.points import Points, Schema
+from mkl_cvx.kernels.scaling import ScaledGrams, Scaling
 from mkl_cvx.kernels.stacks import distinct, read_cross
 
 
@@ -45,6 +46,11 @@ class DataBasis:
     def against(self, X: Data) -> Grams:
         """The raw kernels between new points and the training points."""
         return ComputedGrams(self.kernels, self.schema.encode(X), self.points)
+
+    def among(self, points: Points, scaling: Scaling) -> Grams:
+        """The kernels among new points, centred and normalised with the training statistics."""
+        shifts = scaling.shifts(ComputedGrams(self.kernels, points, self.points))
+        return ScaledGrams(ComputedGrams(self.kernels, points, points), shifts, shifts)
 
     def select(self, kernels: Ints) -> "DataBasis":
         return replace(self, kernels=[self.kernels[k] for k in kernels])

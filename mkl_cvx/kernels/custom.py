@@ -65,7 +65,7 @@ class Custom(Kernel):
         X, Z = self._arguments(tile.left), self._arguments(tile.right)
         if not self._takes_many(X, Z):
             pairs = zip(X, Z, strict=True) if tile.paired else ((x, z) for x in X for z in Z)
-            out.flat = np.fromiter((self.function(x, z) for x, z in pairs), float, out.size)
+            out.flat[:] = np.fromiter((self.function(x, z) for x, z in pairs), float, out.size)
         elif tile.paired:
             for start in range(0, len(X), _PAIRED_SIDE):
                 part = slice(start, start + _PAIRED_SIDE)

@@ -86,6 +86,13 @@ def alignment(K: ArrayLike, L: ArrayLike, *, centered: bool = False) -> float:
     return float(np.vdot(first, second) / size) if size else 0.0
 
 
+def psd_matrix(K: ArrayLike) -> Floats:
+    """K as a float matrix, for those who need its feature space to exist."""
+    if not is_psd(K, tol=1e-8):
+        raise ValueError("K is indefinite, so it has no feature space; clip its eigenvalues.")
+    return np.asarray(K, dtype=float)
+
+
 def _gram(K: ArrayLike) -> Floats:
     if np.ndim(K) != 2:
         raise ValueError(f"Expected one Gram matrix of shape (n, n), got {np.shape(K)}.")

@@ -60,7 +60,7 @@ class Schema:
             twice = table.columns[table.columns.duplicated()]
             raise ValueError(f"X has several columns named {listing(twice)}; rename them.")
         kinds = [_kind(column) for _, column in table.items()]
-        categories = [
+        categories: list[list[Any]] = [
             table.iloc[:, k].dropna().drop_duplicates().tolist() if kind == "category" else []
             for k, kind in enumerate(kinds)
         ]
@@ -139,6 +139,11 @@ class Schema:
             )
         all_numbers = set(self.kinds) == {"number"}
         return Points(numbers, None if all_numbers else table.to_numpy(dtype=object, copy=True))
+
+
+def by_position(X: Data) -> Any:
+    """What to index to take points of X by position."""
+    return X.iloc if isinstance(X, pd.DataFrame | pd.Series) else X
 
 
 def count_points(X: Data) -> int:

@@ -87,9 +87,10 @@ def check_symmetric(grams: StoredGrams) -> None:
     size = np.maximum(np.abs(grams.diagonal(np.arange(n))), np.abs(left) / n).max(axis=1)
     # Values that were ever in single precision may differ from their mirror in the last digit.
     allowed = 3e-7 * np.sqrt(n) * size
-    for k in np.flatnonzero(np.abs(left - right).max(axis=1) > allowed):
+    if (lopsided := np.abs(left - right).max(axis=1) > allowed).any():
+        name = grams.names[lopsided.argmax()]
         raise ValueError(
-            f"Kernel {grams.names[k]} is not symmetric. Replace its matrix by (K + K.T) / 2."
+            f"Kernel {name} is not symmetric. Replace its matrix by (K + K.T) / 2."
             + (f" {_MOVE_AXIS}" if n == p else "")
         )
 
@@ -164,8 +165,8 @@ def _real(values: Any) -> Any:
 
 
 def _check_finite(grams: StoredGrams, sums: Floats) -> None:
-    for k in np.flatnonzero(~np.isfinite(sums).all(axis=1)):
+    if (bad := ~np.isfinite(sums).all(axis=1)).any():
         raise ValueError(
-            f"Kernel {grams.names[k]} contains NaN or infinity. "
+            f"Kernel {grams.names[bad.argmax()]} contains NaN or infinity. "
             "Drop the kernel or the points that cause it."
         )

@@ -23,6 +23,9 @@ class SpaceInfo:
         Bounds on the kernels over the whole domain; see `KernelBank`.
     indefinite : tuple of str
         The kernels found not to be positive semi-definite.
+    n_classes : int or None
+    w_max : float
+        The largest w of a weighted space.
     """
 
     n_points: int
@@ -36,6 +39,13 @@ class SpaceInfo:
     fitted_kernels: bool | None = None
     kappa: Floats | None = None
     indefinite: tuple[str, ...] = ()
+    n_classes: int | None = None
+    w_max: float = 1.0
+
+    @property
+    def uniform(self) -> bool:
+        """Whether every pair i < j that is present, and no other, counts equally."""
+        return not (self.balanced or self.point_weights or self.links or self.diagonal)
 
     def __str__(self) -> str:
         pairs = f"{self.n_pairs:,} {'linked ' if self.links else ''}pairs"

@@ -22,7 +22,7 @@ from mkl_cvx.kernels.grams import (
     threads_for,
     tile_side,
 )
-from mkl_cvx.kernels.points import count_points
+from mkl_cvx.kernels.points import by_position, count_points
 from mkl_cvx.kernels.stacks import read_square, screen
 from mkl_cvx.kspace.block import Block
 from mkl_cvx.kspace.info import SpaceInfo
@@ -105,7 +105,13 @@ class KSpace:
             raise ValueError("Give either labels y or must_link and cannot_link pairs, not both.")
         self.names = grams.names
         self.info = SpaceInfo(
-            n, self._pairs.count(), None, balanced, diagonal, v is not None, y is None
+            n_points=n,
+            n_pairs=self._pairs.count(),
+            balanced=bool(balanced),
+            diagonal=bool(diagonal),
+            point_weights=v is not None,
+            links=y is None,
+            n_classes=None if self._labels is None else len(np.unique(self._labels)),
         )
         self.memory = number("memory (in bytes)", memory, 1e3)
         self._n_threads = None if n_threads is None else integer("n_threads", n_threads)
@@ -131,16 +137,16 @@ class KSpace:
         **options
             See `KSpace`.
         """
-        bank = as_bank(bank)
-        if y is not None and not is_precomputed(bank):
+        fitted = as_bank(bank)
+        if y is not None and not is_precomputed(fitted):
             class_codes(y, count_points(X))  # fail before fitting
         on_sample: bool | None = True
-        if hasattr(bank, "names_"):
-            grams, on_sample = bank._among(X)
+        if hasattr(fitted, "names_"):
+            grams, on_sample = fitted._among(X)
         else:
-            bank = clone(bank)
-            grams = bank._scaled(bank._fit(X, memory=0))
-        space = cls(grams, y, **options)._described(bank, on_sample)
+            fitted = clone(fitted)
+            grams = fitted._scaled(fitted._fit(X, memory=0))
+        space = cls(grams, y, **options)._described(fitted, on_sample)
         space._X = X
         return space
 
@@ -216,7 +222,7 @@ class KSpace:
             raise ValueError("A callable w needs points; use from_data, or pass w as an array.")
         space = copy.copy(self)
         space._w = vector("w", _on_points(w, self._X) if callable(w) else w, self.n_points)
-        space.info = replace(self.info, weighted=True)
+        space.info = replace(self.info, weighted=True, w_max=float(space._w.max()))
         return space
 
     def blocks(self) -> Iterator[Block]:
@@ -310,11 +316,11 @@ class KSpace:
 
 def _on_points(function: Callable[[Any], Any], X: Data) -> Any:
     """Evaluate a function that takes either all points or one."""
-    n, points = len(X), getattr(X, "iloc", X)
+    n, points = len(X), by_position(X)
 
     def takes_all(some: Data) -> bool:
         try:
-            return np.shape(function(some)) == (len(some),)
+            return bool(np.shape(function(some)) == (len(some),))
         except (TypeError, ValueError, LookupError, AttributeError):
             return False
 

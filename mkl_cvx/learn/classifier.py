@@ -63,6 +63,8 @@ class MKLClassifier(ClassifierMixin, StageOne):
         The factor that gives the combined kernel a mean diagonal of 1.
     solution_ : Solution or None
         Stage one, for the TS-MKL methods.
+    pairs_ : SpaceInfo
+        What is known of the training pairs and their kernels, such as ``kappa``.
     gap_ : float or None
         The method's duality gap, if it has one.
     lam_, C_ : float

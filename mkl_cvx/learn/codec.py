@@ -27,11 +27,11 @@ _SPLITTERS = {
 _CLASSES: dict[str, Any] = {
     **{
         f"kernel.{name}": getattr(standard, name)
-        for name in "Linear Polynomial RBF Laplacian Sigmoid Overlap".split()
+        for name in ["Linear", "Polynomial", "RBF", "Laplacian", "Sigmoid", "Overlap"]
     },
     **{
         f"kernel.{name}": getattr(algebra, name)
-        for name in "Sum Product Tensor Scaled Power Series Normalized".split()
+        for name in ["Sum", "Product", "Tensor", "Scaled", "Power", "Series", "Normalized"]
     },
     **{f"model.{name}": getattr(model, name) for name in model.__all__},
     "model.Sum": Sum,

@@ -23,7 +23,7 @@ class Weights(np.ndarray[Any, np.dtype[np.float64]]):
 
     names: list[str]
 
-    def __new__(cls, values: Floats, names: list[str]) -> "Weights":  # noqa: D102
+    def __new__(cls, values: Floats, names: list[str]) -> "Weights":
         weights = np.array(values, dtype=float).view(cls)
         weights.names = list(names)
         return weights

@@ -45,7 +45,7 @@ class Machine:
         For two classes the scores differ by the SVM's value. For more they are the votes, with
         ties broken by confidence, as in ``SVC(decision_function_shape="ovr")``.
         """
-        values = K @ self.coefficients + self.intercepts
+        values: Floats = K @ self.coefficients + self.intercepts
         if len(self.classes) == 2:
             return values * np.array([0.5, -0.5])
         first, second = np.eye(len(self.classes))[np.array(np.triu_indices(len(self.classes), 1))]

@@ -16,7 +16,6 @@ from mkl_cvx.learn.machine import Machine
 from mkl_cvx.learn.task import Learned, Method, Task, run
 
 C_GRID = (0.1, 1.0, 10.0, 100.0)
-_FALLBACK_C = 1.0
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,9 @@ def choose(
     """Ties go to the earlier candidate, and then to the smaller C."""
     with serial_blas():
         candidates = method.candidates(task)
-        chosen, C, results = (
-            candidates[len(candidates) // 2],
-            Cs[0] if len(Cs) == 1 else _FALLBACK_C,
-            None,
-        )
+        # With too few points to split, take the middle of the grids.
+        chosen, C = candidates[len(candidates) // 2], Cs[(len(Cs) - 1) // 2]
+        results: dict[str, list[Any]] | None = None
         if splits and len(candidates) * len(Cs) > 1:
             scores = _cross_validate(method, candidates, task, Cs, splits)
             row, column = np.unravel_index(np.argmax(scores.round(12)), scores.shape)

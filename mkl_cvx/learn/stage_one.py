@@ -17,6 +17,7 @@ from mkl_cvx._checks import integer, positive, vector
 from mkl_cvx._typing import Data, Floats, Ints
 from mkl_cvx.kernels.bank import KernelBank, Kernels, is_precomputed
 from mkl_cvx.kernels.basis import StackBasis
+from mkl_cvx.kspace import KSpace
 from mkl_cvx.learn.combination import Combination, Weights
 from mkl_cvx.learn.methods import resolve
 from mkl_cvx.learn.selection import C_GRID, choose, lam_of, point_splits
@@ -49,8 +50,20 @@ class StageOne(BaseEstimator):
         self.class_weight = class_weight
         self.n_pairs = n_pairs
 
+    def pair_risk(self, X: Data, y: Any) -> float:
+        """The mean of max(0, 1 - s_ij K_mu(x_i, x_j)) over all pairs of X, with labels y."""
+        self._check_new(X)
+        kernel = self._combination
+        if isinstance(kernel.basis, StackBasis):
+            raise ValueError(
+                "The pair risk needs kernels among the new points, which a precomputed stack "
+                "lacks; use Program().risk on a KSpace of them."
+            )
+        space = KSpace(kernel.basis.among(kernel.basis.schema.encode(X), kernel.scaling), y)
+        return Program().risk(space, kernel.mu / self.kernel_scale_)
+
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+        tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.input_tags.pairwise = is_precomputed(self.kernels)
         tags.target_tags.required = True
         return tags
@@ -93,6 +106,7 @@ class StageOne(BaseEstimator):
         self._combination = Combination.of(training, self.kernel_scale_ * learned.mu)
         self.kernel_names_ = list(training.raw.names)
         self.kernel_weights_ = Weights(learned.mu, self.kernel_names_)
+        self.pairs_ = Task(training).space().info
         self.solution_, self.gap_ = learned.solution, learned.gap
         self.lam_, self.C_, self.cv_results_ = lam_of(choice.method), choice.C, choice.cv_results
         return K, weights, splits
@@ -111,7 +125,7 @@ class StageOne(BaseEstimator):
 
 
 def labels(y: Any, owner: str) -> Any:
-    """y as a 1-D array of class labels."""
+    """Y as a 1-D array of class labels."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     y = column_or_1d(y, warn=True)

@@ -27,6 +27,7 @@ _FITTED = {
     "lam": "lam_",
     "C": "C_",
     "gap": "gap_",
+    "pairs": "pairs_",
     "cv_results": "cv_results_",
     "n_features": "n_features_in_",
 }

@@ -17,7 +17,7 @@ from mkl_cvx.solvers import Solution
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """Kernel weights of shape (p,), with the duality gap and stage-one solution if there are any."""
+    """Kernel weights of shape (p,), with any duality gap and stage-one solution."""
 
     mu: Floats
     gap: float | None = None

@@ -25,11 +25,11 @@ class Loss(ABC):
 
     @abstractmethod
     def expression(self, margins: Any) -> Any:
-        """f of each margin, as a cvxpy expression."""
+        """F of each margin, as a cvxpy expression."""
 
     @abstractmethod
     def value(self, margins: Floats) -> Floats:
-        """f of each margin."""
+        """F of each margin."""
 
     @property
     def kink(self) -> float | None:
@@ -45,7 +45,7 @@ class Loss(ABC):
         raise NotImplementedError
 
     def dual(self, pressure: Floats) -> Floats:
-        """min over m of f(m) + u m, for each u in ``pressure_range``."""
+        """Min over m of f(m) + u m, for each u in ``pressure_range``."""
         raise NotImplementedError
 
 
@@ -133,7 +133,7 @@ class SquaredHinge(Squared):
         return 2 * np.maximum(self.margin - margins, 0)
 
     def curvature(self, margins: Floats) -> Floats:
-        return 2.0 * (margins < self.margin)
+        return np.where(margins < self.margin, 2.0, 0.0)
 
 
 @dataclass(frozen=True)

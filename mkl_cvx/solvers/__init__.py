@@ -12,6 +12,7 @@ __all__ = [
     "Agreement",
     "Goodness",
     "Path",
+    "SVMSolution",
     "Solution",
     "cross_check",
     "lam_max",
@@ -20,5 +21,4 @@ __all__ = [
     "solve_path",
     "solve_weighted",
     "svm_dual",
-    "SVMSolution",
 ]

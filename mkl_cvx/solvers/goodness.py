@@ -33,7 +33,7 @@ class Goodness:
 
     @property
     def gap(self) -> float:
-        """epsilon - lower_bound."""
+        """Epsilon - lower_bound."""
         return self.epsilon - self.lower_bound
 
 

@@ -174,7 +174,7 @@ class Job:
         return self.penalty(x) + risk
 
     def offer(self, x: Floats, risk: float, *, preferred: bool = False) -> None:
-        """Offer a point with its risk on all pairs. A preferred one, with exact zeros, wins ties."""
+        """Offer a point with its risk on all pairs. A preferred one wins ties."""
         objective = self.penalty(x) + float(risk)
         if objective < self.objective + preferred * self.tol / 100 and self.feasible(x):
             self.x, self.objective, self.risk = x.copy(), objective, float(risk)

@@ -100,7 +100,7 @@ def _solve_rows(
     gain = gain_for(table)
     margins = (table.values @ sparse.diags_array(1 / units)) @ variables
     statement = job.program._state(mu, margins, table.weights, gain)
-    caps = V <= sparse.kron(np.ones((n, 1)), sparse.eye_array(p), format="csc") @ weights
+    caps = sparse.kron(np.ones((n, 1)), sparse.eye_array(p), format="csc") @ weights >= V
     problem = cp.Problem(statement.problem.objective, [*statement.problem.constraints, caps])
     with job.timing("clarabel"):
         outcome = job.minimize(problem, max_iter)

@@ -83,7 +83,7 @@ def radius_for(margins: Floats, kink: float, count: float) -> float:
     if count >= len(margins):
         return np.inf
     radius = np.partition(np.abs(margins - kink), int(count))[int(count)]
-    # Stop short of rows that tie at this distance, as all do at mu = 0, unless they are on the kink.
+    # Stop short of rows that tie at this distance, as all do at mu = 0, unless on the kink.
     return max(float(radius) * (1 - 1e-9), 1e-7 * kink)
 
 

@@ -11,7 +11,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def best_point_weights(program: Program, space: KSpace, mu: Floats, intercept: float) -> Floats:
-    """For each j, the largest w_j in [0, 1] that minimises sum_i c_ij loss(w_j a_ij.mu + s_ij b)."""
+    """The largest w_j in [0, 1] that minimise sum_i c_ij loss(w_j a_ij.mu + s_ij b)."""
     check_dense((space.n_pairs, 4))
     ordered = space.weighted(np.ones(space.n_points))
     kink = program.loss.kink
@@ -30,7 +30,7 @@ def _by_breakpoints(kink: float, space: KSpace, mu: Floats, intercept: float) ->
         push = block.weights * margins
         active = (room > 0) | ((room == 0) & (margins < 0))
         turns = np.flatnonzero((margins * room > 0) & (np.abs(room) < np.abs(margins)))
-        slope = -np.bincount(j, push * active, n)
+        slope = -np.bincount(j, push * active, n).astype(float)
         return slope, j[turns], room[turns] / margins[turns], np.abs(push[turns])
 
     slope, lists = np.zeros(n), []

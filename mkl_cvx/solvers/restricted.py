@@ -44,12 +44,12 @@ def solve_table(
 
 
 def gain_for(table: Table) -> float:
-    """The factor on the objective that brings pair weights near 1, as Clarabel's tolerances need."""
+    """A factor on the objective that brings pair weights near 1, for Clarabel's tolerances."""
     return 1 / max(float(np.median(table.weights)), 1e-5)
 
 
 def snap(job: Job, x: Floats, objective: Callable[[Floats], float]) -> Floats:
-    """Zero the weights that an interior-point method leaves just above zero, if it costs nothing."""
+    """Zero the weights that an interior-point method leaves just above zero, if that is free."""
     sizes = x[: job.p] * job.scale[: job.p]
     allowed = objective(x) + job.accuracy
     violation, tried = max(job.program._violation(x[: job.p]), 1e-11), None

@@ -75,7 +75,7 @@ def _minimize(
             # A few dozen rows for each column estimate the curvature well enough.
             some = band[:: 1 + len(band) // (500 + 20 * len(columns))]
             share = weights[some] * (mass / (weights[some].sum() + lightest) / (2 * width))
-            rows = table.values[np.ix_(some, columns)] * np.sqrt(share)[:, None]
+            rows: Floats = table.values[np.ix_(some, columns)] * np.sqrt(share)[:, None]
             return rows.T @ rows
 
         y, _ = newton_step(job, x, g, hessian, 1e-9 * mass / width)

@@ -71,7 +71,7 @@ class Solution:
 
     @property
     def gap(self) -> float:
-        """objective - lower_bound: the most that any other weights could gain."""
+        """Objective - lower_bound: the most that any other weights could gain."""
         return self.objective - self.lower_bound
 
     @property

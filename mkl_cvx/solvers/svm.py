@@ -59,9 +59,7 @@ def svm_dual(K: ArrayLike, y: Any, C: float | None = 1.0) -> SVMSolution:
     """
     limit = np.inf if C is None else positive("C", C)
     conic.check_size(len(y), len(y) // 4, "The SVM dual", "Use fewer points.")
-    if not geometry.is_psd(K, tol=1e-8):
-        raise ValueError("K is indefinite, so the SVM dual is not convex; clip its eigenvalues.")
-    gram = np.asarray(K, dtype=float)
+    gram = geometry.psd_matrix(K)
     signs = binary_signs(y, len(gram))
     size = float(gram.diagonal().mean()) or 1.0  # scaling K down scales alpha up by as much
     scaled = cp.Variable(len(signs), nonneg=True)

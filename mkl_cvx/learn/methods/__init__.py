@@ -29,19 +29,19 @@ NAMED: dict[str, Callable[[], Method]] = {
 }
 
 
-def resolve(method: Any, lam: float | None) -> Method:
+def resolve(method: str | Program | Method, lam: float | None) -> Method:
     """A new method object for an estimator's ``method`` and, unless it is "auto", its lam."""
     if isinstance(method, Program):
         own = method.penalty.lam if method.penalty.parts else None
         return TwoStage(method, lam or own)
-    if not isinstance(method, Method):
-        if not isinstance(method, str):
-            raise TypeError(f"method must be a name, a Program or a Method object, got {method!r}.")
+    if isinstance(method, str):
         choice("method", method, NAMED)
-        method = NAMED[method]()
-    parameters = method.get_params(deep=False)
+    elif not isinstance(method, Method):
+        raise TypeError(f"method must be a name, a Program or a Method object, got {method!r}.")
+    chosen = NAMED[method]() if isinstance(method, str) else method
+    parameters = chosen.get_params(deep=False)
     if lam is None or "lam" not in parameters:
-        return method._with()
+        return chosen._with()
     if parameters["lam"] not in (None, lam):
-        raise ValueError(f'Both the estimator and {method!r} set lam; leave the first at "auto".')
-    return method._with(lam=lam)
+        raise ValueError(f'Both the estimator and {chosen!r} set lam; leave the first at "auto".')
+    return chosen._with(lam=lam)

@@ -26,4 +26,4 @@ class BestKernel(Method):
         p = len(task.names)
         if integer("index", self.index, 0) >= p:
             raise ValueError(f"index must be below the number of kernels, {p}; got {self.index}.")
-        return (np.arange(p) == self.index).astype(float)
+        return np.where(np.arange(p) == self.index, 1.0, 0.0)

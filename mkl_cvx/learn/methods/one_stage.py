@@ -111,7 +111,7 @@ class OneStage(Method):
                 keep = values > 1e-9 * abs(values[-1])
                 root = pulls[np.ix_(chosen, free)] @ (vectors[:, keep] / np.sqrt(values[keep]))
                 H += root @ root.T
-        # A common slope does not move a point on the simplex; without it, a stiff term holds the sum.
+        # A common slope moves no point on the simplex; without it, a stiff term holds the sum.
         reduced, size = slopes[chosen] - mu @ slopes, np.abs(slopes).max()
         for damping in 10.0 ** np.arange(-2, 7):
             model = H + damping * size * np.eye(len(H))

@@ -1,0 +1,50 @@
+"""Seeded problems, and solvers written without the package."""
+
+import cvxpy as cp
+import numpy as np
+from scipy.optimize import linprog
+
+import mkl_cvx as mkl
+from mkl_cvx.kernels import RBF, Linear, Polynomial
+
+KERNELS = [RBF(0.05), RBF(0.5), RBF(0.5, columns=[0]), Linear(), Polynomial(2)]
+
+
+def blobs(n=40, classes=2, seed=0, shift=1.2, d=3):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(n) % classes)
+    X = rng.normal(size=(n, d))
+    X[:, 0] += shift * y
+    return X, y
+
+
+def stack(n=40, classes=2, seed=0, shift=1.2):
+    X, y = blobs(n, classes, seed, shift)
+    return mkl.KernelBank(KERNELS).fit_transform(X), y
+
+
+def space(n=40, classes=2, seed=0, **options):
+    return mkl.KSpace.from_grams(*stack(n, classes, seed), **options)
+
+
+def plain_rows(K, y):
+    i, j = np.triu_indices(len(y), 1)
+    return np.where(y[i] == y[j], 1.0, -1.0)[:, None] * K[i, j]
+
+
+def plain_objective(A, mu, penalty, lam):
+    size = mu @ mu if penalty is mkl.L2 else mu.sum()
+    return lam / 2 * size + np.maximum(1 - A @ mu, 0).mean()
+
+
+def highs_l1(A, lam):
+    """The L1 optimum, from the dual linear program."""
+    m, p = A.shape
+    result = linprog(-np.ones(m), A_ub=A.T, b_ub=np.full(p, lam / 2 * m), bounds=(0, 1))
+    return -result.fun / m
+
+
+def by_hand(objective, constraints=()):
+    problem = cp.Problem(cp.Minimize(objective), list(constraints))
+    problem.solve(solver=cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
+    return problem.value

@@ -1,0 +1,156 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import mkl_cvx as mkl
+from mkl_cvx.errors import IndefiniteKernelWarning, TooLargeError
+from mkl_cvx.kernels import RBF, Laplacian, Linear, Overlap
+from problems import KERNELS, blobs, stack
+
+K, Y = stack(14, classes=3)
+
+
+def entries(space):
+    """{(i, j): (weight, row)}"""
+    found = {}
+    for block in space.blocks():
+        for i, j, weight, row in zip(*block.points, block.weights, block.rows, strict=True):
+            assert (i, j) not in found
+            found[i, j] = (weight, row)
+    return found
+
+
+def sign(i, j, y=Y):
+    return 1 if y[i] == y[j] else -1
+
+
+@pytest.mark.parametrize("tile", [1, 5, None])
+@pytest.mark.parametrize(("balanced", "diagonal", "v"), itertools.product([0, 1], [0, 1], [0, 1]))
+def test_rows_and_weights_match_brute_force(balanced, diagonal, v, tile):
+    v = np.linspace(0, 2, 14) if v else None
+    space = mkl.KSpace.from_grams(K, Y, balanced=balanced, diagonal=diagonal, point_weights=v, tile=tile)
+    raw = {(i, j): 1 if v is None else v[i] * v[j] for i in range(14) for j in range(i + 1 - diagonal, 14)}
+    totals = {s: sum(c for pair, c in raw.items() if sign(*pair) == s) for s in (1, -1)}
+    found = entries(space)
+    assert found.keys() == raw.keys()
+    assert space.n_pairs == len(raw)
+    for pair, (weight, row) in found.items():
+        total = 2 * totals[sign(*pair)] if balanced else sum(totals.values())
+        assert weight == pytest.approx(raw[pair] / total)
+        np.testing.assert_array_equal(row, sign(*pair) * K[pair])
+
+
+def test_every_way_to_give_kernels_and_labels_agrees():
+    X, y = blobs(14, classes=3)
+    expected = mkl.KSpace.from_grams(K, y).rows()[0]
+    names = np.array(["cat", "ant", "bee"])[y]
+    for space in (
+        mkl.KSpace.from_grams(list(np.moveaxis(K, -1, 0)), names),
+        mkl.KSpace.from_grams(np.ascontiguousarray(K), list(names)),
+        mkl.KSpace.from_data(X, 7.5 - y, KERNELS),
+        mkl.KSpace.from_data(X, y, mkl.KernelBank(KERNELS).fit(X)),
+    ):
+        np.testing.assert_allclose(space.rows()[0], expected, atol=1e-12)
+
+
+def test_from_data_leaves_the_bank_unfitted():
+    bank = mkl.KernelBank(KERNELS)
+    mkl.KSpace.from_data(*blobs(), bank)
+    assert not hasattr(bank, "names_")
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_a_sample_holds_true_rows_without_repeats(diagonal):
+    X, y = blobs(14, classes=3)
+    kernels = [*KERNELS, Laplacian(), Overlap(), Linear().normalized(), np.dot, lambda A, B: np.inner(A[:, :2], B[:, :2])]
+    whole = mkl.KSpace.from_data(X, y, kernels, diagonal=diagonal)
+    rows = entries(whole)
+    for size, balanced in itertools.product([20, whole.n_pairs], [False, True]):
+        drawn = entries(whole.sample(size, balanced, random_state=0))
+        assert len(drawn) == size
+        for pair, (_, row) in drawn.items():
+            np.testing.assert_allclose(row, rows[pair][1], atol=1e-12)
+        if balanced:
+            assert sum(c for pair, (c, _) in drawn.items() if sign(*pair) > 0) == pytest.approx(0.5)
+
+
+def test_samples_are_seeded_uniform_and_balanced():
+    space = mkl.KSpace.from_grams(K, Y)
+    draws = [entries(space.sample(10, random_state=seed)).keys() for seed in [*range(400), 0]]
+    assert draws[0] == draws[-1] != draws[1]
+    counts = np.unique([pair for draw in draws for pair in draw], axis=0, return_counts=True)[1]
+    assert len(counts) == 91
+    assert counts.var() < 1.5 * counts.mean()
+    assert sum(sign(*pair) for pair in entries(space.sample(20, True, 0))) == 0
+
+
+def test_a_sample_from_a_million_points_touches_few_of_them():
+    X, y = blobs(1_000_000, d=1)
+    space = mkl.KSpace.from_data(X, y, [RBF(), Linear()])
+    sample = space.sample(3_000, balanced=True, random_state=0)
+    assert mkl.solve(mkl.Program(penalty=mkl.L2(0.01)), sample).status == "optimal"
+    with pytest.raises(TooLargeError, match="1e.12 kernel values.*sample"):
+        mkl.solve(mkl.Program(penalty=mkl.L2(0.01)), space)
+
+
+def test_weighted_rows_are_ordered_and_scaled_by_the_second_point():
+    w = np.linspace(0, 1, 14)
+    found = entries(mkl.KSpace.from_grams(K, Y, tile=5).weighted(w))
+    assert len(found) == 14 * 13
+    for (i, j), (weight, row) in found.items():
+        assert weight == pytest.approx(1 / (14 * 13))
+        np.testing.assert_allclose(row, w[j] * sign(i, j) * K[i, j], atol=1e-14)
+
+
+@pytest.mark.parametrize("n", [3, 9])
+def test_a_weight_function_may_take_one_point_or_all(n):
+    X, y = blobs(n)
+    space = mkl.KSpace.from_data(X, y, KERNELS)
+    expected = space.weighted(np.abs(X[:, 0])).rows()[0]
+    for function in (lambda x: abs(x[0]), lambda A: abs(A[:, 0])):
+        np.testing.assert_array_equal(space.weighted(function).rows()[0], expected)
+
+
+def test_links_need_no_labels():
+    found = entries(mkl.KSpace.from_grams(K, must_link=[(3, 1), (1, 3)], cannot_link={(0, 5)}))
+    assert found.keys() == {(1, 3), (0, 5)}
+    np.testing.assert_array_equal(found[1, 3][1], K[1, 3])
+    np.testing.assert_array_equal(found[0, 5][1], -K[0, 5])
+
+
+def changed(index, value):
+    copy = K.copy()
+    copy[index] = value
+    return copy
+
+
+@pytest.mark.parametrize(
+    ("grams", "y", "options", "message"),
+    [
+        (changed((2, 3, 1), np.nan), Y, {}, "K1 contains NaN"),
+        (changed((3, 3, 2), np.inf), Y, {}, "K2 contains NaN or infinity"),
+        (changed((2, 9, 4), K[2, 9, 4] + 1e-3), Y, {}, "K4 is not symmetric"),
+        (np.ascontiguousarray(changed((9, 2, 0), 5)), Y, {}, "K0 is not symmetric"),
+        (np.moveaxis(K, -1, 0), Y, {}, r"np.moveaxis\(K, 0, -1\)"),
+        ([K[..., 0], K[1:, 1:, 1]], Y, {}, "matrix 1 has shape"),
+        (K, Y[1:], {}, "each of the 14 points"),
+        (K, 0 * Y, {}, "one class"),
+        (K, [np.nan, *Y[1:]], {}, "NaN"),
+        (K, np.linspace(0, 1, 14), {}, "continuous"),
+        (K, np.arange(14), {"balanced": True}, "no same-class pair"),
+        (K, Y, {"point_weights": -np.ones(14)}, "non-negative"),
+        (K, None, {}, "labels y, or"),
+        (K, Y, {"must_link": [(0, 1)]}, "not both"),
+        (K, None, {"must_link": [(0, 14)]}, r"\(0, 14\)"),
+        (K, None, {"must_link": [(0, 1)], "cannot_link": [(1, 0)]}, "both"),
+    ],
+)
+def test_bad_input_is_named(grams, y, options, message):
+    with pytest.raises(ValueError, match=message):
+        mkl.KSpace.from_grams(grams, y, **options)
+
+
+def test_an_indefinite_matrix_warns():
+    with pytest.warns(IndefiniteKernelWarning, match="'minus'"):
+        mkl.KSpace.from_grams([K[..., 0], -K[..., 0]], Y, names=["plus", "minus"])

@@ -1,0 +1,116 @@
+import io
+import sys
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import mkl_cvx as mkl
+from mkl_cvx import _sweep
+from mkl_cvx.kernels import Custom, Overlap, per_feature
+from problems import KERNELS, blobs, highs_l1, plain_objective, plain_rows, stack
+
+L2, L1 = mkl.Program(penalty=mkl.L2(0.01)), mkl.Program(penalty=mkl.L1(1e-6))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("program", [L2, L1, mkl.Program(mkl.Logistic(), mkl.L1(1e-3))])
+def test_the_optimum_ignores_budget_tiles_and_threads(program, weighted):
+    X, y = blobs(260, classes=3, shift=2)
+    found = []
+    for options in ({}, {"memory": 1e5, "tile": 37, "n_threads": 3}, {"memory": 1e6, "n_threads": 1}):
+        space = mkl.KSpace.from_data(X, y, KERNELS, **options)
+        found.append(mkl.solve(program, space.weighted(np.linspace(0, 1, 260)) if weighted else space))
+    assert {(s.status, s.certificate) for s in found} == {("optimal", "formula")}
+    assert max(s.lower_bound for s in found) <= min(s.objective for s in found) + 1e-12
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+def test_a_streamed_solve_matches_highs(discrete):
+    X, y = blobs(170, shift=2)
+    bank = mkl.KernelBank(per_feature(Overlap(), 3) if discrete else KERNELS)
+    X = np.round(X / 3) if discrete else X  # thousands of pairs tie on the kink
+    A = plain_rows(bank.fit_transform(X), y)
+    s = mkl.solve(L1, mkl.KSpace.from_data(X, y, bank, memory=1e4, tile=64))
+    assert s.status == "optimal"
+    assert s.objective == pytest.approx(highs_l1(A, 1e-6), abs=1e-7)
+    assert s.objective == pytest.approx(plain_objective(A, s.mu, mkl.L1, 1e-6), abs=1e-12)
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    try:
+        return function(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_memory_stays_within_the_budget():
+    space = mkl.KSpace.from_data(*blobs(2000), KERNELS, memory=1.5e7)  # the rows take 8e7
+    s, peak = peak_bytes(lambda: mkl.solve(L2, space))
+    assert s.status == "optimal"
+    assert peak < 1.5e7
+
+
+def test_a_mapped_float32_stack_is_not_copied(tmp_path):
+    K, y = stack(1600)
+    np.save(tmp_path / "K.npy", np.ascontiguousarray(K, dtype=np.float32))
+    expected = mkl.solve(L2, mkl.KSpace.from_grams(K, y))
+    mapped = np.load(tmp_path / "K.npy", mmap_mode="r")
+    s, peak = peak_bytes(lambda: mkl.solve(L2, mkl.KSpace.from_grams(mapped, y)))
+    assert s.status == "optimal"
+    assert s.objective == pytest.approx(expected.objective, abs=1e-6)
+    assert peak < mapped.nbytes / 2
+
+
+def watched_space(on_call, **options):
+    def useless(A, B):
+        on_call(len(A) * len(B))
+        return np.zeros((len(A), len(B)))
+
+    bank = mkl.KernelBank([*KERNELS, Custom(useless, vectorized=True)])
+    return mkl.KSpace.from_data(*blobs(400), bank, memory=2e6, tile=50, **options)
+
+
+def test_the_objective_skips_kernels_of_zero_weight():
+    calls = []
+    space = watched_space(calls.append)
+    s = mkl.solve(L2, space)
+    calls.clear()
+    assert s.evaluate(space) == pytest.approx(s.objective)
+    assert calls == []
+
+
+def test_a_time_limit_during_a_sweep_leaves_a_valid_gap():
+    space = watched_space(lambda _: None)
+    s = mkl.solve(L2, space, time_limit=1e-6)
+    assert s.status == "time_limit"
+    assert s.lower_bound <= mkl.solve(L2, space).objective <= s.objective == s.evaluate(space)
+
+
+def test_an_interrupt_abandons_the_remaining_tiles():
+    armed, tiles = [], []
+
+    def interrupt(size):
+        if armed and size == 2500:
+            tiles.append(size)
+            if len(tiles) == 3:
+                raise KeyboardInterrupt
+
+    space, threads = watched_space(interrupt, n_threads=2), threading.active_count()
+    armed.append(True)
+    with pytest.raises(KeyboardInterrupt):
+        mkl.solve(L2, space)
+    assert len(tiles) < 12  # of 36
+    assert threading.active_count() <= threads + 1  # tqdm may start its monitor
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_and_the_gap_show_on_a_terminal_only(terminal, monkeypatch):
+    screen, tqdm = io.StringIO(), _sweep.tqdm
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(_sweep, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
+    mkl.solve(L2, watched_space(lambda _: None))
+    assert ("gap" in screen.getvalue()) == terminal == bool(screen.getvalue())
