@@ -1,10 +1,10 @@
 """Reproduce SimpleMKL's published accuracies, and score every method under our defaults."""
 
 import numpy as np
-from common import bank, load, parser, show
 from sklearn.model_selection import ShuffleSplit
 
 import mkl_cvx as mkl
+from common import bank, load, parser, show
 
 # Rakotomamonjy, Bach, Canu and Grandvalet, "SimpleMKL", JMLR 9 (2008), Table 1:
 # accuracy, its standard deviation, and the kernels kept.

@@ -26,11 +26,17 @@ def sign(i, j, y=Y):
 
 
 @pytest.mark.parametrize("tile", [1, 5, None])
-@pytest.mark.parametrize(("balanced", "diagonal", "v"), itertools.product([0, 1], [0, 1], [0, 1]))
+@pytest.mark.parametrize(("balanced", "diagonal", "v"), list(itertools.product([0, 1], repeat=3)))
 def test_rows_and_weights_match_brute_force(balanced, diagonal, v, tile):
     v = np.linspace(0, 2, 14) if v else None
-    space = mkl.KSpace.from_grams(K, Y, balanced=balanced, diagonal=diagonal, point_weights=v, tile=tile)
-    raw = {(i, j): 1 if v is None else v[i] * v[j] for i in range(14) for j in range(i + 1 - diagonal, 14)}
+    space = mkl.KSpace.from_grams(
+        K, Y, balanced=balanced, diagonal=diagonal, point_weights=v, tile=tile
+    )
+    raw = {
+        (i, j): 1 if v is None else v[i] * v[j]
+        for i in range(14)
+        for j in range(i + 1 - diagonal, 14)
+    }
     totals = {s: sum(c for pair, c in raw.items() if sign(*pair) == s) for s in (1, -1)}
     found = entries(space)
     assert found.keys() == raw.keys()
@@ -63,7 +69,14 @@ def test_from_data_leaves_the_bank_unfitted():
 @pytest.mark.parametrize("diagonal", [False, True])
 def test_a_sample_holds_true_rows_without_repeats(diagonal):
     X, y = blobs(14, classes=3)
-    kernels = [*KERNELS, Laplacian(), Overlap(), Linear().normalized(), np.dot, lambda A, B: np.inner(A[:, :2], B[:, :2])]
+    kernels = [
+        *KERNELS,
+        Laplacian(),
+        Overlap(),
+        Linear().normalized(),
+        np.dot,
+        lambda A, B: np.inner(A[:, :2], B[:, :2]),
+    ]
     whole = mkl.KSpace.from_data(X, y, kernels, diagonal=diagonal)
     rows = entries(whole)
     for size, balanced in itertools.product([20, whole.n_pairs], [False, True]):

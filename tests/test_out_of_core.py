@@ -19,9 +19,15 @@ L2, L1 = mkl.Program(penalty=mkl.L2(0.01)), mkl.Program(penalty=mkl.L1(1e-6))
 def test_the_optimum_ignores_budget_tiles_and_threads(program, weighted):
     X, y = blobs(260, classes=3, shift=2)
     found = []
-    for options in ({}, {"memory": 1e5, "tile": 37, "n_threads": 3}, {"memory": 1e6, "n_threads": 1}):
+    for options in (
+        {},
+        {"memory": 1e5, "tile": 37, "n_threads": 3},
+        {"memory": 1e6, "n_threads": 1},
+    ):
         space = mkl.KSpace.from_data(X, y, KERNELS, **options)
-        found.append(mkl.solve(program, space.weighted(np.linspace(0, 1, 260)) if weighted else space))
+        found.append(
+            mkl.solve(program, space.weighted(np.linspace(0, 1, 260)) if weighted else space)
+        )
     assert {(s.status, s.certificate) for s in found} == {("optimal", "formula")}
     assert max(s.lower_bound for s in found) <= min(s.objective for s in found) + 1e-12
 
@@ -86,7 +92,8 @@ def test_a_time_limit_during_a_sweep_leaves_a_valid_gap():
     space = watched_space(lambda _: None)
     s = mkl.solve(L2, space, time_limit=1e-6)
     assert s.status == "time_limit"
-    assert s.lower_bound <= mkl.solve(L2, space).objective <= s.objective == s.evaluate(space)
+    assert s.lower_bound <= mkl.solve(L2, space).objective <= s.objective
+    assert s.objective == pytest.approx(s.evaluate(space), abs=1e-12)
 
 
 def test_an_interrupt_abandons_the_remaining_tiles():

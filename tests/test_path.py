@@ -24,7 +24,9 @@ def test_each_point_is_the_cold_optimum_in_the_order_given(program, options):
     for lam, s in zip(lams, path, strict=True):
         assert s.status == "optimal"
         assert s.objective == pytest.approx(s.evaluate(space), abs=1e-12)
-        assert s.objective == pytest.approx(mkl.solve(program.with_lam(lam), space).objective, abs=1e-7)
+        assert s.objective == pytest.approx(
+            mkl.solve(program.with_lam(lam), space).objective, abs=1e-7
+        )
 
 
 @pytest.mark.parametrize(

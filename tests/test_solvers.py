@@ -22,7 +22,9 @@ def optimum(A, penalty, lam):
 
 def assert_agree(first, second):
     assert first.status == second.status == "optimal"
-    assert max(first.lower_bound, second.lower_bound) <= min(first.objective, second.objective) + 1e-8
+    assert (
+        max(first.lower_bound, second.lower_bound) <= min(first.objective, second.objective) + 1e-8
+    )
 
 
 @MAY_BE_ZERO
@@ -102,7 +104,10 @@ def test_subgradient_reference(penalty, within, batch_size):
 
 def test_mini_batches_are_seeded():
     options = {"batch_size": 8, "max_iter": 150}
-    a, b, c = (mkl.solve(L2, problems.space(), "subgradient", random_state=seed, **options).mu for seed in (1, 1, 2))
+    a, b, c = (
+        mkl.solve(L2, problems.space(), "subgradient", random_state=seed, **options).mu
+        for seed in (1, 1, 2)
+    )
     assert np.array_equal(a, b)
     assert not np.array_equal(a, c)
 

@@ -130,14 +130,18 @@ def test_users_penalties_and_constraints_take_the_fast_path(terms):
 def test_users_losses_are_solved_correctly(loss, risk):
     s, mu = mkl.solve(mkl.Program(loss, mkl.L2(0.01)), SPACE), cp.Variable(5, nonneg=True)
     assert (s.status, s.certificate, s.solver) == ("optimal", "clarabel", "direct")
-    assert s.objective == pytest.approx(by_hand(risk(A @ mu) + 0.005 * cp.sum_squares(mu)), abs=1e-7)
+    assert s.objective == pytest.approx(
+        by_hand(risk(A @ mu) + 0.005 * cp.sum_squares(mu)), abs=1e-7
+    )
 
 
 @pytest.mark.parametrize(
     "options", [{"balanced": True}, {"diagonal": True}, {"point_weights": np.arange(36) % 3}]
 )
 def test_pair_policies_work_with_every_solver(options):
-    check = mkl.cross_check(mkl.Program(penalty=mkl.L2(0.1)), mkl.KSpace.from_grams(K, Y, **options))
+    check = mkl.cross_check(
+        mkl.Program(penalty=mkl.L2(0.1)), mkl.KSpace.from_grams(K, Y, **options)
+    )
     assert check.consistent
     assert check.objective_spread < 1e-5
 
@@ -163,7 +167,11 @@ def spiky(mu):
         ({"penalty": mkl.L2(1) + spiky}, NotConvexError, "penalty spiky"),
         ({"loss": lambda m: -cp.square(m)}, NotConvexError, "loss"),
         ({"constraints": lambda mu: [cp.norm(mu) >= 1]}, NotConvexError, "constraint"),
-        ({"constraints": [mkl.Simplex(), mkl.Bounds(upper=0.1)]}, InfeasibleError, "Simplex.*Bounds"),
+        (
+            {"constraints": [mkl.Simplex(), mkl.Bounds(upper=0.1)]},
+            InfeasibleError,
+            "Simplex.*Bounds",
+        ),
         ({"penalty": lambda mu: -9 * cp.sum(mu)}, UnboundedError, "penalty"),
         ({"loss": lambda m: -m}, UnboundedError, "loss"),
         ({"loss": mkl.SquaredHinge(), "penalty": lambda mu: cp.square(mu)}, ValueError, "scalar"),

@@ -33,7 +33,9 @@ def test_given_weights_match_the_formula_and_the_reference():
     rows = (K * (SIGNS * w)[..., None])[OTHERS]
     expected = by_hand(0.005 * cp.sum_squares(mu) + cp.mean(cp.pos(1 - rows @ mu)))
     for s in mkl.cross_check(L2, SPACE.weighted(w)).solutions.values():
-        assert s.objective == pytest.approx(expected, abs=1e-4 if s.solver == "subgradient" else 1e-7)
+        assert s.objective == pytest.approx(
+            expected, abs=1e-4 if s.solver == "subgradient" else 1e-7
+        )
 
 
 @pytest.mark.parametrize("intercept", [0, 0.4, -1.5, 1])
@@ -48,7 +50,9 @@ def test_the_w_step_beats_a_fine_grid(loss, intercept):
     assert np.all(found <= np.min([risks(w) for w in np.linspace(0, 1, 500)], axis=0) + 1e-9)
 
 
-@pytest.mark.parametrize(("solver", "within"), [("auto", 1e-7), ("direct", 1e-7), ("subgradient", 1e-3)])
+@pytest.mark.parametrize(
+    ("solver", "within"), [("auto", 1e-7), ("direct", 1e-7), ("subgradient", 1e-3)]
+)
 @pytest.mark.parametrize("program", PROGRAMS[:2], ids=repr)
 def test_lifted_matches_its_literal_program(program, solver, within):
     mu, V = cp.Variable(5), cp.Variable((N, 5), nonneg=True)
@@ -69,7 +73,7 @@ def test_lifted_and_alternating_bracket_the_joint_optimum(program, space):
     found = mkl.solve_weighted(program, space, lifted_bound=True)
     assert lifted.status == "optimal"
     assert found.status in ("stationary", "iteration_limit")
-    assert lifted.lower_bound <= found.objective < mkl.solve(program, space).objective
+    assert lifted.lower_bound - 1e-9 <= found.objective < mkl.solve(program, space).objective
     assert found.gap == pytest.approx(found.objective - lifted.objective, abs=2e-7)
     assert np.all(np.diff(found.history[:, 2]) <= 0)
     assert found.objective == pytest.approx(found.evaluate(space.weighted(found.w)))

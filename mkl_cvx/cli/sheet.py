@@ -138,9 +138,7 @@ class Sheet:
         if bad.any():
             row = bad.idxmax()
             shown = repr(self.cells[name][row]) if self.cells[name][row] else "the value"
-            raise ValueError(
-                f"{self.path}, row {row}, column {name!r}: {shown} {problem}."
-            )
+            raise ValueError(f"{self.path}, row {row}, column {name!r}: {shown} {problem}.")
 
 
 def _with_header(path: Path, cells: Any) -> Any:

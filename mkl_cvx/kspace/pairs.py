@@ -112,7 +112,7 @@ class AllPairs(Pairs):
 
     def at(self, ranks: Ints, same: bool | None = None) -> ListedPairs:
         first, stop = self._partners(same)
-        ends = np.cumsum(stop - first)
+        ends: Ints = np.cumsum(stop - first)
         a = np.searchsorted(ends, ranks, side="right")
         i, j = self._order[a], self._order[stop[a] - (ends[a] - ranks)]
         i, j = np.minimum(i, j), np.maximum(i, j)

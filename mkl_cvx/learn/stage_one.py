@@ -121,7 +121,7 @@ class StageOne(BaseEstimator):
             by_name = basis.schema.names is not None and isinstance(X, pd.DataFrame)
             single = not (basis.schema.flat or by_name) and len(getattr(X, "shape", ())) == 2
         if single:
-            validate_data(self, X, skip_check_array=True, reset=False)
+            validate_data(self, X, skip_check_array=not isinstance(basis, StackBasis), reset=False)
 
 
 def labels(y: Any, owner: str) -> Any:

@@ -52,6 +52,7 @@ class Training:
 
     def scaled(self, raw: Grams) -> Grams:
         """Centre and normalise raw kernels between other points and these."""
+        raw = raw.stored(STACK_BYTES)
         return ScaledGrams(raw, self.scaling.shifts(raw), self.shifts).stored(STACK_BYTES)
 
     def folds(self, splits: list[tuple[Ints, Ints]]) -> Iterator[tuple["Training", Grams, Ints]]:

@@ -4,11 +4,11 @@ import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.errors import UnboundedError
-from mkl_cvx.solvers.feasibility import unbounded
+from mkl_cvx.solvers.feasibility import diverged, unbounded
 from mkl_cvx.solvers.job import Job
 from mkl_cvx.solvers.merging import MOST_POINTS, condense, radius_for
 from mkl_cvx.solvers.restricted import certify, solve_table
-from mkl_cvx.solvers.smoothing import DIVERGED, huber_pressure, sharpen
+from mkl_cvx.solvers.smoothing import huber_pressure, sharpen
 from mkl_cvx.solvers.step import reduced_costs, working_kernels
 from mkl_cvx.solvers.table import Table
 
@@ -27,7 +27,7 @@ def solve_band(job: Job, table: Table, x: Floats, width: float, warm: bool) -> F
         near = condense(table, job.kink, [x], width, margins)
         g = certify(job, near, x, huber_pressure(job.kink - near.margins(x), width))
     best = job.penalty(x) + job.program._risk_at(margins, table.weights)
-    if best < -1e6 and np.abs(margins).max() > DIVERGED:
+    if diverged(job, x, best):
         raise unbounded(job)
     keep = 2 * min(int(np.sum(np.abs(margins - job.kink) < width)), _BAND + 2 * job.size) + 30
     if best - job.bound <= job.tol / 2 and (warm or keep * np.count_nonzero(x) > _CHEAP):

@@ -68,7 +68,11 @@ def minimize(
     inverted = chain.invert(iterate, inverse)
     with np.errstate(all="ignore"):
         problem.unpack(inverted)
-    stop = _STOPS.get(status, "inaccurate")
+    stop = (
+        "inaccurate"
+        if status == "MaxIterations" and not max_iter
+        else _STOPS.get(status, "inaccurate")
+    )
     if status in _STOPS or "Infeasible" in status or not raw.r_dual <= 1e-8:
         return Outcome(-math.inf, math.inf, stop, raw.iterations, "DualInfeasible" in status)
     residual = data["c"] + data["A"].T @ iterate.z + (data["P"] @ iterate.x if "P" in data else 0)

@@ -28,6 +28,11 @@ def repaired(job: Job, x: Floats) -> Floats:
     return x if job.feasible(x) else first_point(job)
 
 
+def diverged(job: Job, x: Floats, objective: float) -> bool:
+    """Whether Newton's method has run off after an objective that has no floor."""
+    return objective < -1e6 * job.magnitude and bool(np.abs(x * job.scale).max() > 1e6)
+
+
 def unbounded(job: Job) -> UnboundedError:
     """The error for a program whose objective has no floor."""
     return UnboundedError(

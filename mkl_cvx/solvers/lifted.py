@@ -94,7 +94,7 @@ def _solve_rows(
     """Solve on lifted rows, merged or not; offer the job the point and the bounds."""
     n, p, scale = job.space.n_points, job.p, job.scale
     units = np.concatenate([scale, np.tile(scale[:p], n)])
-    z, mu, weights = scaled_variable(job)
+    z, mu, weights = scaled_variable(job, scale)
     V = cp.Variable(n * p, nonneg=True)
     variables = cp.hstack([z, V])
     gain = gain_for(table)

@@ -3,10 +3,9 @@
 import numpy as np
 
 from mkl_cvx._typing import Floats
-from mkl_cvx.solvers.feasibility import unbounded
+from mkl_cvx.solvers.feasibility import diverged, unbounded
 from mkl_cvx.solvers.job import Job
 from mkl_cvx.solvers.restricted import snap
-from mkl_cvx.solvers.smoothing import DIVERGED
 from mkl_cvx.solvers.step import newton_step
 from mkl_cvx.solvers.table import Table
 
@@ -33,8 +32,8 @@ def solve_smooth(job: Job, x: Floats) -> None:
             if job.penalty(z) + risk <= value - 0.01 * t * gain + job.tol / 100:
                 break
         x, g, H = z, g_z, H_z
-        if job.objective < -1e6 and np.abs(x * job.scale).max() > DIVERGED:
-            raise unbounded(job)
+    if not job.certified and diverged(job, job.x, job.objective):
+        raise unbounded(job)
     if job.quadratic is None and not job.stop:
         job.evaluate(snap(job, job.x, job.evaluate))
 

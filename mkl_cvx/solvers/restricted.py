@@ -22,16 +22,33 @@ def solve_table(
     Only ``columns`` may be non-zero. Returns the point, g = A'alpha if the loss has multipliers,
     and how Clarabel ended.
     """
-    chosen = np.arange(job.size) if columns is None else columns
-    z, mu, _ = scaled_variable(job, columns)
     gain = gain_for(table)
-    margins = (table.rows[:, chosen] / job.scale[chosen]) @ z
+    x, _, outcome = first = _attempt(job, table, columns, job.scale, gain, max_iter)
+    value, stretch = job.value_on(table, x), np.maximum(np.abs(x) * job.scale, 1)
+    if value - job.bound <= job.tol / 2 or outcome.stop != "inaccurate":
+        return first
+    # Clarabel sometimes stalls on a scaled objective, and loses digits of very large variables.
+    if outcome.gap > gain * job.tol:
+        second = _attempt(job, table, columns, job.scale, 1.0, max_iter)
+    elif stretch.max() > 100:
+        second = _attempt(job, table, columns, job.scale / stretch, gain, max_iter)
+    else:
+        return first
+    return second if job.value_on(table, second[0]) <= value else first
+
+
+def _attempt(
+    job: Job, table: Table, columns: Ints | None, scale: Floats, gain: float, max_iter: int | None
+) -> tuple[Floats, Floats | None, conic.Outcome]:
+    chosen = np.arange(job.size) if columns is None else columns
+    z, mu, _ = scaled_variable(job, scale, columns)
+    margins = (table.rows[:, chosen] / scale[chosen]) @ z
     statement = job.program._state(mu, margins, table.weights, gain)
     outcome = job.minimize(statement.problem, max_iter)
     if outcome.unbounded and job.lower == -np.inf:
         raise unbounded(job)
     x = np.zeros(job.size)
-    x[chosen] = z.value / job.scale[chosen]
+    x[chosen] = z.value / scale[chosen]
     x = snap(job, repaired(job, x), lambda y: job.value_on(table, y))
     if columns is None:
         job.offer_clarabel_bound(outcome.dual / gain)

@@ -17,8 +17,6 @@ from mkl_cvx.solvers.table import Table
 _SHRINK = 5
 _NARROWEST = 1e-8
 _MOST_STEPS = 25
-# Margins this large mean that the objective is falling without limit.
-DIVERGED = 1e9
 
 
 def sharpen(job: Job, table: Table, x: Floats, width: float, band: float) -> tuple[Floats, float]:
@@ -33,7 +31,7 @@ def sharpen(job: Job, table: Table, x: Floats, width: float, band: float) -> tup
         distance = np.abs(slack)
         inside = table.weights[distance < width]
         enough = len(inside) <= band or width * inside.sum() < job.tol / 4
-        if enough or width < _NARROWEST * kink or job.stop or distance.max() > DIVERGED:
+        if enough or width < _NARROWEST * kink or job.stop:
             return x, width
         radius, width = 1.5 * width, width / _SHRINK
         if len(table) > 1000 and 3 * np.count_nonzero(distance <= radius) < len(table):

@@ -50,17 +50,17 @@ def working_kernels(x: Floats, slopes: Floats, limit: float) -> Ints:
     return np.sort(np.concatenate([used, keenest]))
 
 
-def scaled_variable(job: Job, columns: Ints | None = None) -> tuple[Any, Any, Any]:
-    """A cvxpy vector for x[columns] in the job's units; mu, and its non-negative variable."""
+def scaled_variable(job: Job, scale: Floats, columns: Ints | None = None) -> tuple[Any, Any, Any]:
+    """A cvxpy vector for (scale x)[columns]; mu, and its non-negative variable."""
     kernels = np.arange(job.p) if columns is None else columns[columns < job.p]
     z = cp.Variable(len(kernels), nonneg=True)
     where = (kernels, np.arange(len(kernels)))
-    mu = sparse.csc_array((1 / job.scale[kernels], where), shape=(job.p, len(kernels))) @ z
+    mu = sparse.csc_array((1 / scale[kernels], where), shape=(job.p, len(kernels))) @ z
     return (cp.hstack([z, cp.Variable(1)]) if job.program.intercept else z), mu, z
 
 
 def _conic_step(job: Job, x: Floats, g: Floats, H: Floats, ridge: float) -> tuple[Floats, float]:
-    z, mu, _ = scaled_variable(job)
+    z, mu, _ = scaled_variable(job, job.scale)
     H = H / np.outer(job.scale, job.scale) + ridge * np.eye(job.size)
     step = z - x * job.scale
     model = cp.quad_form(step, cp.psd_wrap((H + H.T) / 4)) - (g / job.scale) @ step

@@ -1,7 +1,6 @@
 """The built-in methods, and their short names."""
 
 from collections.abc import Callable
-from typing import Any
 
 from mkl_cvx._checks import choice
 from mkl_cvx.learn.methods.align import Align

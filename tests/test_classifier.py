@@ -1,0 +1,253 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import log_loss
+from sklearn.model_selection import (
+    GridSearchCV,
+    LeaveOneOut,
+    StratifiedKFold,
+    cross_val_predict,
+    cross_val_score,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+
+import mkl_cvx as mkl
+from mkl_cvx import MKLClassifier
+from mkl_cvx.errors import IndefiniteKernelWarning, ZeroWeightsWarning
+from mkl_cvx.kernels import RBF, Custom, Linear, Overlap, Sigmoid, per_view
+from mkl_cvx.learn import EasyMKL, TwoStage, training
+from mkl_cvx.learn.methods import NAMED
+from problems import KERNELS, blobs
+
+METHODS = pytest.mark.parametrize("method", NAMED)
+X, Y = blobs(45, classes=3, shift=2.5)
+NEW = blobs(20, classes=3, seed=1, shift=2.5)[0]
+RAW = mkl.KernelBank(KERNELS, center=False, normalize=None).fit(X)
+
+
+def quick(kernels=KERNELS, method="l2", **options):
+    return MKLClassifier(kernels, method, **{"lam": 0.01, "C": 1.0} | options)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        MKLClassifier(),
+        quick("precomputed"),
+        quick(None, probability=True),
+        mkl.MKLTransformer(lam=1, C=1),
+    ],
+    ids=repr,
+)
+def test_scikit_learns_checks(estimator):
+    results = check_estimator(estimator)
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+def test_defaults_on_raw_breast_cancer_data():
+    scores = cross_val_score(MKLClassifier(), *load_breast_cancer(return_X_y=True), cv=3)
+    assert scores.mean() >= 0.96
+
+
+@pytest.mark.parametrize("normalize", ["trace", "diagonal", None])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_stage_two_is_svc_on_the_rescaled_kernel(classes, normalize):
+    points, y = blobs(60, classes, shift=2)
+    bank, weights = mkl.KernelBank(KERNELS, normalize=normalize), {0: 3.0, 1: 0.5}
+    model = quick(bank, C=3, class_weight=weights).fit(points, y)
+    K = bank.fit_transform(points) @ model.kernel_weights_
+    size = K.diagonal().mean()
+    svc = SVC(kernel="precomputed", C=3, class_weight=weights, break_ties=True).fit(K / size, y)
+    K_new = bank.transform(NEW) @ model.kernel_weights_ / size
+    np.testing.assert_allclose(
+        model.decision_function(NEW), svc.decision_function(K_new), atol=5e-3
+    )
+    np.testing.assert_array_equal(model.predict(NEW), svc.predict(K_new))
+
+
+def test_auto_scores_are_those_of_refitting_in_each_fold():
+    model = MKLClassifier(KERNELS, cv=3).fit(X, Y)
+    results = pd.DataFrame(model.cv_results_)
+    assert results["lam"].max() >= 10
+    for row in results[::5].itertuples():
+        scores = cross_val_score(quick(lam=row.lam, C=row.C), X, Y, cv=StratifiedKFold(3))
+        assert row.mean_test_score == pytest.approx(scores.mean())
+    best = results.sort_values(
+        ["mean_test_score", "lam", "C"], ascending=[False, False, True]
+    ).iloc[0]
+    assert (model.lam_, model.C_) == (best["lam"], best["C"])
+
+
+def test_ties_go_to_the_stronger_regularisation():
+    model = MKLClassifier([Linear(), RBF(0.01)]).fit(*blobs(40, shift=50))
+    assert set(model.cv_results_["mean_test_score"]) == {1.0}
+    assert (model.lam_, model.C_) == (100, 0.1)
+
+
+def test_kernels_too_large_to_store_give_the_same_model(monkeypatch):
+    expected = MKLClassifier(KERNELS, cv=2).fit(X, Y)
+    monkeypatch.setattr(training, "STACK_BYTES", 0)
+    streamed = MKLClassifier(KERNELS, cv=2).fit(X, Y)
+    assert streamed.cv_results_ == expected.cv_results_
+    np.testing.assert_allclose(
+        streamed.decision_function(NEW), expected.decision_function(NEW), atol=1e-3
+    )
+
+
+def test_precomputed_stacks_are_rescaled_in_each_fold():
+    options = {"cv": LeaveOneOut(), "method": "decision_function"}
+    expected = cross_val_predict(quick(), X[:16], Y[:16], **options)
+    found = cross_val_predict(quick("precomputed"), RAW.transform(X)[:16, :16], Y[:16], **options)
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("precomputed", [False, True])
+def test_nested_cross_validation(precomputed):
+    model = quick("precomputed") if precomputed else make_pipeline(StandardScaler(), quick())
+    search = GridSearchCV(model, {"C" if precomputed else "mklclassifier__C": [0.5, 5]}, cv=2)
+    assert cross_val_score(search, RAW.transform(X) if precomputed else X, Y, cv=3).mean() > 0.65
+
+
+def test_stack_mistakes_are_named():
+    K, K_new = RAW.transform(X), RAW.transform(NEW)
+    model = quick("precomputed").fit(K, Y)
+    for wrong in (K_new[..., :4], K_new[..., 0], np.dstack([K_new, K_new]), K_new[:, :9]):
+        with pytest.raises(ValueError, match="p = 5"):
+            model.predict(wrong)
+    with pytest.raises(ValueError, match=r"K\(x, x\) for each new point"):
+        quick(mkl.KernelBank("precomputed", normalize="diagonal")).fit(K, Y).predict(K_new)
+
+
+def test_prediction_reads_only_used_kernels_against_support_vectors():
+    shapes = {"used": [], "unused": []}
+
+    def spy(name, factor):
+        def kernel(A, B):
+            shapes[name].append((len(A), len(B)))
+            return factor * A @ B.T
+
+        return Custom(kernel, vectorized=True)
+
+    model = quick([spy("used", 1), spy("unused", 0)]).fit(X, Y)
+    for calls in shapes.values():
+        calls.clear()
+    model.predict(np.tile(NEW, (100, 1)))
+    assert shapes["unused"] == []
+    assert sum(a * b for a, b in shapes["used"]) == 2000 * len(model.support_) < 2000 * 45
+    assert max(a for a, _ in shapes["used"]) <= 256
+
+
+def test_frames_with_views_of_unequal_width_and_categories():
+    frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(colour=np.array(["r", "g", "b"])[Y])
+    kernels = [*per_view(RBF(), {"one": ["b"], "two": ["b", "c"]}), Overlap(columns="colour")]
+    for model in (quick(kernels, "l1"), quick(None)):
+        assert model.fit(frame, Y).score(frame[frame.columns[::-1]], Y) == 1
+        assert model.kernel_weights_["overlap[colour]"] == model.kernel_weights_.max()
+        assert "overlap[colour]" in repr(model.kernel_weights_)
+    with pytest.raises(ValueError, match="lacks the training columns 'a'"):
+        model.predict(frame.drop(columns="a"))
+
+
+def test_probabilities_are_calibrated_and_agree_with_predictions():
+    (A, a), (B, b) = blobs(200, shift=2), blobs(2000, seed=1, shift=2)
+    model = quick(probability=True).fit(A, a)
+    proba = model.predict_proba(B)
+    np.testing.assert_array_equal(proba.argmax(axis=1), model.predict(B))
+    assert log_loss(b, proba) < log_loss(b, 1 / (1 + np.exp(2 - 2 * B[:, 0]))) + 0.06  # Bayes'
+    assert not hasattr(quick(), "predict_proba")
+
+
+def test_the_transformer_feeds_any_kernel_machine():
+    pipeline = make_pipeline(mkl.MKLTransformer(KERNELS, lam=0.01, C=1), SVC(kernel="precomputed"))
+    found = pipeline.fit(X, Y).decision_function(NEW)
+    np.testing.assert_allclose(found, quick().fit(X, Y).decision_function(NEW), atol=5e-3)
+
+
+def test_pair_sampling_is_seeded():
+    a, b, c = (quick(n_pairs=200, random_state=seed).fit(X, Y) for seed in (0, 0, 1))
+    assert a.solution_.pairs.n_pairs == 200
+    assert a.kernel_weights_.tolist() == b.kernel_weights_.tolist() != c.kernel_weights_.tolist()
+
+
+def test_zero_weights_never_give_a_silent_constant():
+    with pytest.warns(ZeroWeightsWarning, match="uniform average"):
+        model = quick(method="l1", lam=100).fit(X, Y)
+    assert model.score(X, Y) > 0.8
+
+
+def test_clones_and_pickles():
+    model = quick(method=mkl.Program(penalty=mkl.L1(0.01))).fit(X, Y)
+    for twin in (pickle.loads(pickle.dumps(model)), clone(model).fit(X, Y)):
+        np.testing.assert_array_equal(twin.decision_function(NEW), model.decision_function(NEW))
+        assert twin.kernel_weights_.to_dict() == model.kernel_weights_.to_dict()
+
+
+@METHODS
+def test_fitting_a_second_model_leaves_the_first_alone(method):
+    bank, shared = mkl.KernelBank(KERNELS), NAMED[method]()
+    first = quick(bank, shared).fit(X, Y)
+    before = first.decision_function(NEW)
+    quick(bank, shared).fit(*blobs(30, seed=5))
+    np.testing.assert_array_equal(first.decision_function(NEW), before)
+
+
+@METHODS
+def test_labels_come_back_and_their_numbering_does_not_matter(method):
+    models = [
+        MKLClassifier(KERNELS, method, cv=2).fit(X, names[Y])
+        for names in (np.array([1, 2, 3]), np.array(["z", "a", "m"]))
+    ]
+    assert set(models[0].predict(X)) == {1, 2, 3}
+    assert models[1].score(X, np.array(["z", "a", "m"])[Y]) > 0.8
+    assert models[0].kernel_weights_.shape == (5,)
+    np.testing.assert_array_equal(models[0].kernel_weights_, models[1].kernel_weights_)
+
+
+def test_nested_parameters_reach_their_objects():
+    grid = {"method__lam": [0.01, 1.0], "kernels__normalize": ["trace", None]}
+    model = MKLClassifier(mkl.KernelBank(KERNELS), EasyMKL(), C=1)
+    search = GridSearchCV(model, grid, cv=2, scoring=lambda m, *_: m.kernel_weights_[0]).fit(X, Y)
+    assert len(set(search.cv_results_["mean_test_score"])) == 4
+    with pytest.raises(ValueError, match="Both"):
+        MKLClassifier(KERNELS, TwoStage(lam=1), lam=2).fit(X, Y)
+
+
+@METHODS
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_duplicate_constant_and_indefinite_kernels(method):
+    kernels = [Linear(), Linear(), RBF(), RBF(), 0 * RBF(), Sigmoid(2, -1)]
+    with pytest.warns(IndefiniteKernelWarning):
+        assert quick(kernels, method).fit(X, Y).score(X, Y) > 0.7
+
+
+@pytest.mark.parametrize("wrap", [list, pd.Series])
+def test_a_callable_on_sequences_of_unequal_length(wrap):
+    rng = np.random.default_rng(0)
+    y = np.arange(24) % 2
+    sequences = wrap([[*rng.integers(2, 9, rng.integers(1, 5)).tolist(), label] for label in y])
+    model = quick([lambda s, t: len(set(s) & set(t))], C=10)
+    assert cross_val_score(model, sequences, y, cv=2).mean() > 0.8
+    assert model.fit(sequences, y).predict([[0, 0], [1, 1]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "message"),
+    [
+        ({}, X[:, 0], "continuous.*Bin"),
+        ({}, 0 * Y, "one class"),
+        ({"method": "magic"}, Y, "'l2', 'l1'"),
+        ({"lam": 0}, Y, "lam must be positive"),
+        ({"C": "best"}, Y, '"auto"'),
+    ],
+)
+def test_bad_arguments_are_named(options, y, message):
+    with pytest.raises(ValueError, match=message):
+        quick(**options).fit(X, y)

@@ -1,0 +1,118 @@
+"""Each baseline against its literal cvxpy program."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.svm import SVC
+
+import mkl_cvx as mkl
+from mkl_cvx.kernels import geometry
+from mkl_cvx.learn import EasyMKL, Method, OneStage, TwoStage
+from problems import KERNELS, blobs, by_hand
+
+CLASSES = pytest.mark.parametrize("classes", [2, 3])
+
+
+def learned(method, classes=2, bank=None, **options):
+    X, y = blobs(30, classes)
+    bank = bank or mkl.KernelBank(KERNELS)
+    model = mkl.MKLClassifier(bank, method, **{"C": 2.0} | options).fit(X, y)
+    return model, np.moveaxis(bank.fit_transform(X), -1, 0), y
+
+
+def one_vs_rest(y):
+    return [np.where(y == c, 1.0, -1.0) for c in range(1 if y.max() == 1 else y.max() + 1)]
+
+
+def root(K):
+    values, vectors = np.linalg.eigh(K)
+    return (vectors[:, values > 1e-10] * np.sqrt(values[values > 1e-10])).T
+
+
+def test_uniform():
+    assert learned("uniform")[0].kernel_weights_.tolist() == [0.2] * 5
+
+
+def test_best_is_the_kernel_with_the_best_cross_validated_score():
+    model, K, y = learned("best", bank=mkl.KernelBank(KERNELS[:3], center=False))
+    scores = [
+        cross_val_score(SVC(kernel="precomputed", C=2), G, y, cv=StratifiedKFold(5)).mean()
+        for G in K
+    ]
+    np.testing.assert_allclose(model.cv_results_["mean_test_score"], scores)
+    assert np.flatnonzero(model.kernel_weights_).tolist() == [np.argmax(np.round(scores, 9))]
+
+
+@CLASSES
+@pytest.mark.parametrize("center", [True, False])
+def test_align_and_alignf(classes, center):
+    bank = mkl.KernelBank(KERNELS, center=center)
+    model, K, y = learned("align", classes, bank)
+    target, mu = 1.0 * (y[:, None] == y), cp.Variable(5, nonneg=True)
+    alignments = np.array([geometry.alignment(G, target, centered=True) for G in K])
+    by_hand(-alignments @ mu, [cp.norm(mu) <= 1])
+    np.testing.assert_allclose(model.kernel_weights_, mu.value, atol=1e-5)
+
+    by_hand(cp.sum_squares(sum(mu[k] * geometry.center(K[k]) for k in range(5)) - target))
+    found = learned("alignf", classes, bank)[0].kernel_weights_
+    np.testing.assert_allclose(found, mu.value / np.linalg.norm(mu.value), atol=1e-5)
+
+
+@CLASSES
+@pytest.mark.parametrize("lam", [0.05, 0.5, 1])
+def test_easymkl(classes, lam):
+    model, K, y = learned(EasyMKL(lam), classes)
+    expected = []
+    for signs in one_vs_rest(y):
+        gamma = cp.Variable(30, nonneg=True)
+        distance = cp.sum_squares(root(K.mean(axis=0)) * signs @ gamma)
+        hulls = [cp.sum(gamma[signs > 0]) == 1, cp.sum(gamma[signs < 0]) == 1]
+        by_hand((1 - lam) * distance + lam * cp.sum_squares(gamma), hulls)
+        squares = K @ (signs * gamma.value) @ (signs * gamma.value)
+        expected.append(squares / squares.sum())
+    np.testing.assert_allclose(model.kernel_weights_, np.mean(expected, axis=0), atol=1e-5)
+
+
+@CLASSES
+@pytest.mark.parametrize("p", [1, 1.5, 2])
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+def test_one_stage(classes, p):
+    model, K, y = learned(OneStage(p, tol=1e-4), classes)
+    labels = np.array(one_vs_rest(y))
+    alpha = cp.Variable(labels.shape, nonneg=True)
+    signed = cp.multiply(labels, alpha)
+    squares = cp.hstack([cp.sum_squares(signed @ root(G).T) for G in K])
+    dual_norm = cp.max(squares) if p == 1 else cp.norm(squares, p / (p - 1))
+    best = -by_hand(dual_norm / 2 - cp.sum(alpha), [alpha <= 2, cp.sum(signed, axis=1) == 0])
+    mu = np.asarray(model.kernel_weights_)
+    reached = sum(mkl.svm_dual(np.tensordot(mu, K, 1), signs, 2).objective for signs in labels)
+    assert np.linalg.norm(mu, p) == pytest.approx(1)
+    assert -1e-6 <= 1 - best / reached <= model.gap_ + 1e-6
+    assert model.gap_ <= 1e-4
+
+
+def test_two_stage_is_the_solver_and_a_program_keeps_its_lam():
+    program = mkl.Program(mkl.Logistic(), mkl.L1(0.02))
+    model, K, y = learned(program)
+    assert model.lam_ == 0.02
+    expected = mkl.solve(program, mkl.KSpace.from_grams(list(K), y))
+    np.testing.assert_allclose(model.kernel_weights_, expected.mu, atol=1e-6)
+    assert learned(program, lam=0.03)[0].solution_.program.penalty == mkl.L1(0.03)
+    assert len(set(learned(TwoStage(program))[0].cv_results_["lam"])) == 5
+
+
+class Given(Method):
+    def __init__(self, weights=None):
+        self.weights = weights
+
+    def learn(self, task):
+        assert task.K.shape == (len(task.y), len(task.y), 5)
+        return self.weights
+
+
+def test_a_users_method_plugs_in_and_is_checked():
+    assert learned(Given([0, 1, 0, 2, 0]), C="auto")[0].kernel_weights_.tolist() == [0, 1, 0, 2, 0]
+    for weights in ([1, 2], [1, 1, 1, 1, -1], [1, 1, 1, 1, np.nan]):
+        with pytest.raises(ValueError, match="weights from Given"):
+            learned(Given(weights))

@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import StratifiedKFold
+
+import mkl_cvx as mkl
+from mkl_cvx.kernels import RBF, Laplacian, Linear, Overlap, Polynomial
+from mkl_cvx.learn.methods import NAMED
+from problems import KERNELS, blobs, stack
+
+X, Y = blobs(30, classes=3, shift=2)
+FRAME = pd.DataFrame(X, columns=["a", "b", "é"]).assign(kind=np.array(["x", "y"])[Y % 2])
+NAMES = np.array(["cat", "=dog", "eel"], dtype=object)[Y]
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def elaborate():
+    a, b = RBF(0.5, columns=slice(0, 2)), Polynomial(2, columns=["é"], name="mine")
+    kernels = [a, b, a @ b, (2 * a + b**2).normalized(), a.series([1, 2]) * Overlap(columns="kind")]
+    kernels += [Linear(columns=0), Laplacian(columns=[1])]
+    penalty = mkl.Prior(0.1) + mkl.GroupLasso(0.01, {"g": [0, "mine"]})
+    program = mkl.Program(mkl.Hinge(0.5), penalty, [mkl.Simplex(), mkl.Bounds(0.01)], True)
+    bank = mkl.KernelBank(kernels, standardize=True, normalize="diagonal")
+    options = {"cv": StratifiedKFold(2), "class_weight": {"cat": 2}, "probability": True}
+    return mkl.MKLClassifier(bank, program, **options).fit(FRAME, NAMES)
+
+
+def round_trip(model, folder):
+    model.save(folder / "model")
+    assert [path.name for path in folder.iterdir()] == ["model"]
+    return mkl.load(folder / "model")
+
+
+def test_everything_survives(tmp_path):
+    model = elaborate()
+    loaded = round_trip(model, tmp_path)
+    np.testing.assert_array_equal(loaded.predict_proba(FRAME), model.predict_proba(FRAME))
+    assert vars(loaded).keys() == vars(model).keys()
+    assert repr(loaded) == repr(model)
+    assert repr(loaded.solution_) == repr(model.solution_)
+    assert loaded.kernel_weights_.to_dict() == model.kernel_weights_.to_dict()
+
+
+@pytest.mark.parametrize("method", NAMED)
+def test_every_method_on_a_stack(method, tmp_path):
+    K, y = stack(20)
+    model = mkl.MKLClassifier("precomputed", NAMED[method](), 0.01, 1).fit(K, y)
+    np.testing.assert_array_equal(
+        round_trip(model, tmp_path).decision_function(K), model.decision_function(K)
+    )
+
+
+def test_a_new_process_predicts_the_same(tmp_path):
+    model = mkl.MKLClassifier(lam=1, C=1).fit(X, Y)
+    model.save(tmp_path / "m.npz")
+    np.save(tmp_path / "X.npy", X)
+    code = "import mkl_cvx, numpy as n; n.save('d', mkl_cvx.load('m.npz').decision_function(n.load('X.npy')))"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "d.npy"), model.decision_function(X))
+
+
+def test_a_version_1_file_opens():
+    """The file was saved from `elaborate`, and the table holds what that model predicted."""
+    model, table = mkl.load(FIXTURES / "model_v1.npz"), pd.read_csv(FIXTURES / "model_v1.csv")
+    np.testing.assert_allclose(model.predict_proba(table), table[model.classes_], atol=1e-9)
+    assert model.solution_.program.constraints[0] == mkl.Simplex()
+    assert model.kernel_weights_["mine"] > 0
+
+
+def test_a_callable_kernel_is_refused_and_the_old_file_kept(tmp_path):
+    (tmp_path / "m.npz").write_text("precious")
+    with pytest.raises(ValueError, match="callable kernel"):
+        mkl.MKLClassifier([np.dot], lam=1, C=1).fit(X, Y).save(tmp_path / "m.npz")
+    assert (tmp_path / "m.npz").read_text() == "precious"
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
+    def fail(file, **_):
+        file.write(b"half")
+        raise OSError("disk full")
+
+    (tmp_path / "m.npz").write_text("precious")
+    monkeypatch.setattr(np, "savez", fail)
+    with pytest.raises(OSError, match="disk full"):
+        mkl.MKLClassifier(lam=1, C=1).fit(X, Y).save(tmp_path / "m.npz")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+
+
+def test_a_callable_penalty_is_left_out_with_a_warning(tmp_path):
+    program = mkl.Program(penalty=lambda mu: 0.01 * cp.norm(mu, 3))
+    model = mkl.MKLClassifier(KERNELS, program, C=1).fit(X, Y)
+    with pytest.warns(UserWarning, match="omits method"):
+        loaded = round_trip(model, tmp_path)
+    np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+
+
+def test_damaged_foreign_and_newer_files(tmp_path):
+    path, whole = tmp_path / "m.npz", (FIXTURES / "model_v1.npz").read_bytes()
+    for content in (
+        b"",
+        b"a,b\n1,2\n",
+        whole[:100],
+        whole[:-30],
+        whole[:900] + b"junk" + whole[904:],
+    ):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            mkl.load(path)
+
+    def document(**fields):
+        return {"model": np.frombuffer(json.dumps(fields).encode(), np.uint8)}
+
+    for arrays, message in [
+        ({"K": X}, "something else"),
+        ({"model": np.array([{}], dtype=object)}, "not a saved"),
+        (
+            document(
+                format="mkl_cvx.MKLClassifier",
+                version=1,
+                fitted={"combination": {"type": "os.system", "value": {}}},
+            ),
+            "not a saved",
+        ),
+        (document(format="mkl_cvx.MKLClassifier", version=2), "newer.*Upgrade"),
+    ]:
+        np.savez(path, **arrays)
+        with pytest.raises(ValueError, match=message):
+            mkl.load(path)
