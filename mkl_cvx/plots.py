@@ -52,7 +52,12 @@ def path(solutions: Sequence[Solution], ax: Axes | None = None, *, top: int = 8)
     for k in used[top:]:
         ax.plot(lams, mu[:, k], color="0.8", linewidth=0.8, zorder=1)
     ax.legend(
-        lines, [_literal(ordered[0].names[k]) for k in used[:top]], fontsize="small", frameon=False
+        lines,
+        [_literal(ordered[0].names[k]) for k in used[:top]],
+        fontsize="small",
+        frameon=False,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
     )
     ax.set(xscale="log", xlabel="lam", ylabel="weight")
     return ax

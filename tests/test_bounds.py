@@ -146,6 +146,7 @@ def test_margin_bounds_by_hand():
     )
 
 
+@pytest.mark.filterwarnings("ignore::mkl_cvx.errors.ZeroWeightsWarning")
 @pytest.mark.parametrize("penalty", ["l2", "l1"])
 def test_bounds_hold_at_their_rate_on_a_distribution_of_known_risk(penalty):
     """Each feature is the label, flipped with a known chance; kernel k is x_k z_k."""
@@ -242,6 +243,9 @@ def test_an_unbounded_kernel_needs_a_kappa():
     assert bounds.report(s).guarantees["uniform"].value is None
     assert "'linear'. Pass kappa" in str(bounds.report(s))
     assert bounds.report(s, kappa=9).guarantees["uniform"].value > 1
+    assert "kappa" in failing(bounds.report(s, kappa=1e-3).guarantees["uniform"])
+    with pytest.raises(ValueError, match="other kernels"):
+        bounds.report(s, 9, held_out=mkl.KSpace.from_data(*blobs(seed=1), [Linear(), RBF()]))
 
 
 def test_the_held_out_certificate_is_informative_for_solutions_and_classifiers():

@@ -165,6 +165,12 @@ def test_probabilities_are_calibrated_and_agree_with_predictions():
     assert not hasattr(quick(), "predict_proba")
 
 
+def test_probabilities_stay_modest_when_the_weights_overfit():
+    A, B = np.random.default_rng(0).normal(size=(2, 60, 100))
+    model = quick(None, "alignf", probability=True).fit(A, np.arange(60) % 2)
+    assert model.predict_proba(B).max(axis=1).mean() < 0.62
+
+
 def test_the_transformer_feeds_any_kernel_machine():
     pipeline = make_pipeline(mkl.MKLTransformer(KERNELS, lam=0.01, C=1), SVC(kernel="precomputed"))
     found = pipeline.fit(X, Y).decision_function(NEW)
@@ -216,6 +222,11 @@ def test_nested_parameters_reach_their_objects():
     model = MKLClassifier(mkl.KernelBank(KERNELS), EasyMKL(), C=1)
     search = GridSearchCV(model, grid, cv=2, scoring=lambda m, *_: m.kernel_weights_[0]).fit(X, Y)
     assert len(set(search.cv_results_["mean_test_score"])) == 4
+    program = mkl.Program(penalty=mkl.L2(1))
+    tuned = MKLClassifier(KERNELS, program).set_params(
+        method__penalty__lam=2, method__loss__margin=3
+    )
+    assert tuned.method == mkl.Program(mkl.Hinge(3), mkl.L2(2))
     with pytest.raises(ValueError, match="Both"):
         MKLClassifier(KERNELS, TwoStage(lam=1), lam=2).fit(X, Y)
 

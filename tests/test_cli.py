@@ -15,7 +15,7 @@ from problems import blobs, stack
 
 X, Y = blobs(24, shift=3)
 FRAME = pd.DataFrame(X.round(3), columns=["a", "b", "größe"])
-FRAME = FRAME.assign(kind=["x", "NA", "y"] * 8, label=np.array(["007", "=bad"])[Y])
+FRAME = FRAME.assign(kind=["x", "None", "True"] * 8, label=np.array(["007", "=bad"])[Y])
 CLEAN = FRAME.to_csv(index=False)
 LINES = CLEAN.splitlines()
 SOLVE = ("solve", "data.csv", "--target", "label", "--json")
@@ -55,11 +55,14 @@ def objective(space):
         ("\n,,,,\n" + CLEAN.replace("\n", "\n\n,,,,\n"), []),
         (CLEAN.replace("\n", ",,\n"), []),
         (CLEAN.replace("label", "Label"), []),
+        (FRAME.to_csv(), []),
+        (CLEAN.replace(",", "\t").replace("a\tb", "a,,,\tb,,,", 1), []),
+        (FRAME.assign(c=1, d=2).to_csv(index=False), ["--drop", "c", "--drop", "D"]),
         (CLEAN.replace(",", ";").replace(".", ","), ["--decimal", ","]),
         ("My data\n\n" + CLEAN, ["--skip-rows", "1"]),
         (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_files_as_users_save_them(run, content, options):
     result = json.loads(run(*SOLVE, *options, content=content))
@@ -90,13 +93,17 @@ def with_row(text):
         (with_row("1,2,3,x,=BAD"), "differ only in spelling"),
         (FRAME.assign(b="5%").to_csv(index=False), "row 2, column 'b'"),
         (FRAME.assign(label=X[:, 0]).to_csv(index=False), "continuous"),
-        (FRAME.to_csv(), "row index"),
+        (with_row("1,2,3,x,#N/A"), "row 5, column 'label': '#N/A' is missing"),
+        (with_row("1,2,3,NA,007"), "--categorical"),
+        (with_row("1,2,3,X,007"), "'X' and 'x' differ only in spelling"),
+        (FRAME.assign(b="2.8 kg").to_csv(index=False), "row 2, column 'b'"),
+        ("1 1:0.5 2:3\n", "--format libsvm"),
         (CLEAN.replace("label", "class"), "'a', 'b', 'größe', 'kind', 'class'"),
         (CLEAN.replace("a,b", "a,a", 1), "repeats 'a'"),
         (LINES[0], "no rows"),
         ("", "empty"),
     ],
-    ids=range(19),
+    ids=range(23),
 )
 def test_a_bad_file_gets_one_line_with_the_cause(run, content, message):
     assert message in run(*SOLVE, content=content, status=1)
@@ -153,6 +160,21 @@ def test_predict_matches_columns_by_name_and_keeps_labels_as_text(run):
     assert "no column 'b'" in run("predict", "m.npz", "data.csv", content=short, status=1)
     assert "overwrite" in run("predict", "m.npz", "data.csv", "-o", "data.csv", status=1)
     assert "not a saved" in run("predict", "data.csv", "data.csv", status=1)
+
+
+def test_predict_recognises_respelled_categories_and_refuses_other_features(run):
+    frame = FRAME.assign(kind=Y == 1, b=Y + 1)[["b", "kind", "label"]]
+    options = ["--target", "label", "--categorical", "b", "-o", "m.npz"]
+    run("fit", "data.csv", *options, content=frame.to_csv(index=False))
+    resaved = frame.astype({"b": float}).to_csv(index=False).upper()
+    assert run("predict", "m.npz", "data.csv", content=resaved).split()[1:] == [
+        ["007", "'=bad"][k] for k in Y
+    ]
+    dump_svmlight_file(X, Y, "zero.libsvm")
+    dump_svmlight_file(X, Y, "one.libsvm", zero_based=False)
+    assert "not trained on a LIBSVM" in run("predict", "m.npz", "one.libsvm", status=1)
+    run("fit", "one.libsvm", "-o", "m.npz", "--method", "uniform")
+    assert "training file lacked: 0" in run("predict", "m.npz", "zero.libsvm", status=1)
 
 
 def test_compare_writes_results_and_a_report(run, tmp_path):

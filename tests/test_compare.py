@@ -1,4 +1,6 @@
+import importlib
 import io
+import sys
 
 import cvxpy as cp
 import joblib
@@ -8,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import ShuffleSplit, StratifiedKFold, cross_val_score
 
 import mkl_cvx as mkl
 from mkl_cvx.compare import runs
@@ -133,6 +135,32 @@ def test_fingerprints_follow_users_code():
     assert fingerprint(program(0.1)) == fingerprint(program(0.1))
     others = [program(0.1), program(0.2), program(0.1, 4), lambda mu: mu, lambda mu: -mu]
     assert len(set(map(fingerprint, others))) == 5
+
+
+def test_fingerprints_follow_users_modules_and_class_attributes(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    found = []
+    for index, helper in [(0, 1), (10, 1), (10, 22), (0, 1)]:
+        (tmp_path / "mine_helper.py").write_text(f"def weights(): return {helper}")
+        source = f"import mine_helper\n__version__ = 1\nclass M:\n index = {index}\n"
+        (tmp_path / "mine.py").write_text(source + " def learn(self): mine_helper.weights()")
+        importlib.invalidate_caches()
+        found.append(fingerprint(importlib.import_module("mine").M()))
+        del sys.modules["mine"], sys.modules["mine_helper"]
+    assert len(set(found)) == 3
+    assert found[0] == found[3]
+
+
+def test_any_splitter_is_seeded_and_serves_every_data_set():
+    options, data = QUICK | {"methods": {"average": "uniform"}}, {"a": blobs(), "b": blobs(seed=1)}
+    once = mkl.compare(data, **options | {"cv": StratifiedKFold(2).split(*data["a"])})
+    assert once.summary["splits"].tolist() == [2, 2]
+    assert once.summary["p_value"].isna().all()
+    options |= {"cv": ShuffleSplit(2, test_size=0.4), "scoring": "neg_log_loss"}
+    first, second = (mkl.compare(data, **options).results["score"].tolist() for _ in range(2))
+    assert first == second
+    assert max(first) < 0
 
 
 def test_joblib_and_dask_equal_the_serial_run(tmp_path):

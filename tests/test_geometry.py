@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_breast_cancer
 from sklearn.svm import SVC
 
 import mkl_cvx as mkl
@@ -95,6 +96,15 @@ def test_svm_dual_matches_libsvm(C, shift):
     assert exact.gap < 1e-6
     assert exact.bias == pytest.approx(svc.intercept_[0], abs=1e-4)
     np.testing.assert_allclose(exact.decision_function(K), svc.decision_function(K), atol=1e-4)
+
+
+def test_svm_dual_on_unscaled_and_single_precision_data():
+    points, y = load_breast_cancer(return_X_y=True)
+    exact = mkl.svm_dual(points[:200] @ points[:200].T, y[:200], C=10)
+    assert exact.gap < 1e-4 * exact.objective
+    points, y = blobs()
+    single = mkl.svm_dual(np.float32(points @ points.T), y)
+    assert single.objective == pytest.approx(mkl.svm_dual(points @ points.T, y).objective, rel=1e-5)
 
 
 def test_hard_margin_needs_separable_classes():

@@ -60,7 +60,8 @@ def test_a_new_process_predicts_the_same(tmp_path):
     model = mkl.MKLClassifier(lam=1, C=1).fit(X, Y)
     model.save(tmp_path / "m.npz")
     np.save(tmp_path / "X.npy", X)
-    code = "import mkl_cvx, numpy as n; n.save('d', mkl_cvx.load('m.npz').decision_function(n.load('X.npy')))"
+    code = "import mkl_cvx, numpy; model = mkl_cvx.load('m.npz'); "
+    code += "numpy.save('d', model.decision_function(numpy.load('X.npy')))"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     np.testing.assert_array_equal(np.load(tmp_path / "d.npy"), model.decision_function(X))
 

@@ -173,6 +173,11 @@ def spiky(mu):
             "Simplex.*Bounds",
         ),
         ({"penalty": lambda mu: -9 * cp.sum(mu)}, UnboundedError, "penalty"),
+        (
+            {"loss": lambda m: -cp.log(1 + m), "constraints": mkl.Simplex(99)},
+            InfeasibleError,
+            "domain",
+        ),
         ({"loss": lambda m: -m}, UnboundedError, "loss"),
         ({"loss": mkl.SquaredHinge(), "penalty": lambda mu: cp.square(mu)}, ValueError, "scalar"),
         ({"penalty": lambda mu: cp.norm(mu - cp.Variable(5))}, ValueError, "to_cvxpy"),
@@ -185,6 +190,17 @@ def spiky(mu):
 def test_a_bad_program_names_its_cause(terms, error, message, solver):
     with pytest.raises(error, match=message):
         mkl.solve(mkl.Program(**terms), SPACE, solver)
+
+
+def test_a_users_loss_is_infinite_outside_its_domain():
+    assert mkl.Program(lambda m: cp.inv_pos(1 + m)).risk(SPACE, np.full(5, 9)) == np.inf
+
+
+@pytest.mark.parametrize("constraint", [mkl.Bounds(1e6), mkl.Simplex(1e9)], ids=repr)
+def test_large_weights_are_feasible_for_tiny_kernels(constraint):
+    s = mkl.solve(mkl.Program(constraints=constraint), mkl.KSpace.from_grams(1e-8 * K, Y))
+    assert constraint.violation(s.mu) <= 1e-10 * s.mu.max()
+    assert s.status == "optimal"
 
 
 def test_an_unbounded_smooth_program_is_reported():

@@ -50,7 +50,10 @@ def report(
     log_odds(delta)
     if isinstance(result, Solution):
         solution, mu, names, info = result, result.mu, result.names, result.pairs
-        grid, fixed = integer("grid_size", grid_size or 1), None if grid_size is None else True
+        grid, fixed = (
+            integer("grid_size", 1 if grid_size is None else grid_size),
+            None if grid_size is None else True,
+        )
     elif hasattr(result, "kernel_weights_"):
         solution, mu, names = (
             result.solution_,
@@ -67,7 +70,13 @@ def report(
         bounds = vector("kappa", np.full(len(mu), kappa) if np.ndim(kappa) == 0 else kappa, len(mu))
     else:
         bounds = np.full(len(mu), np.inf) if info.kappa is None else info.kappa
-    valid = {"kappa bounds the kernels on the whole domain": None if kappa is not None else True}
+    holds = None if kappa is not None else True
+    if kappa is not None and solution is not None and _ball_of(solution):
+        # The hinge is within the largest margin of 1, so a risk further off refutes kappa.
+        holds = (
+            False if abs(solution.risk - 1) > info.w_max * (solution.mu @ bounds) + 1e-9 else None
+        )
+    valid = {"kappa bounds the kernels on the whole domain": holds}
 
     uniform = _uniform(solution, bounds, valid, delta, grid, fixed)
     certificate = _held_out(result, held_out, mu, names, bounds, valid, delta)
@@ -107,22 +116,21 @@ def _uniform(
         )
     info, lam = solution.pairs, solution.program.penalty.lam
     size = np.linalg.norm(solution.mu, 2 if penalty == "l2" else 1)
-    fitted = info.fitted_kernels
+    unfitted = None if info.fitted_kernels is None else not info.fitted_kernels
+    tuning = "lam was fixed beforehand, not tuned"
+    if grid > 1:
+        tuning = f"lam was tuned on {grid} values fixed beforehand, which costs delta / {grid}"
     assumptions: dict[str, bool | None] = {
         _IID: None,
-        "the kernels were not standardised, centred or scaled on the sample": None
-        if fitted is None
-        else not fitted,
-        "lam was fixed beforehand, not tuned"
-        if grid == 1
-        else f"lam was tuned on {grid} values fixed beforehand, which costs delta / {grid}": fixed,
+        "the kernels were not standardised, centred or scaled on the sample": unfitted,
+        tuning: fixed,
         "pairs count equally: not balanced, reweighted, linked or with the diagonal": info.uniform,
         "mu lies in the ball of its lam": bool(size <= minimizer_radius(penalty, lam)),
     }
     if info.weighted:
         assumptions["w was fixed beforehand, not fitted"] = None if solution.w is None else False
-    theorems = "4 and 5" if penalty == "l2" else "7 and 8"
-    name = f"{_UNIFORM} ({'sampled pairs' if info.sampled_from else f'Theorems {theorems}, corrected'})"
+    theorems = f"Theorems {'4 and 5' if penalty == 'l2' else '7 and 8'}, corrected"
+    name = f"{_UNIFORM} ({'sampled pairs' if info.sampled_from else theorems})"
     if np.isinf(kappa).any():
         return Guarantee(name, None, _ask_for_kappa(solution.names, np.isinf(kappa)), assumptions)
     shared: dict[str, Any] = {
@@ -149,7 +157,7 @@ def _held_out(
     delta: float,
 ) -> Guarantee:
     assumptions: dict[str, bool | None] = {_IID: None}
-    unseen = "the held-out points played no part in fitting or tuning"
+    unseen = "the held-out points played no part in fitting the bank or the weights, or in tuning"
     if fresh is None:
         return Guarantee(
             _HELD_OUT, None, "Pass held_out=... to get the one bound that informs at small n.", {}
@@ -163,6 +171,10 @@ def _held_out(
         if info.sampled_from or info.weighted or not info.uniform:
             raise ValueError(
                 "held_out must hold all pairs of the fresh points, with equal weights."
+            )
+        if fresh.names != names:
+            raise ValueError(
+                "held_out has other kernels than the solution; build it with the same fitted bank."
             )
         risk, n = Program().risk(fresh, mu), fresh.n_points
         assumptions[unseen] = False if info.fitted_kernels else None

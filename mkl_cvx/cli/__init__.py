@@ -4,7 +4,6 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 from mkl_cvx.cli.arguments import build_parser
 
@@ -17,8 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from mkl_cvx.cli import commands  # only now, so that --help answers at once
 
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+        # Warnings wait for success, so that an error stands alone.
+        with warnings.catch_warnings(record=True) as caught:
             status: int = getattr(commands, args.command)(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -35,11 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         print(f"mkl-cvx: error: {kind}{_one_line(error)}", file=sys.stderr)
         return 1
+    for message in dict.fromkeys(_one_line(warning.message) for warning in caught):
+        print(f"mkl-cvx: warning: {message}", file=sys.stderr)
     return status
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"mkl-cvx: warning: {_one_line(message)}", file=sys.stderr)
 
 
 def _one_line(message: object) -> str:

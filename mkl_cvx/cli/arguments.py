@@ -73,13 +73,15 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--methods",
         nargs="+",
-        default=["l2", "l1", "uniform"],
+        action="extend",
         type=str.lower,
         help=f"from {_METHODS} (default: l2 l1 uniform)",
     )
     compare.add_argument("--cv", type=int, default=5, metavar="FOLDS", help="default: 5")
     compare.add_argument(
-        "--scoring", default="accuracy", help="a scikit-learn scorer (default: accuracy)"
+        "--scoring",
+        default="accuracy",
+        help="a scikit-learn scorer, such as f1_macro (default: accuracy)",
     )
     compare.add_argument(
         "--jobs", type=int, default=1, help="splits run at once; -1 for every core"
@@ -104,13 +106,16 @@ def _add_learning(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--target", metavar="COLUMN", help="the column, or a stack's variable, of labels"
     )
-    group.add_argument("--drop", nargs="+", default=[], metavar="COLUMN", help="columns to ignore")
+    group.add_argument(
+        "--drop", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to ignore"
+    )
     group.add_argument(
         "--categorical",
         nargs="+",
+        action="extend",
         default=[],
         metavar="COLUMN",
-        help="columns of categories that look like numbers",
+        help="columns whose cells are categories as written, even numbers and NA",
     )
     group.add_argument(
         "--bank",

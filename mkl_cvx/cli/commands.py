@@ -95,7 +95,7 @@ def compare(args: Namespace) -> int:
             _check_distinct(folder / name, *args.data)
     found = mkl.compare(
         datasets,
-        [method for listed in args.methods for method in listed.split(",")],
+        [method for listed in args.methods or ["l2,l1,uniform"] for method in listed.split(",")],
         args.cv,
         args.seed,
         lam=args.lam,

@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,8 @@ import pandas as pd
 from mkl_cvx._checks import integer, listing
 
 _MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
-# A number as some locale or spreadsheet writes it: 1,5  1 234  12%  $3  (4).
-_DRESSED_NUMBER = r"[-+−($€£'\s]*\d[\d.,'\s]*(?:[eE][-+]?\d+)?[%$€£)\s-]*"  # noqa: RUF001
+# A number as some locale or spreadsheet writes it: 1,5  1 234  12%  $3  (4)  2.8 kg.
+_DRESSED_NUMBER = r"\W{0,3}\d[\d.,'\s]*(?:[eE][-+]?\d+)?\D{0,4}"
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ class Sheet:
         first = next((k for k in range(skip, len(lines)) if lines[k].strip(' \t,;"')), None)
         if first is None:
             raise ValueError(f"{path} is empty{' after --skip-rows' if skip else ''}.")
-        unquoted = re.sub(r'"[^"]*"', "", lines[first])
-        sep = max(",;\t", key=unquoted.count) if sep is None else sep.replace("\\t", "\t")
+        sep = _separator(lines[first:]) if sep is None else sep.replace("\\t", "\t")
         if len(sep) != 1:
             raise ValueError(f"--sep must be one character, or \\t; got {sep!r}.")
         try:
@@ -77,9 +77,7 @@ class Sheet:
     def find(self, name: str, role: str) -> str:
         """The column of this name; letter case is ignored if that leaves no doubt."""
         names = list(self.cells.columns)
-        matches = [n for n in names if n == name] or [
-            n for n in names if n.casefold() == name.casefold()
-        ]
+        matches = matching(name, names)
         if len(matches) != 1:
             hint = " If that is one cell, give the separator with --sep." if len(names) == 1 else ""
             raise ValueError(
@@ -88,12 +86,31 @@ class Sheet:
             )
         return str(matches[0])
 
-    def text(self, name: str) -> Any:
-        """A column of labels or categories."""
+    def text(self, name: str, literal: Collection[str] = ()) -> Any:
+        """A column of labels or categories. Only a ``literal`` cell may read like "NA"."""
         column = self.cells[name]
-        # "NA" may be a category, but a blank or "?" never is.
-        self._reject(name, column.isin(["", "?"]), "is missing; fill it in or delete the row")
+        self._reject(name, column == "", "is missing; fill it in or delete the row")
+        marks = column.str.casefold().isin(_MISSING) & ~column.isin(literal)
+        self._reject(
+            name, marks, "is missing; if it is a category, train with the column in --categorical"
+        )
         return column
+
+    def categories(self, name: str, declared: bool) -> Any:
+        """A column of training labels or categories, each in one spelling unless it is declared."""
+        if declared:
+            return self.text(name, self.cells[name])
+        first = self.text(name).drop_duplicates()
+        keys = first.map(spelling)
+        if (twin := keys.duplicated()).any():
+            other = first[keys == keys[twin.idxmax()]].iloc[0]
+            self._reject(name, twin, f"and {other!r} differ only in spelling; write it one way")
+        self._reject(
+            name,
+            first == name,
+            "repeats the header; delete the row, or add a header if there is none",
+        )
+        return self.cells[name]
 
     def numbers(self, name: str) -> Any:
         """A numeric column."""
@@ -101,9 +118,9 @@ class Sheet:
         self._reject(
             name, column.str.casefold().isin(_MISSING), "is missing; fill it in or delete the row"
         )
-        plain = column
+        plain = column.str.casefold().replace({"true": "1", "false": "0"})
         if self.decimal == ",":  # a point would be a thousands mark, which is ambiguous
-            plain = column.str.replace(".", "?", regex=False).str.replace(",", ".", regex=False)
+            plain = plain.str.replace(".", "?", regex=False).str.replace(",", ".", regex=False)
         bad = ~np.isfinite(pd.to_numeric(plain, errors="coerce").astype(float))
         if (
             bad.any()
@@ -131,7 +148,11 @@ class Sheet:
                 _DRESSED_NUMBER
             )
             words = name in declared or not numeric.any()
-            table[name] = self.text(name).astype("category") if words else self.numbers(name)
+            table[name] = (
+                self.categories(name, name in declared).astype("category")
+                if words
+                else self.numbers(name)
+            )
         return pd.DataFrame(table).reset_index(drop=True)
 
     def _reject(self, name: str, bad: Any, problem: str) -> None:
@@ -141,12 +162,36 @@ class Sheet:
             raise ValueError(f"{self.path}, row {row}, column {name!r}: {shown} {problem}.")
 
 
+def matching(name: str, names: Collection[str]) -> list[str]:
+    """The name itself if present, else those that differ from it only in letter case."""
+    return (
+        [name] if name in names else [n for n in names if n.casefold() == name.strip().casefold()]
+    )
+
+
+def spelling(cell: Any) -> str:
+    """One form for the ways of writing a category: TRUE and True, 1.0 and 1."""
+    return re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", str(cell).strip().casefold())
+
+
+def _separator(lines: list[str]) -> str:
+    """The mark that cuts the header and the next row alike; a comma may also stand in a name."""
+    rows = [re.sub(r'"[^"]*"', "", line) for line in lines[:50] if line.strip(' \t,;"')]
+    alike = [mark for mark in "\t;," if 0 < rows[0].count(mark) == rows[:2][-1].count(mark)]
+    return alike[0] if alike else max(",;\t", key=rows[0].count)
+
+
 def _with_header(path: Path, cells: Any) -> Any:
+    if cells.iloc[0, 0] == "" and cells.iloc[:, 0].is_unique and cells.shape[1] > 1:
+        warnings.warn(f"{path}: the unnamed first column is left out as a row index.", stacklevel=2)
+        cells = cells.iloc[:, 1:]
     header, row = cells.iloc[0], cells.index[0]
+    if len(header) == 1 and re.search(r" \d+:\S", header.iloc[0]):
+        raise ValueError(f"{path} looks like a LIBSVM file; read it with --format libsvm.")
     if (header == "").any():
         raise ValueError(
             f"{path}, row {row}: column {(header == '').idxmax() + 1} has no name. If this row "
-            "is a title, skip it with --skip-rows; if the column is a row index, delete it."
+            "is a title, skip it with --skip-rows; else name the column."
         )
     if header.duplicated().any():
         raise ValueError(

@@ -1,5 +1,6 @@
 """From a name on the command line to points or a kernel stack, and labels."""
 
+import warnings
 import zipfile
 from argparse import Namespace
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from sklearn import datasets
 
 from mkl_cvx._checks import listing
 from mkl_cvx.cli.arguments import BUNDLED
-from mkl_cvx.cli.sheet import Sheet
+from mkl_cvx.cli.sheet import Sheet, matching, spelling
 from mkl_cvx.kernels.grams import check_dense
 from mkl_cvx.kernels.points import Schema
 
@@ -48,6 +49,8 @@ def training_data(name: str, args: Namespace) -> Source:
                 f"name the labels with --target: {listing(arrays)}."
             )
         y = np.squeeze(arrays.pop(target))
+        if y.dtype.kind in "OU" and y.ndim == 1:  # MATLAB pads text, or wraps it in cells
+            y = np.array([str(np.squeeze(label)).strip() for label in y])
         return Source(_stack(name, arrays), y)
     if kind != "csv":
         X, y = _bundled(name) if kind == "bundled" else _libsvm(Path(name))
@@ -66,7 +69,7 @@ def training_data(name: str, args: Namespace) -> Source:
     if not names:
         raise ValueError(f"{name} has no column besides the target; check --sep and --drop.")
     categorical = [sheet.find(column, "--categorical") for column in args.categorical]
-    return Source(sheet.features(names, categorical), _labels(sheet, target))
+    return Source(sheet.features(names, categorical), _labels(sheet, target, target in categorical))
 
 
 def new_points(name: str, args: Namespace, schema: Schema | None) -> Any:
@@ -77,42 +80,61 @@ def new_points(name: str, args: Namespace, schema: Schema | None) -> Any:
         raise ValueError(f"The model was trained on {trained}, so {name} must be one too.")
     if schema is None:
         return _stack(name, _arrays(Path(name), kind))
-    if kind != "csv":
-        X = _bundled(name)[0] if kind == "bundled" else _libsvm(Path(name))[0]
-        if kind == "libsvm":  # a feature that is always zero never appears in the file
-            return X.reindex(
-                columns=schema.names or [str(k + 1) for k in range(len(schema.kinds))],
-                fill_value=0.0,
-            )
-        return X
+    if kind == "bundled":
+        return _bundled(name)[0]
+    if kind == "libsvm":
+        return _by_index(name, _libsvm(Path(name))[0], schema)
     sheet = _sheet(name, args)
-    if schema.names is None and len(sheet.cells.columns) != len(schema.kinds):
-        raise ValueError(
-            f"The model has no column names, so {name} must have "
-            f"just its {len(schema.kinds)} columns, in order."
-        )
-    table = {}
-    for k, column in enumerate(schema.names or sheet.cells.columns):
-        found = sheet.find(str(column), "the model needs it")
-        if schema.kinds[k] == "number":
-            table[column] = sheet.numbers(found)
-        else:  # a model trained in Python may hold categories that are not text
-            known = {str(category): category for category in schema.categories[k]}
-            table[column] = (
-                sheet.text(found)
-                .astype(object)
-                .map(lambda cell, known=known: known.get(cell, cell))
+    header = list(sheet.cells.columns)
+    if schema.names is None:
+        counting = header == [str(k) for k in range(len(header))]
+        is_data = pd.notna(pd.to_numeric(header, errors="coerce")).any()
+        if len(header) != len(schema.kinds) or (is_data and not counting):
+            raise ValueError(
+                f"The model has no column names, so {name} must have a header and just its "
+                f"{len(schema.kinds)} columns, in order."
             )
+    table = {}
+    for k, column in enumerate(schema.names or header):
+        found = sheet.find(str(column), "the model needs it")
+        numeric = schema.kinds[k] == "number"
+        table[column] = (
+            sheet.numbers(found) if numeric else _known(sheet, found, schema.categories[k])
+        )
     return pd.DataFrame(table)
+
+
+def _known(sheet: Sheet, column: str, categories: list[Any]) -> Any:
+    """Cells as the model's categories, which a spreadsheet may have spelled anew."""
+    exact = {str(category): category for category in categories}
+    loose = {spelling(category): category for category in categories}
+    cells = sheet.text(column, exact).astype(object)
+    if unseen := [cell for cell in cells.unique() if spelling(cell) not in loose]:
+        message = f"Column {column!r} has categories that match no training row: {listing(unseen)}."
+        warnings.warn(message, stacklevel=2)
+    return cells.map(lambda cell: exact.get(cell, loose.get(spelling(cell), cell)))
+
+
+def _by_index(name: str, X: Any, schema: Schema) -> Any:
+    """A LIBSVM file omits zeros, so absent columns are filled in."""
+    if not all(str(column).isdigit() for column in schema.names or [None]):
+        raise ValueError(f"The model was not trained on a LIBSVM file, so {name} must be a CSV.")
+    if extra := [int(k) for k in X if k not in (schema.names or []) and X[k].any()]:
+        raise ValueError(
+            f"{name} has features that the training file lacked: {listing(extra)}. "
+            "Write both files with the same indices."
+        )
+    return X.reindex(columns=schema.names, fill_value=0.0)
 
 
 def columns_of(X: Any, names: Sequence[str], option: str) -> list[str]:
     """Check the names that an option gives."""
-    if unknown := [name for name in names if name not in X.columns]:
+    matches = {name: matching(name, list(X.columns)) for name in names}
+    if unknown := [name for name, found in matches.items() if len(found) != 1]:
         raise ValueError(
             f"{option} names {listing(unknown)}, but the columns are {listing(X.columns, 40)}."
         )
-    return list(names)
+    return [found[0] for found in matches.values()]
 
 
 def _format(name: str, args: Namespace) -> str:
@@ -130,30 +152,20 @@ def _sheet(name: str, args: Namespace) -> Sheet:
     return Sheet.read(Path(name), args.sep, args.decimal, args.encoding, args.skip_rows)
 
 
-def _labels(sheet: Sheet, target: str) -> Any:
-    """Labels stay text; but one class in two spellings, or a measurement, is a mistake."""
-    labels = sheet.text(target)
-    first = labels.drop_duplicates()
-    numbers = pd.to_numeric(first, errors="coerce")
-    if (numbers % 1 > 0).any() and len(first) > max(2, len(labels) ** 0.5):
+def _labels(sheet: Sheet, target: str, declared: bool) -> Any:
+    """Labels stay text, unless they are integers that print back the same."""
+    labels = sheet.categories(target, declared)
+    counts = labels.value_counts()
+    fractions = counts.index.str.fullmatch(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
+    if not declared and fractions.any() and len(counts) > max(2, len(labels) ** 0.5):
         raise ValueError(
             f"The target {target!r} is continuous, but class labels are needed; bin it first."
         )
-    keys = first.str.casefold().where(
-        numbers.isna() | ~first.str.contains(".", regex=False), numbers.map("{:g}".format)
-    )
-    if (twin := keys.duplicated()).any():
-        row = twin.idxmax()
-        raise ValueError(
-            f"{sheet.path}, row {row}, column {target!r}: the labels "
-            f"{first[keys == keys[row]].iloc[0]!r} and {first[row]!r} differ only in spelling; "
-            "write each class one way."
-        )
-    if target in set(first):
-        raise ValueError(
-            f"{sheet.path}, row {(labels == target).idxmax()} repeats the header; delete it."
-        )
-    return labels.to_numpy(dtype=object)
+    if len(lone := counts.index[counts == 1]):
+        message = f"Classes with one row each, perhaps a typo or a total: {listing(lone)}."
+        warnings.warn(message, stacklevel=2)
+    integers = counts.index.str.fullmatch(r"0|-?[1-9]\d{0,15}").all()
+    return labels.astype(int).to_numpy() if integers else labels.to_numpy(dtype=object)
 
 
 def _bundled(name: str) -> tuple[Any, Any]:

@@ -1,6 +1,8 @@
 """`compare`: methods on data sets, with shared splits and the same inner tuning."""
 
+import copy
 import platform
+import textwrap
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from numbers import Integral
@@ -26,10 +28,9 @@ from mkl_cvx.kernels.bank import KernelBank, Kernels, is_precomputed
 from mkl_cvx.kernels.points import count_points
 from mkl_cvx.kernels.stacks import distinct, read_square
 from mkl_cvx.kspace.labels import class_codes
-from mkl_cvx.learn import MKLClassifier
+from mkl_cvx.learn import MKLClassifier, Uniform
 from mkl_cvx.learn.stage_one import labels
 
-_BASELINE = "uniform"
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "cvxpy", "clarabel")
 _MEASURES = ("score", "kernels", "lam", "C", "gap", "seconds")
 
@@ -60,12 +61,13 @@ def compare(
         cloned, seeded if it has no seed, and fitted on X as it is. The uniform baseline is always
         run, to pair with, but is reported only if listed.
     cv : int or splitter, default 5
-        An int gives shuffled stratified folds.
+        An int gives shuffled stratified folds. For groups, pass a list of (train, test) indices.
     random_state : int or None, default 0
         Seeds the splits and the methods. For None a seed is drawn, and recorded.
     kernels, lam, C, inner_cv, n_pairs
         Passed to every `MKLClassifier`, ``inner_cv`` as its ``cv``.
     scoring : str or scorer, default "accuracy"
+        Scores the test rows. The inner tuning always goes by accuracy.
     n_jobs : int, optional
         Splits run in parallel through joblib; under ``joblib.parallel_config(backend="dask")``
         they run on the cluster.
@@ -87,11 +89,14 @@ def compare(
         else integer("random_state", random_state, 0)
     )
     tuning = {"lam": lam, "C": C, "cv": inner_cv, "n_pairs": n_pairs, "random_state": seed}
-    get_scorer(scoring)
+    tuning["probability"] = "response_method='predict_proba'" in repr(get_scorer(scoring))
     listed = _named(methods, tuning)
-    named = listed | {_BASELINE: listed.get(_BASELINE, _BASELINE)}
+    uniform = [name for name, m in listed.items() if isinstance(m, Uniform) or m == "uniform"]
+    baseline = uniform[0] if uniform else distinct([*listed, "uniform"])[-1]
+    named = listed if uniform else listed | {baseline: "uniform"}
+    cv = _seeded(cv, seed)
     data = {name: _dataset(name, entry, kernels) for name, entry in datasets.items()}
-    splits = {name: _splits(cv, dataset.y, seed) for name, dataset in data.items()}
+    splits = {name: _splits(cv, dataset.y) for name, dataset in data.items()}
     versions = {"mkl_cvx": __version__, "python": platform.python_version()}
     versions |= {library: version(library) for library in _LIBRARIES}
     settings = Settings(scoring, tuning)
@@ -130,9 +135,10 @@ def compare(
         [row | records[key] | {"seed": seed} for row, key in zip(rows, keys, strict=True)]
     )
     results = runs[runs["method"].isin(list(listed))].reset_index(drop=True)
-    facts = {"seed": seed, "cv": repr(cv), "scoring": scoring, "kernels": repr(kernels)}
+    facts = {"seed": seed, "cv": textwrap.shorten(repr(cv), 200), "scoring": scoring}
+    facts["kernels"] = {name: dataset.kernels or "default" for name, dataset in data.items()}
     facts |= {"lam": lam, "C": C, "inner_cv": repr(inner_cv), "n_pairs": n_pairs} | versions
-    return Comparison(results, summarize(results, runs[runs["method"] == _BASELINE]), facts)
+    return Comparison(results, summarize(results, runs[runs["method"] == baseline]), facts)
 
 
 def _execute(
@@ -187,8 +193,16 @@ def _dataset(name: str, entry: Any, kernels: Any) -> Dataset:
     return Dataset(X, y, kernels, is_precomputed(kernels))
 
 
-def _splits(cv: Any, y: Any, seed: int) -> list[tuple[Ints, Ints]]:
+def _seeded(cv: Any, seed: int) -> Any:
+    """A splitter that gives the same splits each time that it is asked."""
     if isinstance(cv, Integral):
-        cv = StratifiedKFold(integer("cv", cv, 2), shuffle=True, random_state=seed)
-    splits = check_cv(cv, y, classifier=True).split(np.zeros(len(y)), class_codes(y, len(y)))
+        return StratifiedKFold(integer("cv", cv, 2), shuffle=True, random_state=seed)
+    splitter = copy.copy(check_cv(cv, [0, 1], classifier=True))
+    if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
+        splitter.random_state = seed
+    return splitter
+
+
+def _splits(cv: Any, y: Any) -> list[tuple[Ints, Ints]]:
+    splits = cv.split(np.zeros(len(y)), class_codes(y, len(y)))
     return [(np.asarray(train), np.asarray(test)) for train, test in splits]

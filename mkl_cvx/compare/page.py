@@ -32,7 +32,7 @@ def render(results: Any, summary: Any, settings: dict[str, Any]) -> str:
     parts = [
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f'<link rel="icon" href="data:,"><title>MKL comparison</title>',
+        '<link rel="icon" href="data:,"><title>MKL comparison</title>',
         f"<style>{_STYLE}</style></head><body><h1>MKL comparison</h1>",
         f"<p>Held-out {escape(str(settings['scoring']))}, as mean ± standard deviation over shared "
         "splits. Each method is paired with the uniform average of the kernels; p is from the "

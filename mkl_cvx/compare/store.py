@@ -1,6 +1,7 @@
 """Finished runs on disk: one small JSON file each, named by everything that determines it."""
 
 import dis
+import inspect
 import json
 import sys
 from dataclasses import fields, is_dataclass
@@ -15,6 +16,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from mkl_cvx._files import write_text
+
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 
 
 def get(folder: Path | None, key: str) -> dict[str, Any] | None:
@@ -76,22 +79,30 @@ def _describe(value: Any, path: tuple[int, ...]) -> Any:
 
 
 def _release(value: Any) -> str | None:
-    """The name and version of something from a versioned package or the standard library."""
+    """The name and version of something that is installed; None for a user's own code."""
     is_module = isinstance(value, ModuleType)
     module = value.__name__ if is_module else value.__module__ or ""
-    package = module.partition(".")[0]
-    version = getattr(sys.modules.get(package), "__version__", None)
-    name = "" if is_module else value.__qualname__
-    if "<" in name or not (is_module or version or package in sys.stdlib_module_names):
+    name, top = "" if is_module else value.__qualname__, module.partition(".")[0]
+    package = sys.modules.get(top)
+    folders = set(Path(getattr(package, "__file__", None) or "").parts)
+    installed = top in {*sys.stdlib_module_names, "mkl_cvx"} or folders & _INSTALL_FOLDERS
+    if "<" in name or not installed:
         return None
-    return f"{module} {name} {version}"
+    return f"{module} {name} {getattr(package, '__version__', None)}"
 
 
 def _definition(value: Any) -> Any:
-    """The code of a user's class or function, and the outside values that it reads."""
-    if isinstance(value, type):
-        methods = {name: f for name, f in vars(value).items() if isinstance(f, FunctionType)}
-        return [value.__qualname__, value.__bases__, methods]
+    """The code of a user's module, class or function, and the outside values that it reads."""
+    if isinstance(value, type | ModuleType):
+        members = {k: getattr(v, "__func__", getattr(v, "fget", v)) for k, v in vars(value).items()}
+        functions = {k: v for k, v in members.items() if isinstance(v, FunctionType)}
+        try:
+            source: Any = inspect.getsource(value)
+        except (OSError, TypeError):  # typed at a prompt
+            source = {
+                k: v for k, v in members.items() if isinstance(v, str | int | float | tuple | list)
+            }
+        return [value.__name__, getattr(value, "__bases__", ()), source, functions]
     outside = {name: value.__globals__.get(name) for name in _global_names(value.__code__)}
     cells = [cell.cell_contents for cell in value.__closure__ or ()]
     return [value.__code__, value.__defaults__, value.__kwdefaults__, outside, cells]

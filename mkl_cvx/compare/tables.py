@@ -24,7 +24,11 @@ def to_csv(frame: Any) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def guard(cell: Any) -> Any:
-        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        risky = (
+            isinstance(cell, str)
+            and len(cell) > 1
+            and cell.lstrip().startswith(("=", "+", "-", "@"))
+        )
         return f"'{cell}" if risky and not _NUMBER.fullmatch(cell) else cell
 
     return str(frame.map(guard).rename(columns=guard).to_csv(index=False, lineterminator="\n"))

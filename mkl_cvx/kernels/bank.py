@@ -125,8 +125,10 @@ class KernelBank(BaseEstimator):
         points, training = basis.schema.encode(X), basis.points.numbers
         if "object" not in basis.schema.kinds and np.array_equal(points.numbers, training):
             return self._scaled(basis.training()), True
-        disjoint = set(map(bytes, training)).isdisjoint(map(bytes, points.numbers))
-        return basis.among(points, self._scaling), False if disjoint else None
+        seen = set(map(bytes, training))
+        found = {bytes(row) in seen for row in points.numbers}
+        unknown = len(found) > 1 or "object" in basis.schema.kinds
+        return basis.among(points, self._scaling), None if unknown else found.pop()
 
     @property
     def _has_statistics(self) -> bool:

@@ -40,7 +40,10 @@ class Kernel(ABC):
     __array_ufunc__: ClassVar[None] = None  # so that a NumPy scalar times a kernel is a kernel
 
     def __post_init__(self) -> None:
-        if not (self.columns is None or isinstance(self.columns, slice)):
+        if isinstance(self.columns, slice):
+            if str in (type(self.columns.start), type(self.columns.stop)):
+                raise TypeError("A slice of columns takes positions; list the names instead.")
+        elif self.columns is not None:
             self._set("columns", _plain_columns(self.columns))
         self._set("name", self.name or self._default_name())
 

@@ -1,6 +1,5 @@
 """The training side of a bank: what it takes to compare new points with the training points."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from mkl_cvx._typing import Data, Ints
 from mkl_cvx.kernels.base import Kernel
-from mkl_cvx.kernels.custom import Custom
+from mkl_cvx.kernels.custom import as_kernels
 from mkl_cvx.kernels.grams import ComputedGrams, Grams, StoredGrams
 from mkl_cvx.kernels.points import Points, Schema
 from mkl_cvx.kernels.scaling import ScaledGrams, Scaling
@@ -25,15 +24,7 @@ class DataBasis:
 
     @classmethod
     def fit(cls, kernels: Any, X: Data, standardize: bool) -> "DataBasis":
-        listed = [kernels] if callable(kernels) else kernels
-        if isinstance(listed, str) or not isinstance(listed, Sequence) or len(listed) == 0:
-            raise ValueError(
-                f'kernels must be a non-empty list of kernels or "precomputed", got {kernels!r}.'
-            )
-        for kernel in listed:
-            if isinstance(kernel, type):
-                raise TypeError(f"A kernel must be an instance: write {kernel.__name__}().")
-        wrapped = [k if isinstance(k, Kernel) else Custom(k) for k in listed]
+        wrapped = as_kernels(kernels)
         names = distinct([kernel.name for kernel in wrapped])
         schema, points = Schema.fit(X, standardize)
         bound = [replace(k.bind(schema), name=name) for k, name in zip(wrapped, names, strict=True)]

@@ -1,7 +1,7 @@
 """A user's function as a kernel."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -98,3 +98,16 @@ class Custom(Kernel):
 
     def _formula(self) -> str:
         return str(getattr(self.function, "__name__", "custom")).replace("<lambda>", "custom")
+
+
+def as_kernels(kernels: Any) -> list[Kernel]:
+    """One kernel or several as a list, with bare callables wrapped."""
+    listed = [kernels] if callable(kernels) else kernels
+    if isinstance(listed, str) or not isinstance(listed, Sequence) or len(listed) == 0:
+        raise ValueError(
+            f'kernels must be a non-empty list of kernels or "precomputed", got {kernels!r}.'
+        )
+    for kernel in listed:
+        if isinstance(kernel, type):
+            raise TypeError(f"A kernel must be an instance: write {kernel.__name__}().")
+    return [kernel if isinstance(kernel, Kernel) else Custom(kernel) for kernel in listed]

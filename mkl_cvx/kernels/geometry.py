@@ -67,8 +67,13 @@ def normalize(K: ArrayLike) -> Floats:
     return gram * factors[:, None] * factors
 
 
-def is_psd(K: ArrayLike, tol: float = 1e-10) -> bool:
-    """Mercer's condition on a sample: no eigenvalue of K is below -tol times the largest."""
+def is_psd(K: ArrayLike, tol: float | None = None) -> bool:
+    """Mercer's condition on a sample: no eigenvalue of K is below -tol times the largest.
+
+    By default tol is 1e-9, or 1e-5 for a matrix in single precision.
+    """
+    if tol is None:
+        tol = 1e-5 if np.asarray(K).dtype == np.float32 else 1e-9
     eigenvalues = np.linalg.eigvalsh(_gram(K))
     return bool(eigenvalues[0] >= -number("tol", tol, 0) * np.abs(eigenvalues).max())
 
@@ -88,7 +93,7 @@ def alignment(K: ArrayLike, L: ArrayLike, *, centered: bool = False) -> float:
 
 def psd_matrix(K: ArrayLike) -> Floats:
     """K as a float matrix, for those who need its feature space to exist."""
-    if not is_psd(K, tol=1e-8):
+    if not is_psd(K):
         raise ValueError("K is indefinite, so it has no feature space; clip its eigenvalues.")
     return np.asarray(K, dtype=float)
 

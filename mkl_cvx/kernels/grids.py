@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from mkl_cvx._checks import positive
 from mkl_cvx._typing import Data
 from mkl_cvx.kernels.base import Kernel
+from mkl_cvx.kernels.custom import as_kernels
 from mkl_cvx.kernels.points import Column, Columns, Schema
 from mkl_cvx.kernels.standard import RBF, Linear, Overlap, Polynomial
 
@@ -42,7 +44,8 @@ def per_feature(
     columns : int, or iterable of positions or names
         An int d stands for the first d columns.
     """
-    chosen = range(columns) if isinstance(columns, int) else columns
+    single = [columns] if isinstance(columns, str) else columns
+    chosen = range(single) if isinstance(single, int | np.integer) else single
     return per_view(kernels, {str(column): [column] for column in chosen})
 
 
@@ -54,7 +57,7 @@ def per_view(kernels: Kernel | Sequence[Kernel], views: Mapping[str, Columns]) -
     kernels : Kernel or sequence of Kernel
     views : mapping from a name to positions or column names
     """
-    listed = [kernels] if isinstance(kernels, Kernel) else kernels
+    listed = as_kernels(kernels)
     return [kernel.on(columns, view) for view, columns in views.items() for kernel in listed]
 
 

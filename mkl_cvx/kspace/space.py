@@ -201,7 +201,7 @@ class KSpace:
             other fills the sample, and each kind still carries half of the weight.
         random_state : int or generator, optional
         """
-        if integer("n_pairs", n_pairs) > self.n_pairs:
+        if integer("n_pairs", n_pairs, 2 if balanced else 1) > self.n_pairs:
             raise ValueError(
                 f"Cannot sample {n_pairs:,} of {self.n_pairs:,} pairs without replacement; "
                 "ask for fewer, or use the whole space."

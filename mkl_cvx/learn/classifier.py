@@ -12,7 +12,8 @@ from mkl_cvx._files import PathLike
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.kernels.bank import KernelBank, Kernels
 from mkl_cvx.learn import storage
-from mkl_cvx.learn.machine import Machine, fit_temperature
+from mkl_cvx.learn.machine import Machine
+from mkl_cvx.learn.selection import calibrate
 from mkl_cvx.learn.stage_one import StageOne
 from mkl_cvx.learn.task import Method
 from mkl_cvx.learn.training import Training
@@ -122,12 +123,10 @@ class MKLClassifier(ClassifierMixin, StageOne):
         storage.write(self, path)
 
     def _fit(self, training: Training, y: Any) -> Self:
-        K, weights, splits = self._learn(training, y)
+        K, choice = self._learn(training, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self._machine = Machine.fit(K, codes, self.C_, weights)
-        self._temperature = (
-            fit_temperature(K, codes, self.C_, weights, splits) if self.probability else None
-        )
+        self._machine = Machine.fit(K, codes, self.C_, choice.task.sample_weight)
+        self._temperature = calibrate(choice) if self.probability else None
         self.support_ = self._machine.support
         return self
 

@@ -13,6 +13,7 @@ from mkl_cvx.kernels.scaling import ScaledGrams, Scaling, Shifts
 from mkl_cvx.learn.training import Training
 
 _BLOCK_ROWS = 1024
+_SHOWN = 15
 
 
 class Weights(np.ndarray[Any, np.dtype[np.float64]]):
@@ -40,8 +41,10 @@ class Weights(np.ndarray[Any, np.dtype[np.float64]]):
     def __reduce__(self) -> tuple[Any, ...]:
         return Weights, (np.asarray(self), self.names)
 
-    def __deepcopy__(self, memo: Any) -> "Weights":
+    def copy(self, order: Any = "C") -> "Weights":
         return Weights(self, self.names)
+
+    __deepcopy__ = __copy__ = copy
 
     def to_dict(self) -> dict[str, float]:
         """The weight of each kernel, by name."""
@@ -54,7 +57,8 @@ class Weights(np.ndarray[Any, np.dtype[np.float64]]):
             ((w, name) for name, w in self.to_dict().items() if w), key=lambda item: -item[0]
         )
         lines = [f"{len(used)} of {len(self)} kernels in use"]
-        return "\n".join(lines + [f"  {w:<10.4g}  {name}" for w, name in used])
+        lines += [f"  {w:<10.4g}  {name}" for w, name in used[:_SHOWN]]
+        return "\n".join(lines + [f"  and {len(used) - _SHOWN} smaller"] * (len(used) > _SHOWN))
 
     __str__ = __repr__
 

@@ -47,7 +47,7 @@ class Machine:
         """
         values: Floats = K @ self.coefficients + self.intercepts
         if len(self.classes) == 2:
-            return values * np.array([0.5, -0.5])
+            return np.hstack([values / 2, -values / 2])
         first, second = np.eye(len(self.classes))[np.array(np.triu_indices(len(self.classes), 1))]
         confidence = values @ (first - second)
         votes = (values >= 0) @ first + (values < 0) @ second
@@ -66,27 +66,13 @@ def fit_svc(K: Floats, y: Any, C: float, weights: Floats, tol: float = 1e-3) -> 
         return SVC(kernel="precomputed", C=C, tol=tol).fit(K, y, sample_weight=weights)
 
 
-def fit_temperature(
-    K: Floats, y: Ints, C: float, weights: Floats, splits: list[tuple[Ints, Ints]]
-) -> float:
-    """The T for which softmax(scores / T) best predicts held-out classes."""
-    parts = []
-    for train, held_out in splits:
-        if len(np.unique(y[train])) == y.max() + 1:
-            machine = Machine.fit(K[np.ix_(train, train)], y[train], C, weights[train])
-            parts.append((machine.scores(K[np.ix_(held_out, train[machine.support])]), held_out))
-    if not parts:
-        raise ValueError(
-            "probability=True needs at least two points of each class to calibrate on."
-        )
-    scores, points = map(np.concatenate, zip(*parts, strict=True))
+def fit_temperature(scores: Floats, y: Ints, weights: Floats) -> float:
+    """The T for which softmax(scores / T) best predicts the classes of held-out points."""
     # As in Platt's method, one imagined error keeps perfect scores from implying certainty.
-    doubt, k = 1 / (len(points) + 2), scores.shape[1]
-    targets = np.where(np.eye(k, dtype=bool)[y[points]], 1 - doubt, doubt / (k - 1))
+    doubt, k = 1 / (len(y) + 2), scores.shape[1]
+    targets = np.where(np.eye(k, dtype=bool)[y], 1 - doubt, doubt / (k - 1))
 
     def loss(log_t: float) -> float:
-        return -float(
-            weights[points] @ (targets * log_softmax(scores / np.exp(log_t), axis=1)).sum(axis=1)
-        )
+        return -float(weights @ (targets * log_softmax(scores / np.exp(log_t), axis=1)).sum(axis=1))
 
     return float(np.exp(minimize_scalar(loss, bounds=(-10, 10), method="bounded").x))

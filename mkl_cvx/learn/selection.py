@@ -12,7 +12,7 @@ from mkl_cvx._checks import integer
 from mkl_cvx._sweep import serial_blas
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.errors import ZeroWeightsWarning
-from mkl_cvx.learn.machine import Machine
+from mkl_cvx.learn.machine import Machine, fit_temperature
 from mkl_cvx.learn.task import Learned, Method, Task, run
 
 C_GRID = (0.1, 1.0, 10.0, 100.0)
@@ -23,7 +23,8 @@ class Choice:
     """The chosen configuration, its weights on all training points, and the scores behind it."""
 
     method: Method
-    C: float
+    task: Task
+    splits: list[tuple[Ints, Ints]]
     learned: Learned
     cv_results: dict[str, list[Any]] | None
 
@@ -72,8 +73,33 @@ def choose(
             ZeroWeightsWarning,
             stacklevel=4,
         )
-        learned = replace(learned, mu=np.full(len(learned.mu), 1 / len(learned.mu)))
-    return Choice(chosen, C, learned, results)
+    learned = replace(learned, mu=_or_uniform(learned.mu))
+    return Choice(chosen, replace(task, C=C), splits, learned, results)
+
+
+def calibrate(choice: Choice) -> float:
+    """Fit the temperature. Each fold relearns the weights, which would otherwise flatter it."""
+    whole, parts = choice.task._training, []
+    with serial_blas(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ZeroWeightsWarning)
+        for part, cross, held_out in whole.folds(choice.splits):
+            if len(np.unique(part.y)) == whole.y.max() + 1:
+                mu = _or_uniform(run(choice.method, replace(choice.task, _training=part)).mu)
+                K, factor = part.combined(mu)
+                machine = Machine.fit(K, part.y, choice.task.C, part.weights)
+                parts.append(
+                    (machine.scores(cross.combine(factor * mu)[:, machine.support]), held_out)
+                )
+    if not parts:
+        raise ValueError(
+            "probability=True needs at least two points of each class to calibrate on."
+        )
+    scores, points = map(np.concatenate, zip(*parts, strict=True))
+    return fit_temperature(scores, whole.y[points], whole.weights[points])
+
+
+def _or_uniform(mu: Floats) -> Floats:
+    return mu if mu.any() else np.full(len(mu), 1 / len(mu))
 
 
 def lam_of(method: Method) -> float | None:

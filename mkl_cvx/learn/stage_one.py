@@ -1,8 +1,8 @@
 """What the classifier and the transformer share: their parameters, and learning the kernel."""
 
 import warnings
-from dataclasses import replace
-from typing import Any
+from dataclasses import is_dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from mkl_cvx._checks import integer, positive, vector
-from mkl_cvx._typing import Data, Floats, Ints
+from mkl_cvx._typing import Data, Floats
 from mkl_cvx.kernels.bank import KernelBank, Kernels, is_precomputed
 from mkl_cvx.kernels.basis import StackBasis
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.learn.combination import Combination, Weights
 from mkl_cvx.learn.methods import resolve
-from mkl_cvx.learn.selection import C_GRID, choose, lam_of, point_splits
+from mkl_cvx.learn.selection import C_GRID, Choice, choose, lam_of, point_splits
 from mkl_cvx.learn.task import Method, Task
 from mkl_cvx.learn.training import Training
 from mkl_cvx.model import Program
@@ -62,6 +62,15 @@ class StageOne(BaseEstimator):
         space = KSpace(kernel.basis.among(kernel.basis.schema.encode(X), kernel.scaling), y)
         return Program().risk(space, kernel.mu / self.kernel_scale_)
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters; those of a Program too, such as ``method__penalty__lam``."""
+        method = params.get("method", self.method)
+        if isinstance(method, Program):  # immutable, so it is rebuilt
+            for key in [key for key in params if key.startswith("method__")]:
+                method = params["method"] = _rebuilt(method, key.split("__")[1:], params.pop(key))
+        super().set_params(**params)  # type: ignore[no-untyped-call]
+        return self
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.input_tags.pairwise = is_precomputed(self.kernels)
@@ -87,8 +96,8 @@ class StageOne(BaseEstimator):
         lam, C = _number_or_auto("lam", self.lam), _number_or_auto("C", self.C)
         return resolve(self.method, lam), C_GRID if C is None else (C,)
 
-    def _learn(self, training: Training, y: Any) -> tuple[Floats, Floats, list[tuple[Ints, Ints]]]:
-        """Learn the kernel; return its training matrix, the points' weights, and the splits."""
+    def _learn(self, training: Training, y: Any) -> tuple[Floats, Choice]:
+        """Learn the kernel; return its training matrix and the choice behind it."""
         method, Cs = self._plan()
         weights = vector("class_weight", compute_sample_weight(self.class_weight, y))
         if self.class_weight is not None:
@@ -108,8 +117,12 @@ class StageOne(BaseEstimator):
         self.kernel_weights_ = Weights(learned.mu, self.kernel_names_)
         self.pairs_ = Task(training).space().info
         self.solution_, self.gap_ = learned.solution, learned.gap
-        self.lam_, self.C_, self.cv_results_ = lam_of(choice.method), choice.C, choice.cv_results
-        return K, weights, splits
+        self.lam_, self.C_, self.cv_results_ = (
+            lam_of(choice.method),
+            choice.task.C,
+            choice.cv_results,
+        )
+        return K, choice
 
     def _check_new(self, X: Data) -> None:
         """Check new points against the training columns. Named columns may come in any order."""
@@ -138,6 +151,16 @@ def labels(y: Any, owner: str) -> Any:
         )
     check_classification_targets(np.array(y.tolist()) if y.dtype == object else y)
     return y
+
+
+def _rebuilt(term: Any, path: list[str], value: Any) -> Any:
+    name, *rest = path
+    if not is_dataclass(term) or name not in vars(term):
+        raise ValueError(f"Invalid parameter {name!r} for {term!r}.")
+    if name == "lam":
+        return cast(Any, term).with_lam(value)
+    part = _rebuilt(getattr(term, name), rest, value) if rest else value
+    return replace(cast(Any, term), **{name: part})
 
 
 def _number_or_auto(name: str, value: Any) -> float | None:

@@ -2,13 +2,13 @@
 
 from typing import Any, Self
 
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.learn.stage_one import StageOne
 
 
-class MKLTransformer(TransformerMixin, StageOne):
+class MKLTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StageOne):
     """Learn kernel weights, and map points to their combined kernel with the training points.
 
     Follow it with any estimator that takes ``kernel="precomputed"``. The parameters, and the
@@ -19,6 +19,7 @@ class MKLTransformer(TransformerMixin, StageOne):
     def fit(self, X: Data, y: Any) -> Self:
         """Learn the weights on points X of shape (n, d), or a stack, with n labels y."""
         self._learn(*self._prepare(X, y))
+        self._n_features_out = self.pairs_.n_points
         return self
 
     def transform(self, X: Data) -> Floats:

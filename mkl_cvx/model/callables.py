@@ -30,7 +30,7 @@ class CustomLoss(Loss):
         return loss
 
     def value(self, margins: Floats) -> Floats:
-        return np.asarray(self.function(_holding(margins)).value, dtype=float)
+        return _extended_value(self.function(_holding(margins)))
 
     def __repr__(self) -> str:
         return _name(self.function)
@@ -58,11 +58,7 @@ class CustomPenalty(Penalty):
         return self.lam * cp.sum(penalty)
 
     def value(self, mu: Floats) -> float:
-        with np.errstate(all="ignore"):  # outside its domain, a convex function is infinite
-            penalty = self.function(_holding(mu, nonneg=True))
-            value = float(np.sum(penalty.value))
-            inside = all(np.max(limit.violation()) <= 1e-8 for limit in penalty.domain)
-        return self.lam * value if inside and not np.isnan(value) else np.inf
+        return self.lam * float(_extended_value(self.function(_holding(mu, nonneg=True))).sum())
 
     def __repr__(self) -> str:
         return _name(self.function) if self.lam == 1 else f"{self.lam!r} * {_name(self.function)}"
@@ -158,6 +154,14 @@ def _require_only(term: str, expression: Any, argument: Any) -> None:
             f"The {term} has cvxpy variables of its own, so it has no value at given weights. "
             "Add it to the problem from Program.to_cvxpy instead."
         )
+
+
+def _extended_value(expression: Any) -> Floats:
+    """Outside its domain a convex function is infinite, whatever its formula gives there."""
+    with np.errstate(all="ignore"):
+        value = np.asarray(expression.value, dtype=float)
+        inside = all(np.max(limit.violation()) <= 1e-8 for limit in expression.domain)
+    return np.where(inside & ~np.isnan(value), value, np.inf)
 
 
 def _holding(values: Floats, nonneg: bool = False) -> Any:

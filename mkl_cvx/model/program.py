@@ -128,7 +128,12 @@ class Program:
         return max((constraint.violation(mu) for constraint in self.constraints), default=0.0)
 
     def _risk_at(self, margins: Floats, weights: Floats) -> float:
-        return float(_average(self.loss.value(margins), weights))
+        losses = self.loss.value(margins)
+        return (
+            np.inf
+            if not self.loss.has_dual and np.isinf(losses).any()
+            else float(_average(losses, weights))
+        )
 
     def _risk(
         self, space: KSpace, mu: Floats, intercept: float, watch: Watch | None = None

@@ -70,8 +70,8 @@ def warn_if_zero(solution: Solution) -> Solution:
         warnings.warn(
             "Every kernel weight is zero, so an SVM on the result would predict a constant. "
             "Either lam is too large (for L1, lower it below mkl.lam_max(space)), or no kernel "
-            "is larger on same-class pairs than on the others (centre the kernels, or balance "
-            "the pairs).",
+            "is larger on same-class pairs than on the others (standardise the data, centre "
+            "the kernels, or balance the pairs).",
             ZeroWeightsWarning,
             stacklevel=3,
         )

@@ -1,5 +1,8 @@
 """The direct solver: every row goes to Clarabel."""
 
+import numpy as np
+
+from mkl_cvx.errors import InfeasibleError
 from mkl_cvx.solvers import conic
 from mkl_cvx.solvers.feasibility import first_point
 from mkl_cvx.solvers.job import Job
@@ -23,4 +26,9 @@ def solve_direct(job: Job) -> Solution:
     job.offer(x, job.risk_on(table, x))
     if not job.certified:  # an early iterate can be worse than no weights at all
         job.offer(origin, job.risk_on(table, origin))
+    if job.objective == np.inf:
+        raise InfeasibleError(
+            f"No weights were found that keep every margin in the domain of the loss "
+            f"{job.stated.loss!r}; the program is infeasible, or the solve stopped too early."
+        )
     return job.solution("direct", outcome.stop)

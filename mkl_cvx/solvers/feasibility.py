@@ -45,7 +45,7 @@ def _nearest(job: Job, x: Floats) -> Floats:
     if job.feasible(x):
         return x
     mu = cp.Variable(job.p, nonneg=True)
-    distance = cp.sum_squares(mu - x[: job.p])
+    distance = cp.norm(mu - x[: job.p], 1)
     if job.penalty(x) == np.inf:  # the penalty itself keeps the point inside its domain
         distance += job.program.penalty.expression(mu)
     conic.minimize(cp.Problem(cp.Minimize(distance), job.program._constraints(mu)), 1e-12)

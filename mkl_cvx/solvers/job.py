@@ -21,7 +21,7 @@ from mkl_cvx.solvers.table import Table
 
 R = TypeVar("R")
 
-# Constraints count as met within this.
+# Constraints count as met within this; for weights above 100, in proportion.
 FEASIBLE = 1e-8
 # Multipliers aim this far inside their limits, in units of a kernel's size. Aimed at the limit,
 # rounding would put them outside, and the bound magnifies that by the kernel's size over lam.
@@ -59,12 +59,7 @@ class Job:
         time_limit: float | None = None,
         memo: Memo | None = None,
     ) -> None:
-        if not isinstance(program, Program):
-            raise TypeError(f"program must be a mkl.Program, got {type(program).__name__}.")
-        if not isinstance(space, KSpace):
-            raise TypeError(
-                "space must be a KSpace; build one with KSpace.from_data or from_grams."
-            )
+        check_types(program, space)
         self.started = time.perf_counter()
         self.tol = positive("tol", tol)
         self.max_iter = None if max_iter is None else integer("max_iter", max_iter)
@@ -154,7 +149,8 @@ class Job:
         return self.program.penalty.value(x[: self.p])
 
     def feasible(self, x: Floats) -> bool:
-        return self.program._violation(x[: self.p]) <= FEASIBLE and self.penalty(x) < math.inf
+        allowed = FEASIBLE * max(1.0, float(x[: self.p].max()) / 100)
+        return self.program._violation(x[: self.p]) <= allowed and self.penalty(x) < math.inf
 
     def risk_on(self, table: Table, x: Floats) -> float:
         return self.program._risk_at(table.margins(x), table.weights)
@@ -249,3 +245,11 @@ class Job:
             history=np.array(self._history),
             **extras,
         )
+
+
+def check_types(program: Program, space: KSpace) -> None:
+    """Catch swapped or raw arguments."""
+    if not isinstance(program, Program):
+        raise TypeError(f"program must be a mkl.Program, got {type(program).__name__}.")
+    if not isinstance(space, KSpace):
+        raise TypeError("space must be a KSpace; build one with KSpace.from_data or from_grams.")

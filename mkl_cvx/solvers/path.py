@@ -12,9 +12,10 @@ from mkl_cvx._sweep import progress, serial_blas
 from mkl_cvx._typing import Floats
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import L1, Program
+from mkl_cvx.solvers.api import warn_if_zero
 from mkl_cvx.solvers.auto import solve_auto
 from mkl_cvx.solvers.feasibility import first_point
-from mkl_cvx.solvers.job import Job, Memo
+from mkl_cvx.solvers.job import Job, Memo, check_types
 from mkl_cvx.solvers.solution import Solution
 from mkl_cvx.solvers.table import Table
 from mkl_cvx.solvers.working_set import propose
@@ -89,6 +90,7 @@ def solve_path(
     Path
         A sequence of solutions in the order of ``lams``, with ``to_frame()``.
     """
+    check_types(program, space)
     if lams is None:
         top, count = lam_max(space, program), integer("n_lams", n_lams)
         lams = (
@@ -112,6 +114,7 @@ def solve_path(
                 memo.x, memo.band = job.x, None
             solutions[lam] = solve_auto(job)
             bar.update(program.loss.kink is None)
+    warn_if_zero(solutions[min(grid)])  # zero weights are expected only at the start of a path
     return Path(solutions[lam] for lam in grid)
 
 

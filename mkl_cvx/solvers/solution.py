@@ -86,6 +86,11 @@ class Solution:
 
     def evaluate(self, space: KSpace) -> float:
         """The objective of these weights on other pairs, such as all pairs after a sample."""
+        if self.w is not None and not space.info.weighted:
+            raise ValueError(
+                "This solution has point weights: pass space.weighted(solution.w), or use "
+                "program.objective(space, solution.mu) for the objective without them."
+            )
         return self.program.objective(space, self.mu, self.intercept)
 
     def __repr__(self) -> str:

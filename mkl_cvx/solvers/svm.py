@@ -1,5 +1,6 @@
 """The SVM dual in cvxpy: the exact cross-check for stage two."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import positive
 from mkl_cvx._typing import Floats
-from mkl_cvx.errors import InfeasibleError
+from mkl_cvx.errors import InfeasibleError, MKLWarning
 from mkl_cvx.kernels import geometry
 from mkl_cvx.kernels.stacks import read_cross
 from mkl_cvx.kspace.labels import binary_signs
@@ -61,21 +62,35 @@ def svm_dual(K: ArrayLike, y: Any, C: float | None = 1.0) -> SVMSolution:
     conic.check_size(len(y), len(y) // 4, "The SVM dual", "Use fewer points.")
     gram = geometry.psd_matrix(K)
     signs = binary_signs(y, len(gram))
-    size = float(gram.diagonal().mean()) or 1.0  # scaling K down scales alpha up by as much
-    scaled = cp.Variable(len(signs), nonneg=True)
+    # Multipliers are near 1 / K(x, x) if the classes separate easily, and near C if they do not.
+    found = _solve(gram, signs, limit, 1 / (float(gram.diagonal().mean()) or 1.0))
+    if C is not None and found.gap > 1e-7 * found.objective:
+        found = min(found, _solve(gram, signs, limit, limit), key=lambda solution: solution.gap)
+    if found.gap > 1e-4 * found.objective:
+        warnings.warn(
+            f"The SVM dual stopped at a gap of {found.gap:.2g}, beside an objective of "
+            f"{found.objective:.2g}. Standardise the data, normalise K, or lower C.",
+            MKLWarning,
+            stacklevel=2,
+        )
+    return found
+
+
+def _solve(gram: Floats, signs: Floats, limit: float, unit: float) -> SVMSolution:
+    """Solve for alpha / unit."""
+    scaled, hard = cp.Variable(len(signs), nonneg=True), limit == np.inf
     balance = signs @ scaled == 0
-    Q = cp.psd_wrap((gram + gram.T) * np.outer(signs, signs) / (4 * size))
-    box = [] if C is None else [scaled <= limit * size]
+    Q = cp.psd_wrap((gram + gram.T) * np.outer(signs, signs) * (unit / 4))
     objective = cp.Minimize(cp.quad_form(scaled, Q) - cp.sum(scaled))
-    outcome = conic.minimize(cp.Problem(objective, [balance, *box]))
-    alpha = np.minimum(np.asarray(scaled.value) / size, limit)
+    outcome = conic.minimize(
+        cp.Problem(objective, [balance] + [scaled <= limit / unit] * (not hard))
+    )
+    alpha = np.minimum(np.asarray(scaled.value) * unit, limit)
     bias = float(np.asarray(balance.dual_value).item())  # the multiplier of y.alpha = 0
     values = gram @ (alpha * signs)
     half, margins = float(values @ (alpha * signs)) / 2, signs * (values + bias)
-    if C is None and (outcome.unbounded or margins.min() <= 0):
+    if hard and (outcome.unbounded or margins.min() <= 0):
         raise InfeasibleError("K does not separate the classes, so there is no hard margin; set C.")
-    primal = (
-        half / margins.min() ** 2 if C is None else half + limit * np.maximum(1 - margins, 0).sum()
-    )
+    primal = half / margins.min() ** 2 if hard else half + limit * np.maximum(1 - margins, 0).sum()
     dual = float(alpha.sum()) - half
     return SVMSolution(alpha, signs, bias, dual, max(0.0, float(primal) - dual))

@@ -38,7 +38,7 @@ def resolve(method: str | Program | Method, lam: float | None) -> Method:
     elif not isinstance(method, Method):
         raise TypeError(f"method must be a name, a Program or a Method object, got {method!r}.")
     chosen = NAMED[method]() if isinstance(method, str) else method
-    parameters = chosen.get_params(deep=False)
+    parameters = chosen.get_params(deep=False)  # type: ignore[no-untyped-call]
     if lam is None or "lam" not in parameters:
         return chosen._with()
     if parameters["lam"] not in (None, lam):
