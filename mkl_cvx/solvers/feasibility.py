@@ -18,7 +18,7 @@ def first_point(job: Job) -> Floats:
             f"The program is infeasible: no weights mu >= 0 satisfy {terms}. "
             "Loosen or drop a constraint."
         )
-    job.magnitude = max(1.0, abs(job.penalty(x)))
+    job.magnitude, job.extent = max(1.0, abs(job.penalty(x))), max(1.0, float(x.max()))
     return x
 
 

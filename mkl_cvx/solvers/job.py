@@ -77,7 +77,8 @@ class Job:
         plain = not (program.constraints or program.intercept)
         self.quadratic = self.program.penalty.quadratic() if plain else None
         self.memo = memo or Memo()
-        self.magnitude = 1.0  # of the objective, roughly
+        # How far above 1 the constraints force the objective and the weights, roughly.
+        self.magnitude = self.extent = 1.0
         self.iterations = 0
         self.timings: dict[str, float] = {}
         self._history: list[tuple[float, float, float, float]] = []
@@ -99,13 +100,13 @@ class Job:
             floor = min(1.0, math.sqrt(self.program.penalty.lam))
         else:
             floor = math.sqrt(form.l2) or float(np.max(form.linear))
-        return np.maximum(self.spread, floor)
+        return np.maximum(self.spread, floor / self.extent)
 
     def minimize(self, problem: Any, max_iter: int | None = None) -> conic.Outcome:
         """Hand Clarabel a problem in the job's units."""
         # Constraints or a prior can hold a huge kernel's weight far above its natural size.
         held = self.program.constraints or self.penalty(np.zeros(self.p)) != 0
-        reach = float(self.scale.max()) if held else 0.0
+        reach = float(self.scale.max()) * self.extent if held else 0.0
         return conic.minimize(problem, self.accuracy, self.watch.remaining, max_iter, reach)
 
     @property

@@ -1,7 +1,8 @@
 """Small dense quadratic programs over the non-negative orthant."""
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dposv, dpotrf
 from scipy.optimize import nnls
 
 from mkl_cvx._typing import Floats
@@ -22,7 +23,8 @@ def nonnegative_qp(H: Floats, gradient: Floats, x: Floats) -> Floats:
         if not wrong.any():
             return x + d
         free ^= wrong
-    values, vectors = np.linalg.eigh(H)
-    roots = np.sqrt(np.maximum(values, 1e-15 * values[-1]))
-    R = roots[:, None] * vectors.T
-    return np.asarray(nnls(R, R @ x - (gradient @ vectors) / roots, maxiter=30 * len(x))[0])
+    R, failed = dpotrf(H)
+    if failed:  # definite only before rounding
+        R, _ = dpotrf(H + 1e-12 * np.trace(H) * np.eye(len(H)))
+    target = R @ x - solve_triangular(R, gradient, trans="T")
+    return np.asarray(nnls(R, target, maxiter=30 * len(x))[0])

@@ -17,6 +17,7 @@ from mkl_cvx.solvers.table import Table
 _SHRINK = 5
 _NARROWEST = 1e-8
 _MOST_STEPS = 25
+_LEAST_DAMPING = 1e-9
 
 
 def sharpen(job: Job, table: Table, x: Floats, width: float, band: float) -> tuple[Floats, float]:
@@ -58,6 +59,7 @@ def _minimize(
     weights = table.weights
     lightest = 1 / max(job.space.n_rows, len(table))
     alpha, g = np.zeros(len(table)), np.zeros(job.size)
+    damping = _LEAST_DAMPING
     for _ in range(_MOST_STEPS):
         band = np.flatnonzero(np.abs(slack) < width)
         mass = weights[band].sum() + lightest
@@ -76,7 +78,7 @@ def _minimize(
             rows: Floats = table.values[np.ix_(some, columns)] * np.sqrt(share)[:, None]
             return rows.T @ rows
 
-        y, _ = newton_step(job, x, g, hessian, 1e-9 * mass / width)
+        y, _ = newton_step(job, x, g, hessian, damping * mass / width)
         change = table.margins(y - x)
         rise = job.penalty(y) - job.penalty(x)
         bend = job.quadratic.l2 * float((y - x) @ (y - x)) if job.quadratic else 0.0
@@ -86,9 +88,15 @@ def _minimize(
         t = _step_length(slack, change, weights * change, width, rise, bend, gain)
         x = y if t == 1 else x + t * (y - x)
         slack = slack - t * change
-        # Stop once the margins in the band move by a small part of its width.
-        if gain < 0.01 * width * mass or job.stop:
+        settled = gain < 0.01 * width * mass  # the margins moved by a small part of the width
+        if job.stop or (settled and damping == _LEAST_DAMPING):
             break
+        if settled:  # perhaps only because of the damping
+            damping = _LEAST_DAMPING
+        elif t < 0.3:  # with fewer rows in the band than kernels, the model overshoots
+            damping = float(np.clip(100 * damping, 1e-5, 0.1))
+        else:
+            damping = max(damping / 10, _LEAST_DAMPING)
     return x, slack
 
 
