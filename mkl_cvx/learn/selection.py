@@ -53,6 +53,9 @@ def choose(
         # With too few points to split, take the middle of the grids.
         chosen, C = candidates[len(candidates) // 2], Cs[(len(Cs) - 1) // 2]
         results: dict[str, list[Any]] | None = None
+        if splits and method._screens_first and min(len(candidates), len(Cs)) > 1:
+            best = _cross_validate(method, candidates, task, (C,), splits).round(12).argmax()
+            candidates = [candidates[best]]
         if splits and len(candidates) * len(Cs) > 1:
             scores = _cross_validate(method, candidates, task, Cs, splits)
             row, column = np.unravel_index(np.argmax(scores.round(12)), scores.shape)

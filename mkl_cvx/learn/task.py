@@ -85,6 +85,8 @@ class Method(BaseEstimator, ABC):
     """
 
     uses_C: ClassVar[bool] = False
+    # Choose among the candidates at one C, and tune C for the winner alone.
+    _screens_first: ClassVar[bool] = False
 
     @abstractmethod
     def learn(self, task: Task) -> ArrayLike | Learned:

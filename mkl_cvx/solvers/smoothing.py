@@ -88,12 +88,10 @@ def _minimize(
         t = _step_length(slack, change, weights * change, width, rise, bend, gain)
         x = y if t == 1 else x + t * (y - x)
         slack = slack - t * change
-        settled = gain < 0.01 * width * mass  # the margins moved by a small part of the width
-        if job.stop or (settled and damping == _LEAST_DAMPING):
+        # Stop once the margins move by a small part of the width; damping shortens their moves.
+        if job.stop or gain < (1e-2 if damping < 1e-6 else 1e-3) * width * mass:
             break
-        if settled:  # perhaps only because of the damping
-            damping = _LEAST_DAMPING
-        elif t < 0.3:  # with fewer rows in the band than kernels, the model overshoots
+        if t < 0.3:  # with fewer rows in the band than kernels, the model overshoots
             damping = float(np.clip(100 * damping, 1e-5, 0.1))
         else:
             damping = max(damping / 10, _LEAST_DAMPING)

@@ -1,5 +1,7 @@
 """The best single kernel."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from mkl_cvx._checks import integer
@@ -10,11 +12,16 @@ from mkl_cvx.learn.task import Method, Task
 class BestKernel(Method):
     """All weight on the one kernel whose SVM has the best cross-validated accuracy.
 
+    If C is tuned too, the kernel is chosen at C = 1, and C is then tuned for it.
+
     Parameters
     ----------
     index : int, optional
         Take this kernel, and skip the choice.
     """
+
+    # libsvm is very slow on a useless kernel at a large C.
+    _screens_first: ClassVar[bool] = True
 
     def __init__(self, index: int | None = None) -> None:
         self.index = index
