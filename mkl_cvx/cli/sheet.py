@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -171,7 +172,9 @@ def matching(name: str, names: Collection[str]) -> list[str]:
 
 def spelling(cell: Any) -> str:
     """One form for the ways of writing a category: TRUE and True, 1.0 and 1."""
-    return re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", str(cell).strip().casefold())
+    return re.sub(
+        r"^([-+]?\d+)[.,]0*$", r"\1", unicodedata.normalize("NFKC", str(cell)).strip().casefold()
+    )
 
 
 def _separator(lines: list[str]) -> str:
