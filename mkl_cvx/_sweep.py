@@ -1,23 +1,22 @@
 """Run a function over the tiles of a job: in order, on threads, and interruptibly."""
 
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-_cores: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
 class OutOfTime(Exception):
@@ -36,29 +35,46 @@ class Watch:
         return self.deadline - time.perf_counter()
 
 
-@cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, found only once it is loaded)
+class _Blas:
+    """BLAS's thread count is global, so the holders of its limit are counted, across threads."""
 
-    return ThreadpoolController().select(user_api="blas")
+    def __init__(self) -> None:
+        import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, found only once it is loaded)
+
+        self.libraries = ThreadpoolController().select(user_api="blas")
+        self.lock, self.holders, self.cores = threading.RLock(), 0, 1
+        self.limit: Any = None
+
+
+_blas = cache(_Blas)
 
 
 def thread_count() -> int:
     """Use as many threads as BLAS may: every core, or the share that joblib gave this worker."""
-    return _cores.get() or min(
-        (library.num_threads for library in _blas().lib_controllers), default=1
-    )
+    blas = _blas()
+    with blas.lock:
+        if not blas.holders:
+            counts = [library.num_threads for library in blas.libraries.lib_controllers]
+            blas.cores = min(counts, default=cpu_count())
+        return blas.cores
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on one thread. Our products are small, and its idle threads spin against ours."""
-    token = _cores.set(thread_count())
+    blas = _blas()
+    with blas.lock:
+        if not blas.holders:
+            thread_count()  # remember it
+            blas.limit = blas.libraries.limit(limits=1)
+        blas.holders += 1
     try:
-        with _blas().limit(limits=1):
-            yield
+        yield
     finally:
-        _cores.reset(token)
+        with blas.lock:
+            blas.holders -= 1
+            if not blas.holders:
+                blas.limit.restore_original_limits()
 
 
 def progress(total: int, label: str, *, unit: str, show: bool = True) -> Any:

@@ -7,7 +7,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
 import mkl_cvx as mkl
-from mkl_cvx.kernels import geometry
+from mkl_cvx.kernels import Overlap, geometry, per_feature
 from mkl_cvx.learn import EasyMKL, Method, OneStage, TwoStage
 from problems import KERNELS, blobs, by_hand
 
@@ -90,6 +90,16 @@ def test_one_stage(classes, p):
     assert np.linalg.norm(mu, p) == pytest.approx(1)
     assert -1e-6 <= 1 - best / reached <= model.gap_ + 1e-6
     assert model.gap_ <= 1e-4
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_one_stage_closes_its_gap_at_corners_made_by_categories(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(3, size=(90, 8))
+    y = rng.random(90) < 0.15 + 0.5 * (X[:, 0] == 0)
+    model = mkl.MKLClassifier(per_feature(Overlap(), 8), OneStage(tol=1e-3), C=0.1).fit(X, y)
+    assert model.gap_ <= 1e-3
 
 
 def test_two_stage_is_the_solver_and_a_program_keeps_its_lam():

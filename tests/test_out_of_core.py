@@ -2,9 +2,11 @@ import io
 import sys
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import mkl_cvx as mkl
 from mkl_cvx import _sweep
@@ -121,3 +123,16 @@ def test_progress_and_the_gap_show_on_a_terminal_only(terminal, monkeypatch):
     monkeypatch.setattr(_sweep, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
     mkl.solve(L2, watched_space(lambda _: None))
     assert ("gap" in screen.getvalue()) == terminal == bool(screen.getvalue())
+
+
+def test_solves_on_several_threads_leave_blas_as_they_found_it():
+    with threadpool_limits(2, user_api="blas"):
+        before = threadpool_info()
+        with ThreadPoolExecutor(3) as pool:
+            found = list(
+                pool.map(
+                    lambda n: mkl.solve(L2, mkl.KSpace.from_grams(*stack(n))), range(20, 90, 9)
+                )
+            )
+        assert threadpool_info() == before
+    assert {s.status for s in found} == {"optimal"}

@@ -150,6 +150,7 @@ def test_cross_check_reports_agreement():
     assert list(check.solutions) == ["auto", "direct", "subgradient"]
     assert check.consistent
     assert check.objective_spread < 1e-5
+    assert check.weight_spread < 1e-2
     assert "are consistent" in str(check)
 
 

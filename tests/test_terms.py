@@ -196,11 +196,12 @@ def test_a_users_loss_is_infinite_outside_its_domain():
     assert mkl.Program(lambda m: cp.inv_pos(1 + m)).risk(SPACE, np.full(5, 9)) == np.inf
 
 
-@pytest.mark.parametrize("constraint", [mkl.Bounds(1e6), mkl.Simplex(1e9)], ids=repr)
-def test_large_weights_are_feasible_for_tiny_kernels(constraint):
-    s = mkl.solve(mkl.Program(constraints=constraint), mkl.KSpace.from_grams(1e-8 * K, Y))
-    assert constraint.violation(s.mu) <= 1e-10 * s.mu.max()
-    assert s.status == "optimal"
+@pytest.mark.parametrize(("term", "size"), [(mkl.Bounds, 0.01), (mkl.Simplex, 10)])
+def test_large_weights_are_feasible_for_tiny_kernels(term, size):
+    s = mkl.solve(mkl.Program(constraints=term(1e8 * size)), mkl.KSpace.from_grams(1e-8 * K, Y))
+    best = mkl.solve(mkl.Program(constraints=term(size)), SPACE).objective
+    assert term(1e8 * size).violation(s.mu) <= 1e-10 * s.mu.max()
+    assert s.lower_bound - 1e-8 <= best == pytest.approx(s.objective, abs=1e-6)
 
 
 def test_an_unbounded_smooth_program_is_reported():

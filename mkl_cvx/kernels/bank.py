@@ -11,7 +11,7 @@ from mkl_cvx._checks import choice
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.kernels.base import Kernel
 from mkl_cvx.kernels.basis import DataBasis, StackBasis
-from mkl_cvx.kernels.grams import Grams, StoredGrams
+from mkl_cvx.kernels.grams import Grams, Resources, StoredGrams
 from mkl_cvx.kernels.grids import default_kernels
 from mkl_cvx.kernels.scaling import ScaledGrams, Scaling
 from mkl_cvx.kernels.stacks import (
@@ -83,7 +83,7 @@ class KernelBank(BaseEstimator):
 
     # The methods below serve the later layers of this package.
 
-    def _fit(self, X: Data, memory: float) -> Grams:
+    def _fit(self, X: Data, memory: float, resources: Resources | None = None) -> Grams:
         """Fit, and return the raw training kernels, stored if they fit in ``memory`` bytes."""
         choice("normalize", self.normalize, ("trace", "diagonal", None))
         basis: DataBasis | StackBasis
@@ -100,6 +100,7 @@ class KernelBank(BaseEstimator):
             sup = np.array([kernel.sup for kernel in basis.kernels])
             psd = np.array([kernel.psd for kernel in basis.kernels])
             views = [kernel.view for kernel in basis.kernels]
+        raw.resources = resources or raw.resources
         found = self._screen(raw, np.flatnonzero(~psd))
         self._scaling, self._shifts = Scaling.fit(raw, bool(self.center), self.normalize)
         self._basis, self.names_, self.indefinite_ = basis, raw.names, found

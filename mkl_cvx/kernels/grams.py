@@ -3,10 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
+from mkl_cvx._checks import integer, number
 from mkl_cvx._sweep import sweep, thread_count
 from mkl_cvx._typing import Floats, Index, Ints
 from mkl_cvx.errors import TooLargeError
@@ -25,6 +27,27 @@ COMPILE_FROM = 2e8
 _THREADS_FROM = 8e6
 
 
+@dataclass(frozen=True)
+class Resources:
+    """What a sweep may use: bytes, and optionally a number of threads and the side of a tile."""
+
+    memory: float = DEFAULT_MEMORY
+    n_threads: int | None = None
+    tile: int | None = None
+
+    def __post_init__(self) -> None:
+        number("memory (in bytes)", self.memory, 1e3)
+        for name in ("n_threads", "tile"):
+            if getattr(self, name) is not None:
+                integer(name, getattr(self, name))
+
+    def plan(self, p: int, values: float) -> tuple[int, int]:
+        """The threads and the side of a tile; tiles in flight take a small part of memory."""
+        threads = self.n_threads or (thread_count() if values >= _THREADS_FROM else 1)
+        fitting = math.isqrt(int(self.memory / (8 * (p + 4) * 12 * threads)))
+        return threads, self.tile or max(16, min(256, fitting))
+
+
 class Grams(ABC):
     """The values K_k(x_i, z_j) for row points x and column points z.
 
@@ -35,6 +58,7 @@ class Grams(ABC):
     shape: tuple[int, int]
     square: bool  # the row points are the column points
     compiled = False
+    resources = Resources()
 
     @property
     def size(self) -> int:
@@ -63,8 +87,7 @@ class Grams(ABC):
     ) -> Iterator[tuple[slice, slice, R]]:
         """Apply ``function(rows, cols)`` to each tile; to the upper ones only if square."""
         check_work(self.size / (2 if self.square else 1))
-        threads = threads_for(self.size)
-        side = tile_side(len(self.names), DEFAULT_MEMORY, threads)
+        threads, side = self.resources.plan(len(self.names), self.size)
         tiles = [
             (rows, cols)
             for rows in spans(self.shape[0], side)
@@ -213,16 +236,6 @@ class StoredGrams(Grams):
 def spans(stop: int, step: int, start: int = 0) -> list[slice]:
     """Consecutive slices of at most ``step`` that cover [start, stop)."""
     return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
-
-
-def tile_side(p: int, memory: float, threads: int) -> int:
-    """The side of a square tile, such that the tiles in flight take a small part of memory."""
-    return max(1, min(256, math.isqrt(int(memory / (8 * (p + 4) * 12 * threads)))))
-
-
-def threads_for(values: float) -> int:
-    """How many threads a sweep over so many kernel values should use."""
-    return thread_count() if values >= _THREADS_FROM else 1
 
 
 def check_work(values: float) -> None:

@@ -9,18 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from mkl_cvx._checks import integer, number, vector
+from mkl_cvx._checks import integer, vector
 from mkl_cvx._sweep import Watch, sweep
 from mkl_cvx._typing import Data, Floats, Ints, Seed
 from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import (
     DEFAULT_MEMORY,
     Grams,
+    Resources,
     StoredGrams,
     check_dense,
     check_work,
-    threads_for,
-    tile_side,
 )
 from mkl_cvx.kernels.points import by_position, count_points
 from mkl_cvx.kernels.stacks import read_square, screen
@@ -113,9 +112,7 @@ class KSpace:
             links=y is None,
             n_classes=None if self._labels is None else len(np.unique(self._labels)),
         )
-        self.memory = number("memory (in bytes)", memory, 1e3)
-        self._n_threads = None if n_threads is None else integer("n_threads", n_threads)
-        self._tile = None if tile is None else integer("tile", tile)
+        self._resources = Resources(memory, n_threads, tile)
         self._grams = grams
         self._X: Data = None
         self._w: Floats | None = None
@@ -145,7 +142,12 @@ class KSpace:
             grams, on_sample = fitted._among(X)
         else:
             fitted = clone(fitted)
-            grams = fitted._scaled(fitted._fit(X, memory=0))
+            limits = (
+                options.get("memory", DEFAULT_MEMORY),
+                options.get("n_threads"),
+                options.get("tile"),
+            )
+            grams = fitted._scaled(fitted._fit(X, 0, Resources(*limits)))
         space = cls(grams, y, **options)._described(fitted, on_sample)
         space._X = X
         return space
@@ -254,8 +256,7 @@ class KSpace:
     ) -> Iterator[R]:
         """Apply a function to every block, on threads. Only ``kernels`` need be present."""
         self._check_work()
-        threads = self._n_threads or threads_for(self.n_pairs * self.n_kernels)
-        side = self._tile or tile_side(self.n_kernels, self.memory, threads)
+        threads, side = self._resources.plan(self.n_kernels, self.n_pairs * self.n_kernels)
         keep = self._keeps_rows
 
         def work(numbered: tuple[int, Any]) -> list[R]:
@@ -290,7 +291,7 @@ class KSpace:
             first = grams.matrices[0]
             if isinstance(first, np.memmap) or first.dtype != np.float64:
                 return False  # whoever stores a stack this way wants no second copy
-        return 8 * self.n_pairs * (self.n_kernels + 4) <= self.memory / 2
+        return 8 * self.n_pairs * (self.n_kernels + 4) <= self._resources.memory / 2
 
     def _pilot(self, n_rows: int) -> "KSpace":
         """A fixed random sample for a solver's first guess; repeats do no harm there."""

@@ -17,7 +17,7 @@ from mkl_cvx.kspace import SpaceInfo
 from mkl_cvx.learn import methods
 from mkl_cvx.learn.combination import Combination
 from mkl_cvx.learn.machine import Machine
-from mkl_cvx.model.penalties import Sum
+from mkl_cvx.model.penalty import Sum
 from mkl_cvx.solvers import Solution
 
 # These tags, and the fields of these classes, are the file format. See docs/saved-models.md.

@@ -11,7 +11,7 @@ from mkl_cvx._typing import Floats
 from mkl_cvx.errors import NotConvexError
 from mkl_cvx.model.constraints import Constraint
 from mkl_cvx.model.losses import Loss
-from mkl_cvx.model.penalties import Penalty, Sum
+from mkl_cvx.model.penalty import Penalty, Sum
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,7 +15,7 @@ from mkl_cvx.kspace import Block, KSpace
 from mkl_cvx.model.callables import as_constraints, as_loss, as_penalty
 from mkl_cvx.model.constraints import Constraint
 from mkl_cvx.model.losses import Hinge, Loss
-from mkl_cvx.model.penalties import Penalty
+from mkl_cvx.model.penalty import Penalty
 
 Function = Callable[[Any], Any]
 

@@ -72,7 +72,7 @@ def _size(job: Job) -> float:
 
 def _capacity(job: Job) -> float:
     """The rows that one table may hold; the solver works with a few tables at a time."""
-    return max(job.space.memory / (8 * 5 * (job.size + 2)), 1000 + 10 * job.size)
+    return max(job.space._resources.memory / (8 * 5 * (job.size + 2)), 1000 + 10 * job.size)
 
 
 def _holds(band: Band, pilot: Table, x: Floats, kink: float) -> bool:
