@@ -86,17 +86,23 @@ def against_peers(args):
 def out_of_core(args):
     """All pairs of magic x 13 kernels, from raw data, against one bare sweep."""
     n = len(load("magic", args.data)[1])
+    # Two-core timings vary a lot on a shared machine, so repeated runs report their best.
     bare = [
-        np.median([scale.in_new_process(scale.bare_sweep, args.data, n, c) for _ in range(3)])
-        for c in (True, False)
+        min(scale.in_new_process(scale.bare_sweep, args.data, n, compiled) for _ in range(3))
+        for compiled in (True, False)
     ]
     print(f"\nOne bare sweep: {bare[0]:.2f} s compiled, {bare[1]:.2f} s in NumPy.")
     jobs = [(size, term(0.01), True) for size in (n, n // 10) for term in PENALTIES.values()]
     jobs += [(n, mkl.L1(lam), True) for lam in (1e-4, 1e-6)]
     jobs += [(n, term(0.01), False) for term in PENALTIES.values()]
     for size, penalty, compiled in jobs:
-        seconds, solution, peak = scale.in_new_process(
-            scale.solve, args.data, size, penalty, compiled
+        runs = [
+            scale.in_new_process(scale.solve, args.data, size, penalty, compiled)
+            for _ in range(1 + compiled)
+        ]
+        (seconds, solution, _), peak = (
+            min(runs, key=lambda run: run[0]),
+            max(run[2] for run in runs),
         )
         yield {
             "rows": f"{size:,}" + ("" if compiled else ", NumPy only"),
