@@ -54,11 +54,11 @@ def grams(name, n, singles, folder):
 
 
 def show(rows, title):
-    """Print a list of dicts as a Markdown table."""
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    print(
-        f"\n{title}\n",
-        *(f"| {' | '.join(map(str, line))} |" for line in lines),
-        sep="\n",
-        flush=True,
-    )
+    """Print dicts as the rows of a Markdown table, each as soon as it is ready."""
+    for number, row in enumerate(rows):
+        lines = [row.values()]
+        if number == 0:
+            print(f"\n{title}\n")
+            lines = [row, ["---"] * len(row), *lines]
+        for line in lines:
+            print(f"| {' | '.join(map(str, line))} |", flush=True)

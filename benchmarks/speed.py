@@ -217,7 +217,7 @@ def main():
     args = arguments.parse_args()
     warnings.filterwarnings("ignore", module="rehline")  # it is stopped early on purpose
     for name in args.only:
-        show(list(TABLES[name](args)), TABLES[name].__doc__)
+        show(TABLES[name](args), TABLES[name].__doc__)
 
 
 if __name__ == "__main__":
