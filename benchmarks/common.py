@@ -1,6 +1,8 @@
 """Data and kernels for the benchmarks."""
 
 import argparse
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -51,6 +53,11 @@ def bank(single_columns=0, **options):
 def grams(name, n, singles, folder):
     X, y = load(name, folder)
     return bank(X.shape[1] if singles else 0).fit_transform(X[:n]).copy(order="C"), y[:n]
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def show(rows, title):

@@ -1,10 +1,16 @@
 """The solvers that a user could pick in our place. Each returns seconds and weights."""
 
+import resource
 import time
 
 import cvxpy as cp
 import numpy as np
 from scipy.optimize import linprog
+
+from common import in_new_process
+
+# Without a cap, HiGHS can take the whole machine's memory on the wide workloads.
+HIGHS_BYTES = 16 * 2**30
 
 
 def rows(K, y):
@@ -50,14 +56,22 @@ def rehline(A, lam, optimum, timeout):
 
 
 def highs(A, lam, timeout):
-    """The faster of HiGHS' dual simplex and interior-point methods, on the dual LP."""
-    m, p = A.shape
-    runs = []
-    for method in ("highs-ds", "highs-ipm"):
-        start = time.perf_counter()
-        limits = {"A_ub": A.T, "b_ub": np.full(p, lam / 2 * m), "bounds": (0, 1)}
-        result = linprog(-np.ones(m), method=method, options={"time_limit": timeout}, **limits)
-        runs.append(
-            (time.perf_counter() - start, -result.ineqlin.marginals if result.success else None)
-        )
+    """The faster of HiGHS' dual simplex and interior-point methods, on the dual LP.
+
+    If neither answers, it is credited with the shorter of the two times.
+    """
+    runs = [in_new_process(_highs, A, lam, method, timeout) for method in ("highs-ds", "highs-ipm")]
     return min(runs, key=lambda run: (run[1] is None, run[0]))
+
+
+def _highs(A, lam, method, timeout):
+    resource.setrlimit(resource.RLIMIT_AS, (HIGHS_BYTES, HIGHS_BYTES))
+    m, p = A.shape
+    limits = {"A_ub": A.T, "b_ub": np.full(p, lam / 2 * m), "bounds": (0, 1)}
+    start = time.perf_counter()
+    try:
+        result = linprog(-np.ones(m), method=method, options={"time_limit": timeout}, **limits)
+    except MemoryError:
+        result = None
+    mu = -result.ineqlin.marginals if result and result.success else None
+    return time.perf_counter() - start, mu

@@ -1,10 +1,8 @@
 """Jobs on the magic data. Each runs in a new process, so that its peak memory is its own."""
 
-import multiprocessing
 import resource
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -12,11 +10,6 @@ import mkl_cvx as mkl
 from common import bank, load
 from mkl_cvx.kernels import grams, standard_kernels
 from mkl_cvx.kernels.basis import DataBasis
-
-
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def _points(folder, n, compiled):

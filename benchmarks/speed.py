@@ -12,7 +12,7 @@ import scale
 from sklearn.datasets import load_breast_cancer
 
 import mkl_cvx as mkl
-from common import bank, grams, load, parser, show
+from common import bank, grams, in_new_process, load, parser, show
 
 PENALTIES = {"L2": mkl.L2, "L1": mkl.L1}
 SMALL = [("pima", 200, True), ("pima", 768, False)]
@@ -88,7 +88,7 @@ def out_of_core(args):
     n = len(load("magic", args.data)[1])
     # Two-core timings vary a lot on a shared machine, so repeated runs report their best.
     bare = [
-        min(scale.in_new_process(scale.bare_sweep, args.data, n, compiled) for _ in range(3))
+        min(in_new_process(scale.bare_sweep, args.data, n, compiled) for _ in range(3))
         for compiled in (True, False)
     ]
     print(f"\nOne bare sweep: {bare[0]:.2f} s compiled, {bare[1]:.2f} s in NumPy.")
@@ -97,7 +97,7 @@ def out_of_core(args):
     jobs += [(n, term(0.01), False) for term in PENALTIES.values()]
     for size, penalty, compiled in jobs:
         runs = [
-            scale.in_new_process(scale.solve, args.data, size, penalty, compiled)
+            in_new_process(scale.solve, args.data, size, penalty, compiled)
             for _ in range(1 + compiled)
         ]
         (seconds, solution, _), peak = (
@@ -121,7 +121,7 @@ def phases(args):
     program = mkl.Program(penalty=mkl.L2(0.01))
     runs = [(label, *from_grams(program, K, y)) for label, K, y in workloads(SMALL + LARGER, args)]
     n = len(load("magic", args.data)[1])
-    runs.append(("magic", *scale.in_new_process(scale.solve, args.data, n, program.penalty)[:2]))
+    runs.append(("magic", *in_new_process(scale.solve, args.data, n, program.penalty)[:2]))
     for label, seconds, solution in runs:
         parts = {
             key: solution.timings.get(key, 0) for key in ("pilot", "sweeps", "newton", "clarabel")
