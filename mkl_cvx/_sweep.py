@@ -55,7 +55,8 @@ def thread_count() -> int:
     with blas.lock:
         if not blas.holders:
             counts = [library.num_threads for library in blas.libraries.lib_controllers]
-            blas.cores = min(counts, default=cpu_count())
+            # A limit applies to them all, but one may be built serial, as is the copy in SCS.
+            blas.cores = max(counts, default=cpu_count())
         return blas.cores
 
 
@@ -97,7 +98,8 @@ def sweep(
     if total == 1:
         yield from map(function, tiles)
         return
-    results = _threaded(function, tiles, threads) if threads > 1 else map(function, tiles)
+    serial = serial_blas()(function)
+    results = _threaded(function, tiles, threads) if threads > 1 else map(serial, tiles)
     with progress(total, label + watch.note, unit="tile") as bar:
         for result in results:
             yield result

@@ -10,7 +10,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import mkl_cvx as mkl
 from mkl_cvx import _sweep
-from mkl_cvx.kernels import Custom, Overlap, per_feature
+from mkl_cvx.kernels import Custom, Overlap, grams, per_feature
+from mkl_cvx.solvers.merging import split, split_compiled
+from mkl_cvx.solvers.table import Table
 from problems import KERNELS, blobs, highs_l1, plain_objective, plain_rows, stack
 
 L2, L1 = mkl.Program(penalty=mkl.L2(0.01)), mkl.Program(penalty=mkl.L1(1e-6))
@@ -136,3 +138,51 @@ def test_solves_on_several_threads_leave_blas_as_they_found_it():
             )
         assert threadpool_info() == before
     assert {s.status for s in found} == {"optimal"}
+
+
+@pytest.mark.parametrize("limit", [1, 2])
+def test_large_sweeps_use_the_threads_that_blas_may(limit, monkeypatch):
+    monkeypatch.setattr(grams, "_THREADS_FROM", 0)
+    workers = []
+    with threadpool_limits(limit, user_api="blas"):
+        space = watched_space(lambda _: workers.append(threading.current_thread()))
+        mkl.solve(L2, space)
+        assert _sweep.thread_count() == limit
+    assert (set(workers) == {threading.current_thread()}) == (limit == 1)
+
+
+def test_a_sweep_on_one_thread_keeps_blas_to_one_too():
+    def blas_threads(_):
+        return max(lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas")
+
+    with threadpool_limits(2, user_api="blas"):
+        assert list(_sweep.sweep(blas_threads, range(2), 2, "", threads=1)) == [1, 1]
+
+
+@pytest.mark.parametrize("normalize", ["trace", "diagonal"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_compiled_sweeps_match_highs(weighted, normalize, monkeypatch):
+    X, y = blobs(170, shift=2)
+    bank, w = mkl.KernelBank(KERNELS, normalize=normalize), np.linspace(0.5, 1, 170)
+
+    def build(**options):
+        space = mkl.KSpace.from_data(X, y, bank, **options)
+        return space.weighted(w) if weighted else space
+
+    A, _ = build().rows()
+    monkeypatch.setattr(grams, "COMPILE_FROM", 0)
+    s = mkl.solve(L1, build(memory=1e4, tile=45))
+    assert s.status == "optimal"
+    assert s.objective == pytest.approx(highs_l1(A, 1e-6), abs=1e-7)
+    assert s.objective == pytest.approx(plain_objective(A, s.mu, mkl.L1, 1e-6), abs=1e-12)
+
+
+def test_the_compiled_split_matches_numpy():
+    rng = np.random.default_rng(0)
+    values = np.asfortranarray(rng.normal(size=(2500, 5)))
+    table, x = Table(values, rng.random(2500), rng.normal(size=2500)), rng.random(5)
+    found, expected = split_compiled(table, 0.5, x, 0.2), split(table, 0.5, [x], 0.2)
+    np.testing.assert_array_equal(found.kept.rows, expected.kept.rows)
+    [(code, total)], [(expected_code, expected_total)] = found.groups, expected.groups
+    assert code == expected_code
+    np.testing.assert_allclose(total, expected_total, rtol=1e-11)

@@ -72,6 +72,15 @@ class Grams(ABC):
     def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
         """A new array of the values at (i[t], j[t]), shape (k, len(i))."""
 
+    def each(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Iterator[Floats]:
+        """The matrices of a block in turn. Each may overwrite the last, and so stay in cache."""
+        return iter(self.block(rows, cols, kernels))
+
+    def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
+        """A block of sum_k mu_k K_k. Kernels of zero weight are not evaluated."""
+        used = np.flatnonzero(mu)
+        return np.tensordot(mu[used], self.block(rows, cols, used), 1)
+
     def diagonal(self, rows: Ints) -> Floats:
         """K(x, x) for some row points, shape (p, len(rows))."""
         return self.pairs(rows, rows)
@@ -100,9 +109,8 @@ class Grams(ABC):
         return self._assemble(self.block, (len(self.names),))
 
     def combine(self, mu: Floats) -> Floats:
-        """sum_k mu_k K_k, shape (n_rows, n_cols). Kernels of zero weight are not evaluated."""
-        used = np.flatnonzero(mu)
-        return self._assemble(lambda r, c: np.tensordot(mu[used], self.block(r, c, used), 1), ())
+        """sum_k mu_k K_k, shape (n_rows, n_cols)."""
+        return self._assemble(lambda rows, cols: self.combined_block(rows, cols, mu), ())
 
     def stored(self, memory: float) -> "Grams":
         """The same kernels evaluated once and kept, if they fit in ``memory`` bytes."""
@@ -134,9 +142,12 @@ class ComputedGrams(Grams):
         self.compiled = self.size >= COMPILE_FROM
 
     def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
-        return self._values(
-            Tile(self.left[rows], self.right[cols], compiled=self.compiled), kernels
-        )
+        return self._values(self._tile(rows, cols), kernels)
+
+    def each(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Iterator[Floats]:
+        tile = self._tile(rows, cols)
+        out = np.empty(tile.shape)
+        return (_write(kernel, tile, out) for kernel in self._chosen(kernels))
 
     def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
         return self._values(Tile(self.left[i], self.right[j], paired=True), kernels)
@@ -155,19 +166,45 @@ class ComputedGrams(Grams):
             return super().stored(memory)
         return StoredGrams(self.stack(), self.names, False, self.diagonal(np.arange(self.shape[0])))
 
+    def _tile(self, rows: Index, cols: Index) -> Tile:
+        return Tile(self.left[rows], self.right[cols], compiled=self.compiled)
+
+    def _chosen(self, kernels: Ints | None) -> Sequence[Kernel]:
+        return self.kernels if kernels is None else [self.kernels[k] for k in kernels]
+
     def _values(self, tile: Tile, kernels: Ints | None) -> Floats:
-        chosen = self.kernels if kernels is None else [self.kernels[k] for k in kernels]
+        chosen = self._chosen(kernels)
         out = np.empty((len(chosen), *tile.shape))
-        with np.errstate(over="ignore", invalid="ignore"):
-            for kernel, values in zip(chosen, out, strict=True):
-                kernel.write(tile, values)
-                trusted = kernel.psd and kernel.sup < math.inf
-                if not (trusted or np.isfinite(np.vdot(values, values))):
-                    raise ValueError(
-                        f"Kernel {kernel.name} gave NaN, infinite or overflowing values. "
-                        "Standardise the data, or correct the kernel."
-                    )
+        for kernel, values in zip(chosen, out, strict=True):
+            _write(kernel, tile, values)
         return out
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _write(kernel: Kernel, tile: Tile, out: Floats) -> Floats:
+    kernel.write(tile, out)
+    trusted = kernel.psd and kernel.sup < math.inf
+    if not (trusted or np.isfinite(np.vdot(out, out))):
+        raise ValueError(
+            f"Kernel {kernel.name} gave NaN, infinite or overflowing values. "
+            "Standardise the data, or correct the kernel."
+        )
+    return out
+
+
+class CombinedGrams(Grams):
+    """sum_k mu_k K_k, as a single kernel."""
+
+    def __init__(self, parts: Grams, mu: Floats) -> None:
+        self.parts, self.mu = parts, mu
+        self.names, self.shape, self.square = ["combined"], parts.shape, parts.square
+
+    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
+        return self.parts.combined_block(rows, cols, self.mu)[None]
+
+    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
+        used = np.flatnonzero(self.mu)
+        return self.mu[None, used] @ self.parts.pairs(i, j, used)
 
 
 class StoredGrams(Grams):

@@ -127,16 +127,29 @@ class ScaledGrams(Grams):
     def __init__(self, raw: Grams, left: Shifts, right: Shifts) -> None:
         self.raw, self.left, self.right = raw, left, right
         self.names, self.shape, self.square = raw.names, raw.shape, raw.square
+        self.compiled = raw.compiled
 
     def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
         left, right = self.left.at(rows, kernels), self.right.at(cols, kernels)
         K = self.raw.block(rows, cols, kernels)
-        if not self.raw.compiled:
+        if not self.compiled:
             return _shift(K, left[..., None], right[:, :, None])
-        from mkl_cvx.kernels import compiled
+        from mkl_cvx import _compiled
 
-        compiled.shift(K, left, right)
+        _compiled.shift(K, left, right)
         return K
+
+    def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
+        if not self.compiled:
+            return super().combined_block(rows, cols, mu)
+        from mkl_cvx import _compiled
+
+        used = np.flatnonzero(mu)
+        left, right = self.left.at(rows, used), self.right.at(cols, used)
+        total = np.zeros((left.shape[2], right.shape[2]))
+        for k, K in enumerate(self.raw.each(rows, cols, used)):
+            _compiled.add_shifted(total, mu[used[k]], K, left[:, k].copy(), right[:, k].copy())
+        return total
 
     def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
         left, right = self.left.at(i, kernels), self.right.at(j, kernels)
@@ -160,13 +173,13 @@ def _shift(K: Floats, left: Floats, right: Floats) -> Floats:
 
 def _row_means(raw: Grams) -> Floats:
     def sums(rows: slice, cols: slice) -> tuple[Floats, Floats]:
-        K = raw.block(rows, cols)
         if not raw.compiled:
+            K = raw.block(rows, cols)
             return K @ np.ones(K.shape[2]), np.ones(K.shape[1]) @ K
-        from mkl_cvx.kernels import compiled
+        from mkl_cvx import _compiled
 
-        across, down = compiled.line_sums(K)
-        return across, down
+        across, down = zip(*map(_compiled.line_sums, raw.each(rows, cols)), strict=True)
+        return np.array(across), np.array(down)
 
     total = np.zeros((len(raw.names), raw.shape[0]))
     for rows, cols, (across, down) in raw.map(sums, "centring"):

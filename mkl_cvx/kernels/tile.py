@@ -32,9 +32,9 @@ class Tile:
         if self.paired:
             return self._share(_row_squared_distance, columns)
         if self.compiled and len(columns) < _WIDE:
-            from mkl_cvx.kernels import compiled
+            from mkl_cvx import _compiled
 
-            return self._share(compiled.squared_distance, columns)
+            return self._share(_compiled.squared_distance, columns)
         return self._share(_squared_distance, columns)
 
     def cityblock(self, columns: tuple[int, ...]) -> Floats:
@@ -48,9 +48,9 @@ class Tile:
     def decay(self, distance: Floats, gamma: float, out: Floats) -> None:
         """Write exp(-gamma * distance) to ``out``."""
         if self.compiled:
-            from mkl_cvx.kernels import compiled
+            from mkl_cvx import _compiled
 
-            compiled.decay(distance.reshape(-1), gamma, out.reshape(-1))
+            _compiled.decay(distance.reshape(-1), gamma, out.reshape(-1))
         else:
             np.exp(np.multiply(distance, -gamma, out=out), out=out)
 

@@ -13,10 +13,8 @@ class Block:
 
     Attributes
     ----------
-    values : array of shape (m, k)
+    values : array of shape (m, p)
         The kernel values z_t.
-    kernels : array of shape (k,), or None
-        Which kernels the columns are; None for all of them.
     signs : array of shape (m,)
         +1 for the same class, -1 otherwise.
     factors : array of shape (m,)
@@ -28,7 +26,6 @@ class Block:
     """
 
     values: Floats
-    kernels: Ints | None
     signs: Floats
     factors: Floats
     weights: Floats
@@ -37,7 +34,7 @@ class Block:
 
     @property
     def rows(self) -> Floats:
-        """The rows a_t, shape (m, k)."""
+        """The rows a_t, shape (m, p)."""
         return self.values * self.factors[:, None]
 
     @property
@@ -45,12 +42,6 @@ class Block:
         """The first and second point of each pair, each of shape (m,)."""
         i, j = np.broadcast_arrays(self.i, self.j)
         return i.ravel(), j.ravel()
-
-    def margins(self, mu: Floats, intercept: float = 0.0) -> Floats:
-        """a_t.mu + s_t intercept, for weights mu over all p kernels."""
-        margins = sparse_product(self.values, mu if self.kernels is None else mu[self.kernels])
-        margins *= self.factors
-        return margins + intercept * self.signs if intercept else margins
 
     def both_orders(self, w: Floats) -> list["Block"]:
         """The pairs (i, j) scaled by w_j and the pairs (j, i) scaled by w_i, sharing values."""

@@ -29,7 +29,7 @@ class Pairs(ABC):
         """The pieces, and their number."""
 
     @abstractmethod
-    def read(self, piece: Any, grams: Grams, kernels: Ints | None) -> Block:
+    def read(self, piece: Any, grams: Grams) -> Block:
         """The block of one piece."""
 
     def sample(self, size: int, balanced: bool, rng: np.random.Generator) -> "ListedPairs":
@@ -87,9 +87,9 @@ class ListedPairs(Pairs):
         pieces = spans(len(self.i), max(1, side * side // 4))
         return iter(pieces), len(pieces)
 
-    def read(self, piece: slice, grams: Grams, kernels: Ints | None) -> Block:
+    def read(self, piece: slice, grams: Grams) -> Block:
         i, j, signs = self.i[piece], self.j[piece], self.signs[piece]
-        return Block(grams.pairs(i, j, kernels).T, kernels, signs, signs, self.weights[piece], i, j)
+        return Block(grams.pairs(i, j).T, signs, signs, self.weights[piece], i, j)
 
 
 class AllPairs(Pairs):
@@ -126,9 +126,9 @@ class AllPairs(Pairs):
             len(strips) * (len(strips) + 1) // 2,
         )
 
-    def read(self, piece: tuple[slice, slice], grams: Grams, kernels: Ints | None) -> Block:
+    def read(self, piece: tuple[slice, slice], grams: Grams) -> Block:
         rows, cols = piece
-        values = grams.block(rows, cols, kernels)
+        values = grams.block(rows, cols)
         k, a, b = values.shape
         values = values.reshape(k, a * b).T
         i, j = np.arange(rows.start, rows.stop)[:, None], np.arange(cols.start, cols.stop)
@@ -137,7 +137,7 @@ class AllPairs(Pairs):
             i, j = rows.start + upper // b, rows.start + upper % b
             values = take_rows(values, upper)
         signs, weights = self._describe(i, j)
-        return Block(values, kernels, signs, signs, weights, i, j)
+        return Block(values, signs, signs, weights, i, j)
 
     @cached_property
     def _order(self) -> Ints:

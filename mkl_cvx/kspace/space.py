@@ -15,6 +15,7 @@ from mkl_cvx._typing import Data, Floats, Ints, Seed
 from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import (
     DEFAULT_MEMORY,
+    CombinedGrams,
     Grams,
     Resources,
     StoredGrams,
@@ -23,7 +24,7 @@ from mkl_cvx.kernels.grams import (
 )
 from mkl_cvx.kernels.points import by_position, count_points
 from mkl_cvx.kernels.stacks import read_square, screen
-from mkl_cvx.kspace.block import Block
+from mkl_cvx.kspace.block import Block, sparse_product
 from mkl_cvx.kspace.info import SpaceInfo
 from mkl_cvx.kspace.labels import class_codes
 from mkl_cvx.kspace.pairs import AllPairs, ListedPairs, Pairs
@@ -252,9 +253,9 @@ class KSpace:
         function: Callable[[Block], R],
         label: str,
         watch: Watch | None = None,
-        kernels: Ints | None = None,
+        grams: Grams | None = None,
     ) -> Iterator[R]:
-        """Apply a function to every block, on threads. Only ``kernels`` need be present."""
+        """Apply a function to every block, on threads; unless rows are kept, of any grams."""
         self._check_work()
         threads, side = self._resources.plan(self.n_kernels, self.n_pairs * self.n_kernels)
         keep = self._keeps_rows
@@ -263,7 +264,7 @@ class KSpace:
             key = (side, numbered[0])
             block = self._kept.get(key)
             if block is None:
-                block = self._pairs.read(numbered[1], self._grams, None if keep else kernels)
+                block = self._pairs.read(numbered[1], grams or self._grams)
                 if keep:
                     self._kept[key] = block
             if len(block.weights) == 0:
@@ -280,6 +281,21 @@ class KSpace:
             work, enumerate(pieces), count, label, threads, None if keep else watch
         ):
             yield from results
+
+    def _map_margins(
+        self,
+        function: Callable[[Block, Floats], R],
+        mu: Floats,
+        label: str,
+        watch: Watch | None = None,
+    ) -> Iterator[R]:
+        """Apply a function to every block and its margins a_t.mu, at the least cost."""
+        if self._keeps_rows:
+            return self._map(
+                lambda b: function(b, sparse_product(b.values, mu) * b.factors), label, watch
+            )
+        combined = CombinedGrams(self._grams, mu)
+        return self._map(lambda b: function(b, b.values[:, 0] * b.factors), label, watch, combined)
 
     def _check_work(self) -> None:
         check_work(self.n_pairs * self.n_kernels)

@@ -138,17 +138,16 @@ class Program:
     def _risk(
         self, space: KSpace, mu: Floats, intercept: float, watch: Watch | None = None
     ) -> float:
-        used = np.flatnonzero(mu)
+        def terms(block: Block, margins: Floats) -> tuple[Floats, Floats]:
+            return (margins + intercept * block.signs if intercept else margins), block.weights
 
-        def risk(block: Block) -> float:
-            return self._risk_at(block.margins(mu, intercept), block.weights)
+        def risk(block: Block, margins: Floats) -> float:
+            return self._risk_at(*terms(block, margins))
 
         if self.loss.has_dual:
-            return sum(space._map(risk, "objective", watch, used))
+            return sum(space._map_margins(risk, mu, "objective", watch))
         # A user's loss may couple the pairs, so it sees all margins at once.
-        parts = space._map(
-            lambda b: (b.margins(mu, intercept), b.weights), "objective", watch, used
-        )
+        parts = space._map_margins(terms, mu, "objective", watch)
         return self._risk_at(*map(np.concatenate, zip(*parts, strict=True)))
 
 

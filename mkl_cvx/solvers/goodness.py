@@ -60,8 +60,8 @@ def similarity_goodness(space: KSpace, mu: ArrayLike, bound: float = 1.0) -> Goo
         )
     n = space.n_points
     conic.check_size(n, 2 * space.n_pairs // n + 1, "Similarity goodness", "Sample the pairs.")
-    blocks = space.weighted(np.ones(n))._map(
-        lambda b: (*b.points, b.weights, b.margins(weights)), "rows", None, np.flatnonzero(weights)
+    blocks = space.weighted(np.ones(n))._map_margins(
+        lambda b, margins: (*b.points, b.weights, margins), weights, "rows"
     )
     i, j, c, margins = map(np.concatenate, zip(*blocks, strict=True))
     share = np.bincount(i, c, n)

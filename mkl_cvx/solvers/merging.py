@@ -52,6 +52,15 @@ def split(
     return Split(table.take(near), groups)
 
 
+def split_compiled(table: Table, kink: float, x: Floats, radius: float) -> Split:
+    """`split` at one point, in one pass over a table that has factors."""
+    from mkl_cvx import _compiled
+
+    columns, low, high = np.ascontiguousarray(table.values.T), kink - radius, kink + radius
+    near, total = _compiled.split(columns, table.factors, table.weights, x, low, high)
+    return Split(table.take(near), [(1, total)])
+
+
 def gather(
     splits: Iterable[Split], kink: float, points: Sequence[Floats], capacity: float
 ) -> Table:

@@ -24,9 +24,8 @@ def _by_breakpoints(kink: float, space: KSpace, mu: Floats, intercept: float) ->
     """The hinge is piecewise linear in w_j: walk its breakpoints until the slope turns positive."""
     n = space.n_points
 
-    def collect(block: Block) -> tuple[Floats, Ints, Floats, Floats]:
-        margins, j = block.margins(mu), block.points[1]
-        room = kink - intercept * block.signs
+    def collect(block: Block, margins: Floats) -> tuple[Floats, Ints, Floats, Floats]:
+        j, room = block.points[1], kink - intercept * block.signs
         push = block.weights * margins
         active = (room > 0) | ((room == 0) & (margins < 0))
         turns = np.flatnonzero((margins * room > 0) & (np.abs(room) < np.abs(margins)))
@@ -34,7 +33,7 @@ def _by_breakpoints(kink: float, space: KSpace, mu: Floats, intercept: float) ->
         return slope, j[turns], room[turns] / margins[turns], np.abs(push[turns])
 
     slope, lists = np.zeros(n), []
-    for part, *breakpoints in space._map(collect, "point weights", None, np.flatnonzero(mu)):
+    for part, *breakpoints in space._map_margins(collect, mu, "point weights"):
         slope += part
         lists.append(breakpoints)
     j, at, jumps = map(np.concatenate, zip(*lists, strict=True))
@@ -48,8 +47,10 @@ def _by_breakpoints(kink: float, space: KSpace, mu: Floats, intercept: float) ->
 
 def _by_golden_section(program: Program, space: KSpace, mu: Floats, intercept: float) -> Floats:
     """Any convex loss: n searches side by side, each to 1e-8."""
-    parts = space._map(
-        lambda b: (b.margins(mu), intercept * b.signs, b.weights, b.points[1]), "point weights"
+    parts = space._map_margins(
+        lambda b, margins: (margins, intercept * b.signs, b.weights, b.points[1]),
+        mu,
+        "point weights",
     )
     margins, offsets, c, j = map(np.concatenate, zip(*parts, strict=True))
 

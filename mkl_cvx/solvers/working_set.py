@@ -15,7 +15,7 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.solvers.band import solve_band
 from mkl_cvx.solvers.job import Band, Job
-from mkl_cvx.solvers.merging import MOST_POINTS, Split, gather, radius_for, split
+from mkl_cvx.solvers.merging import MOST_POINTS, Split, gather, radius_for, split, split_compiled
 from mkl_cvx.solvers.smoothing import sharpen
 from mkl_cvx.solvers.table import Table
 
@@ -90,7 +90,10 @@ def _solve_around(job: Job, points: list[Floats], widen: float, warm: bool) -> F
     radius = radius_for(pilot.margins(center), kink, max(share * len(pilot), 1))
 
     def work(block: Table) -> Split:
-        part = split(block, kink, points, radius)
+        if job.space._grams.compiled and len(points) == 1 and block.factors is not None:
+            part = split_compiled(block, kink, center, radius)
+        else:
+            part = split(block, kink, points, radius)
         if len(part.kept) > 50 + 4 * share * len(block):  # ties, as discrete features produce
             return replace(part, kept=part.kept.distinct())
         return part

@@ -1,6 +1,7 @@
 """Compiled inner loops for large jobs. Small jobs never import this module, or numba.
 
 NumPy's float64 exponential is scalar on processors without AVX-512, and is most of a sweep.
+The other loops make one pass over a tile where NumPy makes several.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from mkl_cvx._typing import Floats
+from mkl_cvx._typing import Floats, Ints
 
 _jit: Any = numba.njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
 # Reordering lets a sum vectorise; it would undo the exponential's rounding trick.
@@ -19,6 +20,8 @@ _TAYLOR = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 # Adding this rounds a float to a whole number, which then stands in its low bits.
 _ROUNDER = 1.5 * 2.0**52
+# This many rows are still in cache when they are read a second time.
+_STRIP = 1024
 
 
 def _decay(distance: Floats, gamma: float, out: Floats) -> None:
@@ -56,21 +59,62 @@ def _shift(K: Floats, left: Floats, right: Floats) -> None:
                 row[j] = (row[j] - offset - offsets[j]) * (factor * factors[j])
 
 
+def _add_shifted(total: Floats, weight: float, K: Floats, left: Floats, right: Floats) -> None:
+    """Add a multiple of one shifted matrix to a total."""
+    offsets, factors = right[0], right[1]
+    for i in range(len(K)):
+        out, row, offset, factor = total[i], K[i], left[0, i], weight * left[1, i]
+        for j in range(len(row)):
+            out[j] += (row[j] - offset - offsets[j]) * (factor * factors[j])
+
+
 def _line_sums(K: Floats) -> tuple[Floats, Floats]:
-    """The row sums and column sums of each matrix, in one pass."""
-    across, down = np.empty(K.shape[:2]), np.zeros((K.shape[0], K.shape[2]))
-    for k in range(K.shape[0]):
-        columns = down[k]
-        for i in range(K.shape[1]):
-            row, total = K[k, i], 0.0
-            for j in range(len(row)):
-                total += row[j]
-                columns[j] += row[j]
-            across[k, i] = total
+    """The row sums and column sums of a matrix, in one pass."""
+    across, down = np.empty(K.shape[0]), np.zeros(K.shape[1])
+    for i in range(len(K)):
+        row, total = K[i], 0.0
+        for j in range(len(row)):
+            total += row[j]
+            down[j] += row[j]
+        across[i] = total
     return across, down
+
+
+def _split(
+    columns: Floats, factors: Floats, weights: Floats, x: Floats, low: float, high: float
+) -> tuple[Ints, Floats]:
+    """The rows with margins in [low, high]; the weighted sum of those below, then their weight."""
+    p, m = columns.shape
+    near, count, total = np.empty(m, np.intp), 0, np.zeros(p + 1)
+    work = np.empty(_STRIP)
+    for start in range(0, m, _STRIP):
+        stop = min(start + _STRIP, m)
+        strip, factor, weight = work[: stop - start], factors[start:stop], weights[start:stop]
+        strip[:] = 0
+        for k in range(p):
+            column, coefficient = columns[k, start:stop], x[k]
+            for t in range(len(strip)):
+                strip[t] += coefficient * column[t]
+        for t in range(len(strip)):
+            near[count] = start + t
+            count += (strip[t] * factor[t] >= low) & (strip[t] * factor[t] <= high)
+        mass = 0.0
+        for t in range(len(strip)):
+            alpha = weight[t] * (strip[t] * factor[t] < low)
+            mass += alpha
+            strip[t] = alpha * factor[t]
+        total[p] += mass
+        for k in range(p):
+            column, pull = columns[k, start:stop], 0.0
+            for t in range(len(strip)):
+                pull += strip[t] * column[t]
+            total[k] += pull
+    return near[:count], total
 
 
 decay = _jit(_decay)
 squared_distance = _jit(_squared_distance)
 shift = _jit(_shift)
+add_shifted = _jit(_add_shifted)
 line_sums = _jit_sums(_line_sums)
+split = _jit_sums(_split)
