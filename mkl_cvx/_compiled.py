@@ -81,33 +81,53 @@ def _line_sums(K: Floats) -> tuple[Floats, Floats]:
 
 
 def _split(
-    columns: Floats, factors: Floats, weights: Floats, x: Floats, low: float, high: float
+    columns: Floats,
+    factors: Floats,
+    weights: Floats,
+    x: Floats,
+    kink: float,
+    radius: float,
+    axes: Floats,
 ) -> tuple[Ints, Floats]:
-    """The rows with margins in [low, high]; the weighted sum of those below, then their weight."""
+    """The rows a with |kink - a.x| <= radius + ||a axes||, and the total of those further below.
+
+    The total is their weighted sum, followed by their weight.
+    """
     p, m = columns.shape
     near, count, total = np.empty(m, np.intp), 0, np.zeros(p + 1)
-    work = np.empty(_STRIP)
+    lengths = np.sqrt((axes * axes).sum(axis=1))
+    used, image = np.flatnonzero(lengths), np.empty(axes.shape[1])
     for start in range(0, m, _STRIP):
         stop = min(start + _STRIP, m)
-        strip, factor, weight = work[: stop - start], factors[start:stop], weights[start:stop]
-        strip[:] = 0
+        factor, weight = factors[start:stop], weights[start:stop]
+        # sum_k |a_k| ||axes_k|| is a cheap upper bound on ||a axes||, and rules out most rows.
+        work, bound = np.zeros(stop - start), np.zeros(stop - start)
         for k in range(p):
-            column, coefficient = columns[k, start:stop], x[k]
-            for t in range(len(strip)):
-                strip[t] += coefficient * column[t]
-        for t in range(len(strip)):
-            near[count] = start + t
-            count += (strip[t] * factor[t] >= low) & (strip[t] * factor[t] <= high)
-        mass = 0.0
-        for t in range(len(strip)):
-            alpha = weight[t] * (strip[t] * factor[t] < low)
-            mass += alpha
-            strip[t] = alpha * factor[t]
-        total[p] += mass
+            column, coefficient, length = columns[k, start:stop], x[k], lengths[k]
+            for t in range(len(work)):
+                work[t] += coefficient * column[t]
+                bound[t] += length * abs(column[t])
+        for t in range(len(work)):
+            slack = kink - work[t] * factor[t]
+            work[t], excess = weight[t] * (slack > 0), abs(slack) - radius
+            if excess <= bound[t] * abs(factor[t]):
+                image[:] = 0
+                for kernel in used:
+                    value = columns[kernel, start + t] * factor[t]
+                    for j in range(len(image)):
+                        image[j] += value * axes[kernel, j]
+                square = 0.0
+                for value in image:
+                    square += value * value
+                if excess <= math.sqrt(square):
+                    near[count], work[t] = start + t, 0.0
+                    count += 1
+        total[p] += work.sum()
+        work *= factor
         for k in range(p):
             column, pull = columns[k, start:stop], 0.0
-            for t in range(len(strip)):
-                pull += strip[t] * column[t]
+            for t in range(len(work)):
+                pull += work[t] * column[t]
             total[k] += pull
     return near[:count], total
 

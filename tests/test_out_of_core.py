@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import mkl_cvx as mkl
 from mkl_cvx import _sweep
 from mkl_cvx.kernels import Custom, Overlap, grams, per_feature
-from mkl_cvx.solvers.merging import split, split_compiled
+from mkl_cvx.solvers.ellipsoid import Ellipsoid
+from mkl_cvx.solvers.merging import gather, split_compiled
 from mkl_cvx.solvers.table import Table
 from problems import KERNELS, blobs, highs_l1, plain_objective, plain_rows, stack
 
@@ -177,12 +178,37 @@ def test_compiled_sweeps_match_highs(weighted, normalize, monkeypatch):
     assert s.objective == pytest.approx(plain_objective(A, s.mu, mkl.L1, 1e-6), abs=1e-12)
 
 
-def test_the_compiled_split_matches_numpy():
-    rng = np.random.default_rng(0)
-    values = np.asfortranarray(rng.normal(size=(2500, 5)))
+@pytest.mark.parametrize("seed", range(3))
+def test_a_band_is_exact_throughout_its_ellipsoid(seed):
+    rng = np.random.default_rng(seed)
+    values = np.asfortranarray(rng.standard_t(3, size=(2500, 5)))
     table, x = Table(values, rng.random(2500), rng.normal(size=2500)), rng.random(5)
-    found, expected = split_compiled(table, 0.5, x, 0.2), split(table, 0.5, [x], 0.2)
-    np.testing.assert_array_equal(found.kept.rows, expected.kept.rows)
-    [(code, total)], [(expected_code, expected_total)] = found.groups, expected.groups
-    assert code == expected_code
-    np.testing.assert_allclose(total, expected_total, rtol=1e-11)
+    axes = 0.03 * rng.normal(size=(5, 3)) * np.array([1, 0, 1, 1, 0])[:, None]
+    part, region = split_compiled(table, 0.5, x, 0.01, axes), Ellipsoid(x, axes)
+    A = table.rows
+    near = np.abs(0.5 - A @ x) <= 0.01 + np.linalg.norm(A @ axes, axis=1)
+    np.testing.assert_array_equal(part.kept.rows, A[near])
+
+    def risk(t, y):
+        return t.weights @ np.maximum(0.5 - t.rows @ y, 0)
+
+    band = gather([part], 0.5, [x], np.inf)
+    for z in rng.normal(size=(20, 3)):
+        step = axes @ z / np.linalg.norm(z)
+        assert risk(band, x + step) == pytest.approx(risk(table, x + step), rel=1e-12)
+        assert region.contains(x + 0.99 * step)
+        assert not region.contains(x + 1.01 * step)
+    assert not region.contains(x + np.array([0, 1e-9, 0, 0, 0]))
+
+
+@pytest.mark.parametrize(("memory", "skipped"), [(2e7, True), (1e4, False)])
+def test_the_last_sweep_is_skipped_only_when_the_band_is_exact(memory, skipped, monkeypatch):
+    X, y = blobs(700, shift=2)
+    A = plain_rows(mkl.KernelBank(KERNELS).fit_transform(X), y)
+    monkeypatch.setattr(grams, "COMPILE_FROM", 0)
+    space, calls, risk = mkl.KSpace.from_data(X, y, KERNELS, memory=memory), [], mkl.Program._risk
+    monkeypatch.setattr(mkl.Program, "_risk", lambda *a: calls.append(1) or risk(*a))
+    s = mkl.solve(L2, space)
+    assert s.status == "optimal"
+    assert (calls == []) == skipped
+    assert s.objective == pytest.approx(plain_objective(A, s.mu, mkl.L2, 0.01), abs=1e-12)

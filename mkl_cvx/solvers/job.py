@@ -16,6 +16,7 @@ from mkl_cvx._typing import Floats
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
 from mkl_cvx.solvers import conic
+from mkl_cvx.solvers.ellipsoid import Ellipsoid
 from mkl_cvx.solvers.solution import Solution
 from mkl_cvx.solvers.table import Table
 
@@ -30,11 +31,15 @@ CLEARANCE = 1e-11
 
 @dataclass(frozen=True)
 class Band:
-    """The whole space with only the rows kept that lie within a radius of the kink at a point."""
+    """The whole space with only the rows kept that lie within a radius of the kink at a point.
+
+    If ``exact`` is given, the table's risk is the true risk throughout that region.
+    """
 
     table: Table
     center: Floats
     radius: float
+    exact: Ellipsoid | None = None
 
 
 @dataclass

@@ -52,12 +52,13 @@ def split(
     return Split(table.take(near), groups)
 
 
-def split_compiled(table: Table, kink: float, x: Floats, radius: float) -> Split:
-    """`split` at one point, in one pass over a table that has factors."""
+def split_compiled(table: Table, kink: float, x: Floats, radius: float, axes: Floats) -> Split:
+    """`split` at one point, in one pass. The radius of a row a grows by ||a axes||."""
     from mkl_cvx import _compiled
 
-    columns, low, high = np.ascontiguousarray(table.values.T), kink - radius, kink + radius
-    near, total = _compiled.split(columns, table.factors, table.weights, x, low, high)
+    columns = np.ascontiguousarray(table.values.T)
+    factors = np.ones(len(table)) if table.factors is None else table.factors
+    near, total = _compiled.split(columns, factors, table.weights, x, kink, radius, axes)
     return Split(table.take(near), [(1, total)])
 
 

@@ -4,6 +4,7 @@
 2. Sweep all pairs: keep the band near the kink, and merge the rest.
 3. Solve that band, which is in memory, exactly.
 4. Sweep again for the true objective. Merging gave a lower bound, so the gap is proof.
+   Large jobs can often show that the band is exact at the result, and skip this sweep.
 
 If merged pairs crossed the kink, repeat from 2 with their groups split.
 """
@@ -14,6 +15,7 @@ import numpy as np
 
 from mkl_cvx._typing import Floats
 from mkl_cvx.solvers.band import solve_band
+from mkl_cvx.solvers.ellipsoid import likely_region
 from mkl_cvx.solvers.job import Band, Job
 from mkl_cvx.solvers.merging import MOST_POINTS, Split, gather, radius_for, split, split_compiled
 from mkl_cvx.solvers.smoothing import sharpen
@@ -27,7 +29,8 @@ def solve_hinge(job: Job, start: Floats, warm: bool) -> None:
     for doubling in range(1, MOST_POINTS):
         assert job.memo.band is not None
         center, risk = job.memo.band.center, job.risk_on(job.memo.band.table, y)
-        if job.memo.pilot is None:  # the band is the whole space
+        region = job.memo.band.exact
+        if job.memo.pilot is None or (region and region.contains(y)):  # that is the true risk
             job.offer(y, risk, preferred=True)
             return
         expected, value = job.penalty(y) + risk, job.evaluate(y)
@@ -88,20 +91,32 @@ def _solve_around(job: Job, points: list[Floats], widen: float, warm: bool) -> F
     assert pilot is not None
     share = min(1.5 * widen * _size(job), 0.7 * _capacity(job)) / job.space.n_rows
     radius = radius_for(pilot.margins(center), kink, max(share * len(pilot), 1))
+    width, region = min(radius, kink) / 4, None
+    compiled = job.space._grams.compiled and len(points) == 1
+    if compiled and job.quadratic is not None and not warm:
+        with job.timing("pilot"):
+            region = likely_region(pilot, kink, job.quadratic.l2, center, share)
+    if region is not None:
+        radius = 1e-7 * kink  # room for rounding
+    axes = np.zeros((job.size, 0)) if region is None else region.axes
+    counts = []
 
     def work(block: Table) -> Split:
-        if job.space._grams.compiled and len(points) == 1 and block.factors is not None:
-            part = split_compiled(block, kink, center, radius)
+        if compiled:
+            part = split_compiled(block, kink, center, radius, axes)
         else:
             part = split(block, kink, points, radius)
-        if len(part.kept) > 50 + 4 * share * len(block):  # ties, as discrete features produce
+        counts.append(len(part.kept))
+        if region is None and len(part.kept) > 50 + 4 * share * len(block):  # discrete features
             return replace(part, kept=part.kept.distinct())
         return part
 
     job.memo.band = None  # make room for the next one
     with job.timing("sweeps"):
         table = gather(job.sweep(work, "band"), kink, points, _capacity(job))
-    job.memo.band = Band(table, center, radius)
+    # Beside the one merged row, the table must hold every near row as it is.
+    whole = len(table) == sum(counts) + 1 <= _capacity(job)
+    job.memo.band = Band(table, center, radius, region if whole else None)
     job.offer(center, job.risk_on(table, center))
     job.record()
-    return solve_band(job, table, center, min(radius, kink) / 4, warm)
+    return solve_band(job, table, center, width, warm)
