@@ -21,10 +21,16 @@ from mkl_cvx.solvers.merging import MOST_POINTS, Split, gather, radius_for, spli
 from mkl_cvx.solvers.smoothing import sharpen
 from mkl_cvx.solvers.table import Table
 
+# A gap below this, in units of the kink, marks a point that has little left to move.
+_CLOSE = 1e-4
+
 
 def solve_hinge(job: Job, start: Floats, warm: bool) -> None:
     """Improve the job until it is certified or meets a limit."""
-    y = propose(job, start, warm)
+    if job.memo.pilot is not None and job.objective - job.bound < _CLOSE * job.kink:
+        y = _solve_around(job, [job.x], 0.25, warm)  # an uncertified point of a path
+    else:
+        y = propose(job, start, warm)
     others: list[Floats] = []
     for doubling in range(1, MOST_POINTS):
         assert job.memo.band is not None
@@ -61,8 +67,11 @@ def propose(job: Job, start: Floats, warm: bool, error: float = 0.05) -> Floats:
         elif len(pilot) > 100_000:  # a pilot for the pilot
             few = Table(pilot.values[::20].copy(), pilot.weights[::20] * 20)
             start, width = sharpen(job, few, start, width, band=len(few) / 10)
-    if memo.band is not None and _holds(memo.band, pilot, x, kink):
-        return solve_band(job, memo.band.table, x, narrow / 5, warm)
+    if memo.band is not None:
+        if (crossing := _crossing(memo.band, pilot, x, kink)) == 0:
+            return solve_band(job, memo.band.table, x, narrow / 5, warm)
+        if crossing < 0.01:  # too worn to prove anything, but still a better guide than the pilot
+            return _solve_around(job, [x], 1.0, warm)
     with job.timing("pilot"):
         x, _ = sharpen(job, pilot, start, width, band=len(pilot) / 20)
     return _solve_around(job, [x], 1.0, warm)
@@ -78,11 +87,11 @@ def _capacity(job: Job) -> float:
     return max(job.space._resources.memory / (8 * 5 * (job.size + 2)), 1000 + 10 * job.size)
 
 
-def _holds(band: Band, pilot: Table, x: Floats, kink: float) -> bool:
-    """Whether no merged row of the pilot crosses the kink on the way to x, or a little beyond."""
+def _crossing(band: Band, pilot: Table, x: Floats, kink: float) -> float:
+    """The share of the pilot that is merged, yet crosses the kink by x or a little beyond."""
     before = pilot.margins(band.center) - kink
     after = pilot.margins(band.center + 1.5 * (x - band.center)) - kink
-    return not np.any((before * after < 0) & (np.abs(before) > band.radius))
+    return float(np.mean((before * after < 0) & (np.abs(before) > band.radius)))
 
 
 def _solve_around(job: Job, points: list[Floats], widen: float, warm: bool) -> Floats:
