@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mkl_cvx._typing import Floats
+from mkl_cvx.solvers.merging import LEAST_RADIUS, radius_for
 from mkl_cvx.solvers.table import Table
 
 # With more kernels in use, testing the rows costs about as much as the sweep that it may save.
@@ -45,15 +46,15 @@ def likely_region(
         return None
     some = slice(None, None, 1 + len(pilot) // _SAMPLE)
     A, c = pilot.values[some, used], pilot.weights[some, None]
-    slack, units = kink - A @ x[used], np.abs(A).mean(axis=0) + 1e-300
-    A, c, distance = A / units, c / (c.sum() or 1), np.abs(slack)
-    width = max(float(np.quantile(distance, 0.05)), 1e-7 * kink)
-    near, pulls = distance <= width, A * (c * (slack > 0)[:, None])
+    margins, units = A @ x[used], np.abs(A).mean(axis=0) + 1e-300
+    A, c, distance = A / units, c / (c.sum() or 1), np.abs(margins - kink)
+    width = radius_for(margins, kink, 0.05 * len(margins))
+    near, pulls = distance <= width, A * (c * (margins < kink)[:, None])
     H = A[near].T @ (c[near] * A[near]) / (2 * width) + np.diag(l2 / units**2)
     inverse = np.linalg.pinv(H, hermitian=True)
     variances, directions = np.linalg.eigh(inverse @ (pulls.T @ pulls) @ inverse)
     shape = directions * np.sqrt(np.maximum(variances, _FLOOR * variances[-1]))
-    keenness = np.linalg.norm(A @ shape, axis=1) / np.maximum(distance, 1e-7 * kink)
+    keenness = np.linalg.norm(A @ shape, axis=1) / np.maximum(distance, LEAST_RADIUS * kink)
     least = float(np.quantile(keenness, 1 - share))
     if not np.mean(keenness >= least * (1 - 1e-9)) <= 1.2 * share:
         return None  # rows tie, as discrete features make them, and would overfill the band

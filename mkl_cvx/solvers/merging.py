@@ -16,6 +16,8 @@ from mkl_cvx.solvers.table import Table
 
 # A group's code has one bit for each point, set if its rows are below the kink there.
 MOST_POINTS = 60
+# Rows this near the kink, in units of the kink, are always kept: it leaves room for rounding.
+LEAST_RADIUS = 1e-7
 
 # For each code, the weighted sum of the group's rows, with its total weight appended.
 Groups = list[tuple[int, Floats]]
@@ -94,7 +96,7 @@ def radius_for(margins: Floats, kink: float, count: float) -> float:
         return np.inf
     radius = np.partition(np.abs(margins - kink), int(count))[int(count)]
     # Stop short of rows that tie at this distance, as all do at mu = 0, unless on the kink.
-    return max(float(radius) * (1 - 1e-9), 1e-7 * kink)
+    return max(float(radius) * (1 - 1e-9), LEAST_RADIUS * kink)
 
 
 def condense(

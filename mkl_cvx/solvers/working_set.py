@@ -15,9 +15,17 @@ import numpy as np
 
 from mkl_cvx._typing import Floats
 from mkl_cvx.solvers.band import solve_band
-from mkl_cvx.solvers.ellipsoid import likely_region
+from mkl_cvx.solvers.ellipsoid import Ellipsoid, likely_region
 from mkl_cvx.solvers.job import Band, Job
-from mkl_cvx.solvers.merging import MOST_POINTS, Split, gather, radius_for, split, split_compiled
+from mkl_cvx.solvers.merging import (
+    LEAST_RADIUS,
+    MOST_POINTS,
+    Split,
+    gather,
+    radius_for,
+    split,
+    split_compiled,
+)
 from mkl_cvx.solvers.smoothing import sharpen
 from mkl_cvx.solvers.table import Table
 
@@ -100,32 +108,52 @@ def _solve_around(job: Job, points: list[Floats], widen: float, warm: bool) -> F
     assert pilot is not None
     share = min(1.5 * widen * _size(job), 0.7 * _capacity(job)) / job.space.n_rows
     radius = radius_for(pilot.margins(center), kink, max(share * len(pilot), 1))
-    width, region = min(radius, kink) / 4, None
-    compiled = job.space._grams.compiled and len(points) == 1
-    if compiled and job.quadratic is not None and not warm:
+    region = None
+    if _compiled_split_serves(job, points) and job.quadratic is not None and not warm:
         with job.timing("pilot"):
             region = likely_region(pilot, kink, job.quadratic.l2, center, share)
-    if region is not None:
-        radius = 1e-7 * kink  # room for rounding
-    axes = np.zeros((job.size, 0)) if region is None else region.axes
-    counts = []
+    job.memo.band = None  # make room for the next one
+    with job.timing("sweeps"):
+        if region is None:
+            band = _band_by_radius(job, points, radius, share)
+        else:
+            band = _band_by_region(job, region)
+    job.memo.band = band
+    job.offer(center, job.risk_on(band.table, center))
+    job.record()
+    return solve_band(job, band.table, center, min(radius, kink) / 4, warm)
+
+
+def _compiled_split_serves(job: Job, points: list[Floats]) -> bool:
+    return job.space._grams.compiled and len(points) == 1
+
+
+def _band_by_radius(job: Job, points: list[Floats], radius: float, share: float) -> Band:
+    """Keep the rows near the kink at points[0], which should be about ``share`` of them."""
+    kink, no_axes = job.kink, np.zeros((job.size, 0))
 
     def work(block: Table) -> Split:
-        if compiled:
-            part = split_compiled(block, kink, center, radius, axes)
+        if _compiled_split_serves(job, points):
+            part = split_compiled(block, kink, points[0], radius, no_axes)
         else:
             part = split(block, kink, points, radius)
-        counts.append(len(part.kept))
-        if region is None and len(part.kept) > 50 + 4 * share * len(block):  # discrete features
+        if len(part.kept) > 50 + 4 * share * len(block):  # ties, as discrete features produce
             return replace(part, kept=part.kept.distinct())
         return part
 
-    job.memo.band = None  # make room for the next one
-    with job.timing("sweeps"):
-        table = gather(job.sweep(work, "band"), kink, points, _capacity(job))
+    return Band(gather(job.sweep(work, "band"), kink, points, _capacity(job)), points[0], radius)
+
+
+def _band_by_region(job: Job, region: Ellipsoid) -> Band:
+    """Keep the rows that can reach the kink from within a region."""
+    kink, radius, counts = job.kink, LEAST_RADIUS * job.kink, []
+
+    def work(block: Table) -> Split:
+        part = split_compiled(block, kink, region.center, radius, region.axes)
+        counts.append(len(part.kept))
+        return part
+
+    table = gather(job.sweep(work, "band"), kink, [region.center], _capacity(job))
     # Beside the one merged row, the table must hold every near row as it is.
     whole = len(table) == sum(counts) + 1 <= _capacity(job)
-    job.memo.band = Band(table, center, radius, region if whole else None)
-    job.offer(center, job.risk_on(table, center))
-    job.record()
-    return solve_band(job, table, center, width, warm)
+    return Band(table, region.center, radius, region if whole else None)
