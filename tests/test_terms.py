@@ -204,6 +204,17 @@ def test_large_weights_are_feasible_for_tiny_kernels(term, size):
     assert s.lower_bound - 1e-8 <= best == pytest.approx(s.objective, abs=1e-6)
 
 
+UNPROVED = pytest.mark.xfail(reason="the optimum is found, but its lower bound is only 0")
+
+
+@pytest.mark.parametrize(
+    "constraint", [pytest.param(mkl.Bounds(1e6), marks=UNPROVED), mkl.Simplex(1e9)], ids=repr
+)
+def test_large_weights_are_certified_for_tiny_kernels(constraint):
+    s = mkl.solve(mkl.Program(constraints=constraint), mkl.KSpace.from_grams(1e-8 * K, Y))
+    assert s.status == "optimal"
+
+
 def test_an_unbounded_smooth_program_is_reported():
     with pytest.raises(UnboundedError):
         mkl.solve(mkl.Program(mkl.Logistic(), lambda mu: -9 * cp.sum(mu)), SPACE)
