@@ -8,8 +8,9 @@ import numpy as np
 
 import mkl_cvx as mkl
 from common import bank, load
-from mkl_cvx.kernels import grams, standard_kernels
+from mkl_cvx.kernels import standard_kernels
 from mkl_cvx.kernels.basis import DataBasis
+from mkl_cvx.kernels.grams import base as grams
 
 
 def _points(folder, n, compiled):

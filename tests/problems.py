@@ -5,7 +5,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 import mkl_cvx as mkl
-from mkl_cvx.kernels import RBF, Linear, Polynomial
+from mkl_cvx.kernels import RBF, Custom, Linear, Polynomial
 
 KERNELS = [RBF(0.05), RBF(0.5), RBF(0.5, columns=[0]), Linear(), Polynomial(2)]
 
@@ -25,6 +25,15 @@ def stack(n=40, classes=2, seed=0, shift=1.2):
 
 def space(n=40, classes=2, seed=0, **options):
     return mkl.KSpace.from_grams(*stack(n, classes, seed), **options)
+
+
+def watched_space(on_call, **options):
+    def useless(A, B):
+        on_call(len(A) * len(B))
+        return np.zeros((len(A), len(B)))
+
+    bank = mkl.KernelBank([*KERNELS, Custom(useless, vectorized=True)])
+    return mkl.KSpace.from_data(*blobs(400), bank, memory=2e6, tile=50, **options)
 
 
 def plain_rows(K, y):

@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold, cross_val_score
 
 import mkl_cvx as mkl
-from mkl_cvx.compare import runs
-from mkl_cvx.compare.statistics import corrected_t_test, holm
-from mkl_cvx.compare.store import fingerprint
+from mkl_cvx.comparison import runs
+from mkl_cvx.comparison.statistics import corrected_t_test, holm
+from mkl_cvx.comparison.store import fingerprint
 from mkl_cvx.kernels import Custom
 from mkl_cvx.learn import EasyMKL, Method
 from problems import KERNELS, blobs, stack

@@ -8,7 +8,8 @@ from sklearn.preprocessing import KernelCenterer, StandardScaler
 import mkl_cvx as mkl
 from mkl_cvx import kernels as k
 from mkl_cvx.errors import IndefiniteKernelWarning, TooLargeError
-from mkl_cvx.kernels import grams, tile
+from mkl_cvx.kernels.functions import tile
+from mkl_cvx.kernels.grams import base as grams
 
 RNG = np.random.default_rng(0)
 X, Z = RNG.normal(2, 3, (30, 4)), RNG.normal(2, 3, (7, 4))

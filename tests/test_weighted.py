@@ -5,7 +5,7 @@ from scipy.optimize import linprog
 
 import mkl_cvx as mkl
 from mkl_cvx.errors import ZeroWeightsWarning
-from mkl_cvx.solvers.point_weights import best_point_weights
+from mkl_cvx.solvers.weighted.point_weights import best_point_weights
 from problems import KERNELS, blobs, by_hand, stack
 
 N = 24

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import choice, number, positive, vector
+from mkl_cvx.data.labels import binary_signs
 from mkl_cvx.kernels import geometry
-from mkl_cvx.kspace.labels import binary_signs
-from mkl_cvx.solvers import Goodness, conic
+from mkl_cvx.solvers import Goodness
+from mkl_cvx.solvers.core import conic
 
 
 class KernelGoodness(NamedTuple):

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from mkl_cvx._checks import integer, number, positive, vector
 from mkl_cvx._typing import Seed
 from mkl_cvx.bounds.balls import log_odds
+from mkl_cvx.execution import spans
 from mkl_cvx.kernels import geometry
-from mkl_cvx.kernels.grams import spans
 
 
 def rademacher_bound(

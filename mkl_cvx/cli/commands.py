@@ -12,8 +12,9 @@ from mkl_cvx._checks import integer
 from mkl_cvx._files import check_writable, write_text
 from mkl_cvx.cli.banks import bank_for
 from mkl_cvx.cli.sources import new_points, training_data
-from mkl_cvx.compare import tables
-from mkl_cvx.kernels.stacks import distinct
+from mkl_cvx.comparison import tables
+from mkl_cvx.data.names import distinct
+from mkl_cvx.learn.classifier import schema_of
 
 
 def solve(args: Namespace) -> int:
@@ -69,7 +70,7 @@ def predict(args: Namespace) -> int:
     if args.output:
         _check_output(args.output, args.data, args.model)
     model = mkl.load(args.model)
-    X = new_points(args.data, args, getattr(model._combination.basis, "schema", None))
+    X = new_points(args.data, args, schema_of(model))
     if isinstance(X, pd.DataFrame) and not hasattr(model, "feature_names_in_"):
         X = X.to_numpy()
     table = pd.DataFrame({"prediction": model.predict(X)})

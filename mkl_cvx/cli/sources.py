@@ -17,8 +17,8 @@ from sklearn import datasets
 from mkl_cvx._checks import listing
 from mkl_cvx.cli.arguments import BUNDLED
 from mkl_cvx.cli.sheet import Sheet, matching, spelling
-from mkl_cvx.kernels.grams import check_dense
-from mkl_cvx.kernels.points import Schema
+from mkl_cvx.data.points import Schema
+from mkl_cvx.execution import check_dense
 
 _FORMATS = {".npz": "npz", ".mat": "mat"} | dict.fromkeys(
     (".libsvm", ".svm", ".svmlight"), "libsvm"

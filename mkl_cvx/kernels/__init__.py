@@ -2,8 +2,9 @@
 
 from mkl_cvx.kernels import geometry
 from mkl_cvx.kernels.bank import KernelBank
-from mkl_cvx.kernels.base import Kernel
-from mkl_cvx.kernels.custom import Custom
+from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.kernels.functions.custom import Custom
+from mkl_cvx.kernels.functions.standard import RBF, Laplacian, Linear, Overlap, Polynomial, Sigmoid
 from mkl_cvx.kernels.grids import (
     default_kernels,
     per_feature,
@@ -11,7 +12,6 @@ from mkl_cvx.kernels.grids import (
     rbf_grid,
     standard_kernels,
 )
-from mkl_cvx.kernels.standard import RBF, Laplacian, Linear, Overlap, Polynomial, Sigmoid
 
 __all__ = [
     "RBF",

@@ -4,23 +4,25 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from mkl_cvx._checks import choice
 from mkl_cvx._typing import Data, Floats
-from mkl_cvx.kernels.base import Kernel
+from mkl_cvx.execution import DEFAULT_MEMORY, Resources
 from mkl_cvx.kernels.basis import DataBasis, StackBasis
-from mkl_cvx.kernels.grams import Grams, Resources, StoredGrams
-from mkl_cvx.kernels.grids import default_kernels
-from mkl_cvx.kernels.scaling import ScaledGrams, Scaling
-from mkl_cvx.kernels.stacks import (
+from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.kernels.grams import Grams, StoredGrams
+from mkl_cvx.kernels.grams.scaling import Scaling
+from mkl_cvx.kernels.grams.stacks import (
     check_symmetric,
     indefinite,
     probe_points,
     read_square,
     warn_indefinite,
 )
+from mkl_cvx.kernels.grids import default_kernels
+from mkl_cvx.kernels.state import BankState
 
 Kernels = Sequence[Kernel | Callable[[Any, Any], Any]] | Kernel | str | None
 
@@ -74,14 +76,13 @@ class KernelBank(BaseEstimator):
     def transform(self, X: Data) -> Floats:
         """The kernels between X and the training points, shape (n_new, n_train, p)."""
         check_is_fitted(self)
-        raw = self._basis.against(X)
-        return np.moveaxis(self._scaled(raw).stack(), 0, -1)
+        raw = self.state_.basis.against(X)
+        return np.moveaxis(self.state_.scaled(raw).stack(), 0, -1)
 
     def fit_transform(self, X: Data, y: Any = None) -> Floats:
         """Fit on X and return its Gram matrices, shape (n, n, p)."""
-        return np.moveaxis(self._scaled(self._fit(X, memory=1e9)).stack(), 0, -1)
-
-    # The methods below serve the later layers of this package.
+        raw = self._fit(X, memory=DEFAULT_MEMORY)
+        return np.moveaxis(self.state_.scaled(raw).stack(), 0, -1)
 
     def _fit(self, X: Data, memory: float, resources: Resources | None = None) -> Grams:
         """Fit, and return the raw training kernels, stored if they fit in ``memory`` bytes."""
@@ -102,38 +103,15 @@ class KernelBank(BaseEstimator):
             views = [kernel.view for kernel in basis.kernels]
         raw.resources = resources or raw.resources
         found = self._screen(raw, np.flatnonzero(~psd))
-        self._scaling, self._shifts = Scaling.fit(raw, bool(self.center), self.normalize)
-        self._basis, self.names_, self.indefinite_ = basis, raw.names, found
-        self.kappa_ = self._scaling.kappa(sup, psd)
+        scaling, shifts = Scaling.fit(raw, bool(self.center), self.normalize)
+        learned = bool(self.standardize or self.center or self.normalize == "trace")
+        self.state_ = BankState(basis, scaling, shifts, learned)
+        self.names_, self.indefinite_ = raw.names, found
+        self.kappa_ = scaling.kappa(sup, psd)
         self.groups_: dict[str, list[int]] = {}
         for k, view in enumerate(views):
             self.groups_.setdefault(view or "all", []).append(k)
         return raw
-
-    def _scaled(self, raw: Grams) -> Grams:
-        """Apply the statistics to raw kernels whose columns are the training points."""
-        left = self._shifts if raw.square else self._scaling.shifts(raw)
-        return ScaledGrams(raw, left, self._shifts)
-
-    def _among(self, X: Data) -> tuple[Grams, bool | None]:
-        """The fitted kernels among the points of X, and whether the bank was fitted on those.
-
-        The answer is None when only some of them are training points.
-        """
-        basis = self._basis
-        if isinstance(basis, StackBasis):
-            raise ValueError("A fitted bank of precomputed kernels cannot compare new points.")
-        points, training = basis.schema.encode(X), basis.points.numbers
-        if "object" not in basis.schema.kinds and np.array_equal(points.numbers, training):
-            return self._scaled(basis.training()), True
-        seen = set(map(bytes, training))
-        found = {bytes(row) in seen for row in points.numbers}
-        unknown = len(found) > 1 or "object" in basis.schema.kinds
-        return basis.among(points, self._scaling), None if unknown else found.pop()
-
-    @property
-    def _has_statistics(self) -> bool:
-        return bool(self.standardize or self.center or self.normalize == "trace")
 
     def _screen(self, raw: Grams, unknown: Any) -> list[str]:
         """Probe the kernels that are not known to be symmetric and positive semi-definite."""
@@ -148,6 +126,14 @@ class KernelBank(BaseEstimator):
             K -= K.mean(axis=1, keepdims=True)
             found &= indefinite(K - K.mean(axis=2, keepdims=True))
         return warn_indefinite([name for name, bad in zip(names, found, strict=True) if bad])
+
+
+def fit_copy(
+    bank: KernelBank, X: Data, memory: float, resources: Resources | None = None
+) -> tuple[KernelBank, Grams]:
+    """A fitted copy of a bank, and its raw training kernels, stored if they fit in ``memory``."""
+    fitted: KernelBank = clone(bank)
+    return fitted, fitted._fit(X, memory, resources)
 
 
 def as_bank(kernels: KernelBank | Kernels) -> KernelBank:

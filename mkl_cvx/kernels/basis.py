@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from mkl_cvx._typing import Data, Ints
-from mkl_cvx.kernels.base import Kernel
-from mkl_cvx.kernels.custom import as_kernels
+from mkl_cvx.data.names import distinct
+from mkl_cvx.data.points import Points, Schema
+from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.kernels.functions.custom import as_kernels
 from mkl_cvx.kernels.grams import ComputedGrams, Grams, StoredGrams
-from mkl_cvx.kernels.points import Points, Schema
-from mkl_cvx.kernels.scaling import ScaledGrams, Scaling
-from mkl_cvx.kernels.stacks import distinct, read_cross
+from mkl_cvx.kernels.grams.scaling import ScaledGrams, Scaling
+from mkl_cvx.kernels.grams.stacks import read_cross
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import number
 from mkl_cvx._typing import Floats
-from mkl_cvx.kernels.algebra import inverse_root
-from mkl_cvx.kernels.stacks import read_cross, read_square
+from mkl_cvx.kernels.functions.algebra import inverse_root
+from mkl_cvx.kernels.grams.stacks import read_cross, read_square
 
 __all__ = [
     "alignment",

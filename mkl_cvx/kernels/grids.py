@@ -7,10 +7,10 @@ import pandas as pd
 
 from mkl_cvx._checks import positive
 from mkl_cvx._typing import Data
-from mkl_cvx.kernels.base import Kernel
-from mkl_cvx.kernels.custom import as_kernels
-from mkl_cvx.kernels.points import Column, Columns, Schema
-from mkl_cvx.kernels.standard import RBF, Linear, Overlap, Polynomial
+from mkl_cvx.data.points import Column, Columns, Schema
+from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.kernels.functions.custom import as_kernels
+from mkl_cvx.kernels.functions.standard import RBF, Linear, Overlap, Polynomial
 
 _MOST_SINGLE_COLUMNS = 500
 

@@ -3,33 +3,22 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from mkl_cvx._checks import integer, vector
-from mkl_cvx._sweep import Watch, sweep
 from mkl_cvx._typing import Data, Floats, Ints, Seed
-from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
-from mkl_cvx.kernels.grams import (
-    DEFAULT_MEMORY,
-    CombinedGrams,
-    Grams,
-    Resources,
-    StoredGrams,
-    check_dense,
-    check_work,
-)
-from mkl_cvx.kernels.points import by_position, count_points
-from mkl_cvx.kernels.stacks import read_square, screen
-from mkl_cvx.kspace.block import Block, sparse_product
+from mkl_cvx.data.labels import class_codes
+from mkl_cvx.data.points import by_position, count_points
+from mkl_cvx.execution import DEFAULT_MEMORY, Resources, check_dense
+from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, fit_copy, is_precomputed
+from mkl_cvx.kernels.grams import Grams, read_square, screen
+from mkl_cvx.kspace.block import Block
 from mkl_cvx.kspace.info import SpaceInfo
-from mkl_cvx.kspace.labels import class_codes
-from mkl_cvx.kspace.pairs import AllPairs, ListedPairs, Pairs
-
-R = TypeVar("R")
+from mkl_cvx.kspace.sources.pairs import AllPairs, ListedPairs, Pairs
+from mkl_cvx.kspace.sweeps import Sweeps
 
 
 class Options(TypedDict, total=False):
@@ -91,33 +80,30 @@ class KSpace:
     ) -> None:
         n = grams.shape[0]
         v = None if point_weights is None else vector("point_weights", point_weights, n)
-        self._pairs: Pairs
-        self._labels: Ints | None = None
+        pairs: Pairs
+        self.labels: Ints | None = None
         if y is None:
             if diagonal:
                 raise ValueError("diagonal=True needs labels y; links give no diagonal pairs.")
             links = ListedPairs.from_links(must_link, cannot_link, np.ones(n) if v is None else v)
-            self._pairs = links.normalized(balanced)
+            pairs = links.normalized(balanced)
         elif must_link is None and cannot_link is None:
-            self._labels = class_codes(y, n)
-            self._pairs = AllPairs(self._labels, v, balanced, diagonal)
+            self.labels = class_codes(y, n)
+            pairs = AllPairs(self.labels, v, balanced, diagonal)
         else:
             raise ValueError("Give either labels y or must_link and cannot_link pairs, not both.")
         self.names = grams.names
         self.info = SpaceInfo(
             n_points=n,
-            n_pairs=self._pairs.count(),
+            n_pairs=pairs.count(),
             balanced=bool(balanced),
             diagonal=bool(diagonal),
             point_weights=v is not None,
             links=y is None,
-            n_classes=None if self._labels is None else len(np.unique(self._labels)),
+            n_classes=None if self.labels is None else len(np.unique(self.labels)),
         )
-        self._resources = Resources(memory, n_threads, tile)
-        self._grams = grams
+        self.sweeps = Sweeps(pairs, grams, Resources(memory, n_threads, tile))
         self._X: Data = None
-        self._w: Floats | None = None
-        self._kept: dict[tuple[int, int], Block] = {}
 
     @classmethod
     def from_data(
@@ -140,16 +126,16 @@ class KSpace:
             class_codes(y, count_points(X))  # fail before fitting
         on_sample: bool | None = True
         if hasattr(fitted, "names_"):
-            grams, on_sample = fitted._among(X)
+            grams, on_sample = fitted.state_.among(X)
         else:
-            fitted = clone(fitted)
             limits = (
                 options.get("memory", DEFAULT_MEMORY),
                 options.get("n_threads"),
                 options.get("tile"),
             )
-            grams = fitted._scaled(fitted._fit(X, 0, Resources(*limits)))
-        space = cls(grams, y, **options)._described(fitted, on_sample)
+            fitted, raw = fit_copy(fitted, X, 0, Resources(*limits))
+            grams = fitted.state_.scaled(raw)
+        space = described(cls(grams, y, **options), fitted, on_sample)
         space._X = X
         return space
 
@@ -191,7 +177,7 @@ class KSpace:
     @property
     def n_rows(self) -> int:
         """The number of rows: one for each pair, or two in a weighted space."""
-        return self.n_pairs * (1 if self._w is None else 2)
+        return self.sweeps.n_rows
 
     def sample(self, n_pairs: int, balanced: bool = False, random_state: Seed = None) -> "KSpace":
         """A sample of the pairs without replacement, drawn without listing them all.
@@ -209,7 +195,7 @@ class KSpace:
                 f"Cannot sample {n_pairs:,} of {self.n_pairs:,} pairs without replacement; "
                 "ask for fewer, or use the whole space."
             )
-        pairs = self._pairs.sample(n_pairs, balanced, np.random.default_rng(random_state))
+        pairs = self.sweeps.pairs.sample(n_pairs, balanced, np.random.default_rng(random_state))
         sampled_from = self.info.sampled_from or self.n_pairs
         return self._on(pairs, sampled_from=sampled_from, balanced=balanced or self.info.balanced)
 
@@ -224,13 +210,14 @@ class KSpace:
         if callable(w) and self._X is None:
             raise ValueError("A callable w needs points; use from_data, or pass w as an array.")
         space = copy.copy(self)
-        space._w = vector("w", _on_points(w, self._X) if callable(w) else w, self.n_points)
-        space.info = replace(self.info, weighted=True, w_max=float(space._w.max()))
+        values = vector("w", _on_points(w, self._X) if callable(w) else w, self.n_points)
+        space.sweeps = self.sweeps.weighted(values)
+        space.info = replace(self.info, weighted=True, w_max=float(values.max()))
         return space
 
     def blocks(self) -> Iterator[Block]:
         """The rows, a block at a time."""
-        return self._map(lambda block: block, "rows")
+        return self.sweeps.map(lambda block: block, "rows")
 
     def rows(self) -> tuple[Floats, Floats]:
         """Every row at once: A of shape (n_rows, p) and the weights c of shape (n_rows,)."""
@@ -246,89 +233,20 @@ class KSpace:
     def __repr__(self) -> str:
         return f"<KSpace: {self.n_kernels} kernels on {self.info}>"
 
-    # The methods below serve the later layers of this package.
-
-    def _map(
-        self,
-        function: Callable[[Block], R],
-        label: str,
-        watch: Watch | None = None,
-        grams: Grams | None = None,
-    ) -> Iterator[R]:
-        """Apply a function to every block, on threads; unless rows are kept, of any grams."""
-        self._check_work()
-        threads, side = self._resources.plan(self.n_kernels, self.n_pairs * self.n_kernels)
-        keep = self._keeps_rows
-
-        def work(numbered: tuple[int, Any]) -> list[R]:
-            key = (side, numbered[0])
-            block = self._kept.get(key)
-            if block is None:
-                block = self._pairs.read(numbered[1], grams or self._grams)
-                if keep:
-                    self._kept[key] = block
-            if len(block.weights) == 0:
-                return []
-            return [
-                function(b) for b in ([block] if self._w is None else block.both_orders(self._w))
-            ]
-
-        if any(key[0] != side for key in list(self._kept)[:1]):
-            self._kept.clear()
-        pieces, count = self._pairs.pieces(side)
-        # Rows in memory are quick to finish, so only a sweep that recomputes them is cut short.
-        for results in sweep(
-            work, enumerate(pieces), count, label, threads, None if keep else watch
-        ):
-            yield from results
-
-    def _map_margins(
-        self,
-        function: Callable[[Block, Floats], R],
-        mu: Floats,
-        label: str,
-        watch: Watch | None = None,
-    ) -> Iterator[R]:
-        """Apply a function to every block and its margins a_t.mu, at the least cost."""
-        if self._keeps_rows:
-            return self._map(
-                lambda b: function(b, sparse_product(b.values, mu) * b.factors), label, watch
-            )
-        combined = CombinedGrams(self._grams, mu)
-        return self._map(lambda b: function(b, b.values[:, 0] * b.factors), label, watch, combined)
-
-    def _check_work(self) -> None:
-        check_work(self.n_pairs * self.n_kernels)
-
-    @property
-    def _keeps_rows(self) -> bool:
-        grams = self._grams
-        if isinstance(grams, StoredGrams) and isinstance(self._pairs, AllPairs):
-            first = grams.matrices[0]
-            if isinstance(first, np.memmap) or first.dtype != np.float64:
-                return False  # whoever stores a stack this way wants no second copy
-        return 8 * self.n_pairs * (self.n_kernels + 4) <= self._resources.memory / 2
-
-    def _pilot(self, n_rows: int) -> "KSpace":
-        """A fixed random sample for a solver's first guess; repeats do no harm there."""
-        size = n_rows * self.n_pairs // self.n_rows
-        pairs = self._pairs.at(np.sort(np.random.default_rng(0).integers(self.n_pairs, size=size)))
-        total = pairs.weights.sum() or 1.0
-        return self._on(replace(pairs, weights=pairs.weights / total))
-
     def _on(self, pairs: ListedPairs, **facts: Any) -> "KSpace":
         space = copy.copy(self)
-        space._pairs, space._kept = pairs, {}
+        space.sweeps = self.sweeps.over(pairs)
         space.info = replace(self.info, n_pairs=pairs.count(), **facts)
         return space
 
-    def _described(self, bank: KernelBank, on_sample: bool | None = True) -> "KSpace":
-        """Record what the bank knows about its kernels."""
-        fitted = on_sample if bank._has_statistics else None if is_precomputed(bank) else False
-        self.info = replace(
-            self.info, fitted_kernels=fitted, kappa=bank.kappa_, indefinite=tuple(bank.indefinite_)
-        )
-        return self
+
+def described(space: KSpace, bank: KernelBank, on_sample: bool | None = True) -> KSpace:
+    """Record in a new space what its bank knows about the kernels."""
+    fitted = on_sample if bank.state_.has_statistics else None if is_precomputed(bank) else False
+    space.info = replace(
+        space.info, fitted_kernels=fitted, kappa=bank.kappa_, indefinite=tuple(bank.indefinite_)
+    )
+    return space
 
 
 def _on_points(function: Callable[[Any], Any], X: Data) -> Any:

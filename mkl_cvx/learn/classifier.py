@@ -10,11 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from mkl_cvx._files import PathLike
 from mkl_cvx._typing import Data, Floats
+from mkl_cvx.data.points import Schema
 from mkl_cvx.kernels.bank import KernelBank, Kernels
-from mkl_cvx.learn import storage
 from mkl_cvx.learn.machine import Machine
 from mkl_cvx.learn.selection import calibrate
 from mkl_cvx.learn.stage_one import StageOne
+from mkl_cvx.learn.storage import archive
 from mkl_cvx.learn.task import Method
 from mkl_cvx.learn.training import Training
 from mkl_cvx.model import Program
@@ -120,7 +121,7 @@ class MKLClassifier(ClassifierMixin, StageOne):
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one .npz file, atomically and without pickle; see `load`."""
         check_is_fitted(self)
-        storage.write(self, path)
+        archive.write(self, path)
 
     def _fit(self, training: Training, y: Any) -> Self:
         K, choice = self._learn(training, y)
@@ -137,6 +138,16 @@ class MKLClassifier(ClassifierMixin, StageOne):
         )
 
 
+def fit_prepared(classifier: MKLClassifier, training: Training, y: Any) -> MKLClassifier:
+    """Fit on kernels that are already computed, so that several classifiers can share them."""
+    return classifier._fit(training, y)
+
+
+def schema_of(classifier: MKLClassifier) -> Schema | None:
+    """The columns that a fitted model was trained on; None for a stack."""
+    return getattr(classifier._combination.basis, "schema", None)
+
+
 def load(path: PathLike) -> MKLClassifier:
     """Read a model that `MKLClassifier.save` wrote. Nothing in the file is unpickled or run.
 
@@ -148,7 +159,7 @@ def load(path: PathLike) -> MKLClassifier:
     -------
     MKLClassifier
     """
-    parameters, fitted = storage.read(path)
+    parameters, fitted = archive.read(path)
     classifier = MKLClassifier(**parameters)
     vars(classifier).update(fitted)
     return classifier

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from mkl_cvx._typing import Data, Floats, Ints
+from mkl_cvx.execution import check_dense, spans
 from mkl_cvx.kernels.basis import DataBasis, StackBasis
-from mkl_cvx.kernels.grams import Grams, check_dense, spans
-from mkl_cvx.kernels.scaling import ScaledGrams, Scaling, Shifts
+from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts
 from mkl_cvx.learn.training import Training
 
 _BLOCK_ROWS = 1024
@@ -77,7 +77,7 @@ class Combination:
         used = np.flatnonzero(mu)
         shifts = training.shifts.at(slice(None), used)
         return cls(
-            training.bank._basis.select(used), training.scaling.select(used), shifts, mu[used]
+            training.bank.state_.basis.select(used), training.scaling.select(used), shifts, mu[used]
         )
 
     def matrix(self, X: Data) -> Floats:

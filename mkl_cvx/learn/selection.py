@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold, check_cv
 
 from mkl_cvx._checks import integer
-from mkl_cvx._sweep import serial_blas
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.errors import ZeroWeightsWarning
+from mkl_cvx.execution import serial_blas
 from mkl_cvx.learn.machine import Machine, fit_temperature
 from mkl_cvx.learn.task import Learned, Method, Task, run
 

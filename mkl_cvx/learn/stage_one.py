@@ -4,17 +4,16 @@ import warnings
 from dataclasses import is_dataclass, replace
 from typing import Any, Self, cast
 
-import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mkl_cvx._checks import integer, positive, vector
 from mkl_cvx._typing import Data, Floats
+from mkl_cvx.data.labels import class_labels
 from mkl_cvx.kernels.bank import KernelBank, Kernels, is_precomputed
 from mkl_cvx.kernels.basis import StackBasis
 from mkl_cvx.kspace import KSpace
@@ -79,10 +78,10 @@ class StageOne(BaseEstimator):
 
     def _prepare(self, X: Data, y: Any) -> tuple[Training, Any]:
         """Check the arguments, cheapest first, and compute the kernels."""
-        self._plan()
-        y = labels(y, type(self).__name__)
+        plan(self)
+        y = class_labels(y, type(self).__name__)
         training = Training.prepare(self.kernels, X, y)
-        basis = training.bank._basis
+        basis = training.bank.state_.basis
         vars(self).pop("feature_names_in_", None)
         if isinstance(basis, StackBasis):
             self.n_features_in_ = basis.n_train
@@ -90,15 +89,9 @@ class StageOne(BaseEstimator):
             validate_data(self, X, skip_check_array=True)
         return training, y
 
-    def _plan(self) -> tuple[Method, tuple[float, ...]]:
-        if self.n_pairs is not None:
-            integer("n_pairs", self.n_pairs)
-        lam, C = _number_or_auto("lam", self.lam), _number_or_auto("C", self.C)
-        return resolve(self.method, lam), C_GRID if C is None else (C,)
-
     def _learn(self, training: Training, y: Any) -> tuple[Floats, Choice]:
         """Learn the kernel; return its training matrix and the choice behind it."""
-        method, Cs = self._plan()
+        method, Cs = plan(self)
         weights = vector("class_weight", compute_sample_weight(self.class_weight, y))
         if self.class_weight is not None:
             training = replace(training, weights=weights)
@@ -137,20 +130,12 @@ class StageOne(BaseEstimator):
             validate_data(self, X, skip_check_array=not isinstance(basis, StackBasis), reset=False)
 
 
-def labels(y: Any, owner: str) -> Any:
-    """Y as a 1-D array of class labels."""
-    if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
-    if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
-        raise ValueError("y contains NaN, None or infinity; drop the points that have no label.")
-    if y.dtype.kind == "f" and (y % 1).any():
-        raise ValueError(
-            "Unknown label type: y is continuous, but class labels are needed. Bin it first, or, "
-            "if its values name classes, convert them to text."
-        )
-    check_classification_targets(np.array(y.tolist()) if y.dtype == object else y)
-    return y
+def plan(estimator: StageOne) -> tuple[Method, tuple[float, ...]]:
+    """Check an estimator's parameters; return its method and its grid of C."""
+    if estimator.n_pairs is not None:
+        integer("n_pairs", estimator.n_pairs)
+    lam, C = _number_or_auto("lam", estimator.lam), _number_or_auto("C", estimator.C)
+    return resolve(estimator.method, lam), C_GRID if C is None else (C,)
 
 
 def _rebuilt(term: Any, path: list[str], value: Any) -> Any:

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, clone
 
 from mkl_cvx._checks import vector
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.kspace.space import KSpace, Options
+from mkl_cvx.kspace.space import KSpace, Options, described
 from mkl_cvx.learn.training import Training
 from mkl_cvx.solvers import Solution
 
@@ -71,7 +71,7 @@ class Task:
 
     def space(self, **options: Unpack[Options]) -> KSpace:
         """The pairs of the points, sampled if the estimator asks for it; see `KSpace`."""
-        space = KSpace(self._training.grams, self.y, **options)._described(self._training.bank)
+        space = described(KSpace(self._training.grams, self.y, **options), self._training.bank)
         if self._n_pairs is None or self._n_pairs >= space.n_pairs:
             return space
         return space.sample(self._n_pairs, space.info.balanced, self._seed)

@@ -6,14 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from mkl_cvx._typing import Data, Floats, Ints
-from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
-from mkl_cvx.kernels.grams import DEFAULT_MEMORY, Grams, check_dense
-from mkl_cvx.kernels.points import count_points
-from mkl_cvx.kernels.scaling import ScaledGrams, Scaling, Shifts
-from mkl_cvx.kspace.labels import class_codes
+from mkl_cvx.data.labels import class_codes
+from mkl_cvx.data.points import count_points
+from mkl_cvx.execution import DEFAULT_MEMORY, check_dense
+from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, fit_copy, is_precomputed
+from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts
 
 # A stack up to this size is kept in memory; a larger one is recomputed in tiles.
 STACK_BYTES = DEFAULT_MEMORY / 2
@@ -37,13 +36,13 @@ class Training:
     @classmethod
     def prepare(cls, kernels: KernelBank | Kernels, X: Data, y: Any) -> "Training":
         """Fit a copy of the bank."""
-        bank = clone(as_bank(kernels))
+        bank = as_bank(kernels)
         if not is_precomputed(bank):  # fail before computing the kernels
             n = len(class_codes(y, count_points(X)))
             check_dense((n, n))
-        raw = bank._fit(X, STACK_BYTES)
+        bank, raw = fit_copy(bank, X, STACK_BYTES)
         codes = class_codes(y, raw.shape[0])
-        return cls(bank, raw, bank._scaling, bank._shifts, codes, np.ones(len(codes)))
+        return cls(bank, raw, bank.state_.scaling, bank.state_.shifts, codes, np.ones(len(codes)))
 
     @cached_property
     def grams(self) -> Grams:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import number, vector
-from mkl_cvx._sweep import Watch
 from mkl_cvx._typing import Floats
+from mkl_cvx.execution import Watch
 from mkl_cvx.kspace import Block, KSpace
 from mkl_cvx.model.callables import as_constraints, as_loss, as_penalty
 from mkl_cvx.model.constraints import Constraint
@@ -145,9 +145,9 @@ class Program:
             return self._risk_at(*terms(block, margins))
 
         if self.loss.has_dual:
-            return sum(space._map_margins(risk, mu, "objective", watch))
+            return sum(space.sweeps.map_margins(risk, mu, "objective", watch))
         # A user's loss may couple the pairs, so it sees all margins at once.
-        parts = space._map_margins(terms, mu, "objective", watch)
+        parts = space.sweeps.map_margins(terms, mu, "objective", watch)
         return self._risk_at(*map(np.concatenate, zip(*parts, strict=True)))
 
 

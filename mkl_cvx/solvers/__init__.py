@@ -2,11 +2,11 @@
 
 from mkl_cvx.solvers.agreement import Agreement, cross_check
 from mkl_cvx.solvers.api import solve
-from mkl_cvx.solvers.goodness import Goodness, similarity_goodness
 from mkl_cvx.solvers.path import Path, lam_max, solve_path
 from mkl_cvx.solvers.solution import Solution
 from mkl_cvx.solvers.svm import SVMSolution, svm_dual
-from mkl_cvx.solvers.weighted import solve_weighted
+from mkl_cvx.solvers.weighted.alternating import solve_weighted
+from mkl_cvx.solvers.weighted.goodness import Goodness, similarity_goodness
 
 __all__ = [
     "Agreement",

@@ -8,10 +8,10 @@ from mkl_cvx.errors import ZeroWeightsWarning
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
 from mkl_cvx.solvers.auto import solve_auto
+from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.direct import solve_direct
-from mkl_cvx.solvers.job import Job
+from mkl_cvx.solvers.reference.subgradient import solve_subgradient
 from mkl_cvx.solvers.solution import Solution
-from mkl_cvx.solvers.subgradient import solve_subgradient
 
 SOLVERS = ("auto", "direct", "subgradient")
 

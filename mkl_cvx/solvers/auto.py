@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mkl_cvx._sweep import OutOfTime, serial_blas
+from mkl_cvx.execution import OutOfTime, serial_blas
+from mkl_cvx.solvers.core.feasibility import first_point
+from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.direct import solve_direct
-from mkl_cvx.solvers.feasibility import first_point
-from mkl_cvx.solvers.job import Job
-from mkl_cvx.solvers.newton import solve_smooth
+from mkl_cvx.solvers.hinge.working_set import solve_hinge
+from mkl_cvx.solvers.smooth.newton import solve_smooth
 from mkl_cvx.solvers.solution import Solution
-from mkl_cvx.solvers.working_set import solve_hinge
 
 
 def solve_auto(job: Job) -> Solution:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from mkl_cvx.errors import InfeasibleError
-from mkl_cvx.solvers import conic
-from mkl_cvx.solvers.feasibility import first_point
-from mkl_cvx.solvers.job import Job
-from mkl_cvx.solvers.restricted import solve_table
+from mkl_cvx.solvers.core import conic
+from mkl_cvx.solvers.core.feasibility import first_point
+from mkl_cvx.solvers.core.job import Job
+from mkl_cvx.solvers.core.restricted import solve_table
 from mkl_cvx.solvers.solution import Solution
 
 
@@ -19,7 +19,7 @@ def solve_direct(job: Job) -> Solution:
     conic.check_size(job.space.n_rows, job.p, "A direct solve", remedy)
     origin = first_point(job)
     with job.timing("rows"):
-        table = job.table(job.space)
+        table = job.table(job.space.blocks())
     with job.timing("clarabel"):
         x, _, outcome = solve_table(job, table, max_iter=job.max_iter)
     job.iterations = outcome.iterations

@@ -8,17 +8,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import integer, positive, vector
-from mkl_cvx._sweep import progress, serial_blas
 from mkl_cvx._typing import Floats
+from mkl_cvx.execution import progress, serial_blas
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import L1, Program
 from mkl_cvx.solvers.api import warn_if_zero
 from mkl_cvx.solvers.auto import solve_auto
-from mkl_cvx.solvers.feasibility import first_point
-from mkl_cvx.solvers.job import Job, Memo, check_types
+from mkl_cvx.solvers.core.feasibility import first_point
+from mkl_cvx.solvers.core.job import Job, Memo, check_types
+from mkl_cvx.solvers.core.table import Table
+from mkl_cvx.solvers.hinge.working_set import propose
 from mkl_cvx.solvers.solution import Solution
-from mkl_cvx.solvers.table import Table
-from mkl_cvx.solvers.working_set import propose
 
 _TABLE = ("objective", "risk", "lower_bound", "gap", "status", "seconds")
 

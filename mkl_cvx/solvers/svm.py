@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import positive
 from mkl_cvx._typing import Floats
+from mkl_cvx.data.labels import binary_signs
 from mkl_cvx.errors import InfeasibleError, MKLWarning
 from mkl_cvx.kernels import geometry
-from mkl_cvx.kernels.stacks import read_cross
-from mkl_cvx.kspace.labels import binary_signs
-from mkl_cvx.solvers import conic
+from mkl_cvx.kernels.grams import read_cross
+from mkl_cvx.solvers.core import conic
 
 
 @dataclass(frozen=True, eq=False)

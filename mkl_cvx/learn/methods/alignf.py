@@ -5,7 +5,7 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.learn.methods.align import centered_problem, unit
 from mkl_cvx.learn.task import Method, Task
-from mkl_cvx.solvers.qp import nonnegative_qp
+from mkl_cvx.solvers.core.qp import nonnegative_qp
 
 
 class AlignF(Method):

@@ -1,0 +1,1 @@
+"""What users bring, checked once: labels, tables, stacks, views, and their files."""

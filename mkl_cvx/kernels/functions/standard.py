@@ -1,0 +1,143 @@
+"""The standard kernels. Each also takes ``columns`` and ``name``; see `Kernel`."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from mkl_cvx._checks import integer, number, positive
+from mkl_cvx._typing import Floats
+from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.kernels.functions.tile import Tile
+
+
+@dataclass(frozen=True, repr=False)
+class Linear(Kernel):
+    """K(x, z) = x.z."""
+
+    psd = True
+
+    def write(self, tile: Tile, out: Floats) -> None:
+        out[...] = tile.dot(self.positions)
+
+
+class _WithGamma(Kernel):
+    gamma: float | None
+
+    def __post_init__(self) -> None:
+        if self.gamma is not None:
+            self._set("gamma", positive("gamma", self.gamma))
+        super().__post_init__()
+
+    @property
+    def _gamma(self) -> float:
+        return self.gamma or 1 / len(self.positions)
+
+
+@dataclass(frozen=True, repr=False)
+class Polynomial(_WithGamma):
+    """K(x, z) = (gamma x.z + coef0)^degree.
+
+    Parameters
+    ----------
+    degree : int, default 3
+    gamma : float, optional
+        One over the number of columns by default.
+    coef0 : float, default 1
+        A negative value can make the kernel indefinite.
+    """
+
+    degree: int = 3
+    gamma: float | None = None
+    coef0: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._set("degree", integer("degree", self.degree))
+        self._set("coef0", number("coef0", self.coef0))
+        super().__post_init__()
+
+    @property
+    def psd(self) -> bool:
+        return self.coef0 >= 0
+
+    def write(self, tile: Tile, out: Floats) -> None:
+        np.multiply(tile.dot(self.positions), self._gamma, out=out)
+        out += self.coef0
+        if self.degree == 3:  # np.power has a fast path for squares only
+            out *= out * out
+        elif self.degree > 1:
+            out **= self.degree
+
+
+@dataclass(frozen=True, repr=False)
+class RBF(_WithGamma):
+    """K(x, z) = exp(-gamma ||x - z||_2^2).
+
+    Parameters
+    ----------
+    gamma : float, optional
+        1 / (2 s^2) for bandwidth s. One over the number of columns by default.
+    """
+
+    gamma: float | None = None
+
+    psd = True
+    sup = 1.0
+
+    def write(self, tile: Tile, out: Floats) -> None:
+        tile.decay(tile.squared_distance(self.positions), self._gamma, out)
+
+
+@dataclass(frozen=True, repr=False)
+class Laplacian(_WithGamma):
+    """K(x, z) = exp(-gamma ||x - z||_1).
+
+    Parameters
+    ----------
+    gamma : float, optional
+        One over the number of columns by default.
+    """
+
+    gamma: float | None = None
+
+    psd = True
+    sup = 1.0
+
+    def write(self, tile: Tile, out: Floats) -> None:
+        tile.decay(tile.cityblock(self.positions), self._gamma, out)
+
+
+@dataclass(frozen=True, repr=False)
+class Sigmoid(_WithGamma):
+    """K(x, z) = tanh(gamma x.z + coef0), which is in general indefinite.
+
+    Parameters
+    ----------
+    gamma : float, optional
+        One over the number of columns by default.
+    coef0 : float, default 1
+    """
+
+    gamma: float | None = None
+    coef0: float = 1.0
+
+    sup = 1.0
+
+    def __post_init__(self) -> None:
+        self._set("coef0", number("coef0", self.coef0))
+        super().__post_init__()
+
+    def write(self, tile: Tile, out: Floats) -> None:
+        np.tanh(self._gamma * tile.dot(self.positions) + self.coef0, out=out)
+
+
+@dataclass(frozen=True, repr=False)
+class Overlap(Kernel):
+    """K(x, z) = the fraction of columns on which x and z are equal; for categorical columns."""
+
+    psd = True
+    sup = 1.0
+    _reads: ClassVar[tuple[str, ...]] = ("number", "category")
+
+    def write(self, tile: Tile, out: Floats) -> None:
+        np.subtract(1, tile.hamming(self.positions), out=out)

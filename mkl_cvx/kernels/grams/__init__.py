@@ -1,0 +1,18 @@
+"""Kernel values between sets of points, served in tiles."""
+
+from mkl_cvx.kernels.grams.base import CombinedGrams, ComputedGrams, Grams, StoredGrams
+from mkl_cvx.kernels.grams.scaling import ScaledGrams, Scaling, Shifts
+from mkl_cvx.kernels.grams.stacks import read_cross, read_square, screen
+
+__all__ = [
+    "CombinedGrams",
+    "ComputedGrams",
+    "Grams",
+    "ScaledGrams",
+    "Scaling",
+    "Shifts",
+    "StoredGrams",
+    "read_cross",
+    "read_square",
+    "screen",
+]

@@ -1,0 +1,237 @@
+"""p kernels between two sets of points, served in tiles whether stored or computed."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mkl_cvx._typing import Floats, Index, Ints
+from mkl_cvx.data.points import Points
+from mkl_cvx.execution import Resources, check_dense, check_work, sweep, tiles
+from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.kernels.functions.tile import Tile
+
+R = TypeVar("R")
+
+# From this many kernel values, loading the compiled loops pays for itself.
+COMPILE_FROM = 2e8
+
+
+class Grams(ABC):
+    """The values K_k(x_i, z_j) for row points x and column points z.
+
+    Methods put the kernel axis first. ``kernels`` picks some kernels by position; all by default.
+    """
+
+    names: list[str]
+    shape: tuple[int, int]
+    square: bool  # the row points are the column points
+    compiled = False
+    resources = Resources()
+
+    @property
+    def size(self) -> int:
+        return len(self.names) * self.shape[0] * self.shape[1]
+
+    @abstractmethod
+    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
+        """A new array of shape (k, len(rows), len(cols))."""
+
+    @abstractmethod
+    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
+        """A new array of the values at (i[t], j[t]), shape (k, len(i))."""
+
+    def each(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Iterator[Floats]:
+        """The matrices of a block in turn. Each may overwrite the last, and so stay in cache."""
+        return iter(self.block(rows, cols, kernels))
+
+    def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
+        """A block of sum_k mu_k K_k. Kernels of zero weight are not evaluated."""
+        used = np.flatnonzero(mu)
+        return np.tensordot(mu[used], self.block(rows, cols, used), 1)
+
+    def diagonal(self, rows: Ints) -> Floats:
+        """K(x, x) for some row points, shape (p, len(rows))."""
+        return self.pairs(rows, rows)
+
+    def take(self, rows: Ints, cols: Ints) -> "Grams":
+        """The kernels between some points, copied. Pass one array twice for a square result."""
+        square = self.square and rows is cols
+        diagonal = self.diagonal(rows) if self.square else None
+        return StoredGrams(self.block(rows, cols), self.names, square, diagonal)
+
+    def map(
+        self, function: Callable[[slice, slice], R], label: str
+    ) -> Iterator[tuple[slice, slice, R]]:
+        """Apply ``function(rows, cols)`` to each tile; to the upper ones only if square."""
+        check_work(self.size / (2 if self.square else 1))
+        threads, side = self.resources.plan(len(self.names), self.size)
+        pieces, count = tiles(self.shape, side, upper=self.square)
+        return sweep(lambda tile: (*tile, function(*tile)), pieces, count, label, threads)
+
+    def stack(self) -> Floats:
+        """Every value, shape (p, n_rows, n_cols)."""
+        return self._assemble(self.block, (len(self.names),))
+
+    def combine(self, mu: Floats) -> Floats:
+        """sum_k mu_k K_k, shape (n_rows, n_cols)."""
+        return self._assemble(lambda rows, cols: self.combined_block(rows, cols, mu), ())
+
+    def stored(self, memory: float) -> "Grams":
+        """The same kernels evaluated once and kept, if they fit in ``memory`` bytes."""
+        if 8 * self.size > memory:
+            return self
+        return StoredGrams(self.stack(), self.names, self.square)
+
+    def _assemble(self, block: Callable[[slice, slice], Floats], lead: tuple[int, ...]) -> Floats:
+        check_dense((*lead, *self.shape))
+        out = np.empty((*lead, *self.shape))
+
+        def fill(rows: slice, cols: slice) -> None:
+            out[..., rows, cols] = values = block(rows, cols)
+            if self.square and rows != cols:
+                out[..., cols, rows] = values.swapaxes(-1, -2)
+
+        for _ in self.map(fill, "kernels"):
+            pass
+        return out
+
+
+class ComputedGrams(Grams):
+    """Bound kernels, evaluated on points when asked."""
+
+    def __init__(self, kernels: Sequence[Kernel], left: Points, right: Points) -> None:
+        self.kernels, self.left, self.right = kernels, left, right
+        self.names = [kernel.name for kernel in kernels]
+        self.shape, self.square = (len(left), len(right)), left is right
+        self.compiled = self.size >= COMPILE_FROM
+
+    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
+        return self._values(self._tile(rows, cols), kernels)
+
+    def each(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Iterator[Floats]:
+        tile = self._tile(rows, cols)
+        out = np.empty(tile.shape)
+        return (_write(kernel, tile, out) for kernel in self._chosen(kernels))
+
+    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
+        return self._values(Tile(self.left[i], self.right[j], paired=True), kernels)
+
+    def diagonal(self, rows: Ints) -> Floats:
+        points = self.left[rows]
+        return self._values(Tile(points, points, paired=True), None)
+
+    def take(self, rows: Ints, cols: Ints) -> Grams:
+        left = self.left[rows]
+        right = left if self.square and rows is cols else self.right[cols]
+        return ComputedGrams(self.kernels, left, right)
+
+    def stored(self, memory: float) -> Grams:
+        if self.square or 8 * self.size > memory:
+            return super().stored(memory)
+        return StoredGrams(self.stack(), self.names, False, self.diagonal(np.arange(self.shape[0])))
+
+    def _tile(self, rows: Index, cols: Index) -> Tile:
+        return Tile(self.left[rows], self.right[cols], compiled=self.compiled)
+
+    def _chosen(self, kernels: Ints | None) -> Sequence[Kernel]:
+        return self.kernels if kernels is None else [self.kernels[k] for k in kernels]
+
+    def _values(self, tile: Tile, kernels: Ints | None) -> Floats:
+        chosen = self._chosen(kernels)
+        out = np.empty((len(chosen), *tile.shape))
+        for kernel, values in zip(chosen, out, strict=True):
+            _write(kernel, tile, values)
+        return out
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _write(kernel: Kernel, tile: Tile, out: Floats) -> Floats:
+    kernel.write(tile, out)
+    trusted = kernel.psd and kernel.sup < math.inf
+    if not (trusted or np.isfinite(np.vdot(out, out))):
+        raise ValueError(
+            f"Kernel {kernel.name} gave NaN, infinite or overflowing values. "
+            "Standardise the data, or correct the kernel."
+        )
+    return out
+
+
+class CombinedGrams(Grams):
+    """sum_k mu_k K_k, as a single kernel."""
+
+    def __init__(self, parts: Grams, mu: Floats) -> None:
+        self.parts, self.mu = parts, mu
+        self.names, self.shape, self.square = ["combined"], parts.shape, parts.square
+
+    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
+        return self.parts.combined_block(rows, cols, self.mu)[None]
+
+    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
+        used = np.flatnonzero(self.mu)
+        return self.mu[None, used] @ self.parts.pairs(i, j, used)
+
+
+class StoredGrams(Grams):
+    """Matrices in memory or on disk: a (p, a, b) array of any layout, or a list of (a, b)."""
+
+    def __init__(
+        self, matrices: Any, names: list[str], square: bool, diagonal: Floats | None = None
+    ) -> None:
+        self.matrices, self.names, self.square, self._diagonal = matrices, names, square, diagonal
+        self.shape = matrices[0].shape
+
+    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
+        if isinstance(rows, slice) and isinstance(cols, slice):
+            return self._read((rows, cols), kernels)
+        a, b = np.arange(self.shape[0])[rows], np.arange(self.shape[1])[cols]
+        return self._read((a[:, None], b), kernels)
+
+    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
+        return self._read((i, j), kernels)
+
+    def diagonal(self, rows: Ints) -> Floats:
+        if self._diagonal is not None:
+            return self._diagonal[:, rows]
+        if self.square:
+            return super().diagonal(rows)
+        raise ValueError(
+            'normalize="diagonal" needs K(x, x) for each new point, which a precomputed '
+            '(n_new, n_train, p) stack lacks. Use normalize="trace", or normalise the full stack '
+            "yourself and use normalize=None."
+        )
+
+    def stack(self) -> Floats:
+        return np.asarray(self.matrices) if self.in_memory else super().stack()
+
+    def combine(self, mu: Floats) -> Floats:
+        used = np.flatnonzero(mu)
+        if not (self.in_memory and self.matrices.flags.c_contiguous):
+            return super().combine(mu)
+        if 4 * len(used) > len(mu):
+            return np.tensordot(mu, self.matrices, 1)
+        return np.tensordot(mu[used], self.matrices[used], 1)
+
+    def stored(self, memory: float) -> Grams:
+        return self
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether this is one float64 array that is not mapped from a file."""
+        return type(self.matrices) is np.ndarray and self.matrices.dtype == np.float64
+
+    def _read(self, where: tuple[Any, Any], kernels: Ints | None) -> Floats:
+        matrices = self.matrices
+        if isinstance(matrices, np.ndarray) and matrices.strides[0] == matrices.itemsize:
+            # The kernels of a pair lie side by side: read them together, and leave them so.
+            values = np.moveaxis(matrices, 0, -1)[where]
+            values = values if kernels is None else values.take(kernels, axis=-1)
+            is_view = np.may_share_memory(values, matrices)
+            return np.moveaxis(np.array(values, float, order="C", copy=is_view or None), -1, 0)
+        chosen = range(len(matrices)) if kernels is None else kernels
+        out = np.empty((len(chosen), *matrices[0][where].shape))
+        for values, k in zip(out, chosen, strict=True):
+            values[...] = matrices[k][where]
+        return out

@@ -1,0 +1,190 @@
+"""Centring and normalising in feature space, with statistics of the training points.
+
+Every option has one form: K'(x, z) = (K(x, z) - offset(x) - offset(z)) factor(x) factor(z).
+With m(x) the mean of K(x, .) over the training points and M the mean of m, centring sets
+offset = m - M/2. The factor is a constant for "trace" and 1 / sqrt(K_c(x, x)) for "diagonal".
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mkl_cvx._typing import Floats, Index, Ints
+from mkl_cvx.execution import spans
+from mkl_cvx.kernels.functions.algebra import inverse_root
+from mkl_cvx.kernels.grams.base import Grams
+
+# Exact means cost n^2. Beyond this many points they come from a fixed random subset.
+EXACT_UP_TO = 50_000
+_REFERENCE_POINTS = 1_000
+# Centring leaves this much of a constant kernel, relatively: rounding, not signal.
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The statistics of p training kernels; each array has shape (p,)."""
+
+    center: bool
+    normalize: str | None
+    grand_mean: Floats
+    trace_factor: Floats
+    floor: Floats
+
+    @classmethod
+    def fit(cls, raw: Grams, center: bool, normalize: str | None) -> tuple["Scaling", "Shifts"]:
+        """Measure square training kernels; return the training points' shifts too."""
+        chosen = reference_points(raw.shape[0])
+        subset = raw if len(chosen) == raw.shape[0] else raw.take(chosen, chosen)
+        diagonal = subset.diagonal(np.arange(len(chosen)))
+        means = _row_means(subset) if center else np.zeros_like(diagonal)
+        grand_mean = means.mean(axis=1)
+        floor = _ROUNDING * np.abs(diagonal).mean(axis=1) * center
+        factor = np.ones(len(diagonal))
+        if normalize == "trace":
+            factor = inverse_root(np.abs(diagonal.mean(axis=1) - grand_mean), floor)
+        scaling = cls(center, normalize, grand_mean, factor, floor)
+        if subset is raw:
+            return scaling, Shifts(scaling.table(means, diagonal))
+        return scaling, scaling.shifts(raw)
+
+    def shifts(self, raw: Grams) -> "Shifts":
+        """The shifts of the row points of ``raw``, whose columns are the training points."""
+        return LazyShifts(self, raw)
+
+    def table(self, means: Floats, diagonal: Floats | None) -> Floats:
+        """Offsets and factors, shape (2, p, n), from m(x) and, for "diagonal", K(x, x)."""
+        offsets = means - self.grand_mean[:, None] / 2
+        factors = np.broadcast_to(self.trace_factor[:, None], offsets.shape)
+        if self.normalize == "diagonal":
+            assert diagonal is not None
+            factors = inverse_root(diagonal - 2 * offsets, self.floor[:, None])
+        return np.stack([offsets, factors])
+
+    def select(self, kernels: Ints) -> "Scaling":
+        """The statistics of some kernels."""
+        return replace(
+            self,
+            grand_mean=self.grand_mean[kernels],
+            trace_factor=self.trace_factor[kernels],
+            floor=self.floor[kernels],
+        )
+
+    def kappa(self, sup: Floats, psd: Floats) -> Floats:
+        """Carry bounds on |K| over the whole domain through centring and normalising."""
+        if self.normalize == "diagonal":
+            return np.where(psd, 1.0, np.inf)
+        if self.center:
+            # For a PSD kernel, ||phi(x) - mean|| <= sqrt(sup) + sqrt(M).
+            mean = np.abs(self.grand_mean)
+            sup = np.where(psd, (np.sqrt(sup) + np.sqrt(mean)) ** 2, 3 * sup + mean)
+        return np.where(self.trace_factor > 0, sup, 0.0) * self.trace_factor**2
+
+
+class Shifts:
+    """The offsets and factors of some points."""
+
+    def __init__(self, table: Floats) -> None:
+        self.table = table
+
+    def at(self, points: Index, kernels: Ints | None = None) -> Floats:
+        """Shape (2, k, len(points))."""
+        table = self.table[:, :, points]
+        return np.ascontiguousarray(table if kernels is None else table[:, kernels])
+
+
+class LazyShifts(Shifts):
+    """Shifts computed on first use, so that a sample of pairs pays only for its own points."""
+
+    def __init__(self, scaling: Scaling, raw: Grams) -> None:
+        n = raw.shape[0]
+        super().__init__(np.empty((n, 2, len(raw.names))).transpose(1, 2, 0))
+        self._scaling, self._raw, self._known = scaling, raw, np.zeros(n, dtype=bool)
+        self._reference = reference_points(raw.shape[1])
+
+    def at(self, points: Index, kernels: Ints | None = None) -> Floats:
+        wanted = (
+            np.arange(*points.indices(len(self._known))) if isinstance(points, slice) else points
+        )
+        missing = np.unique(wanted[~self._known[wanted]])
+        for part in spans(len(missing), 128):
+            self._compute(missing[part])
+        return super().at(points, kernels)
+
+    def _compute(self, rows: Ints) -> None:
+        raw, scaling, reference = self._raw, self._scaling, self._reference
+        diagonal = raw.diagonal(rows) if scaling.normalize == "diagonal" else None
+        sums = np.zeros((len(raw.names), len(rows)))
+        if scaling.center:
+            for part in spans(len(reference), 256):
+                sums += raw.block(rows, reference[part]).sum(axis=2)
+        self.table[:, :, rows] = scaling.table(sums / len(reference), diagonal)
+        self._known[rows] = True  # last, so that another thread never reads an unwritten entry
+
+
+class ScaledGrams(Grams):
+    """Kernels with the shifts of their row and column points applied."""
+
+    def __init__(self, raw: Grams, left: Shifts, right: Shifts) -> None:
+        self.raw, self.left, self.right = raw, left, right
+        self.names, self.shape, self.square = raw.names, raw.shape, raw.square
+        self.compiled = raw.compiled
+
+    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
+        left, right = self.left.at(rows, kernels), self.right.at(cols, kernels)
+        K = self.raw.block(rows, cols, kernels)
+        if not self.compiled:
+            return _shift(K, left[..., None], right[:, :, None])
+        from mkl_cvx import _compiled
+
+        _compiled.shift(K, left, right)
+        return K
+
+    def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
+        if not self.compiled:
+            return super().combined_block(rows, cols, mu)
+        from mkl_cvx import _compiled
+
+        used = np.flatnonzero(mu)
+        left, right = self.left.at(rows, used), self.right.at(cols, used)
+        total = np.zeros((left.shape[2], right.shape[2]))
+        for k, K in enumerate(self.raw.each(rows, cols, used)):
+            _compiled.add_shifted(total, mu[used[k]], K, left[:, k].copy(), right[:, k].copy())
+        return total
+
+    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
+        left, right = self.left.at(i, kernels), self.right.at(j, kernels)
+        return _shift(self.raw.pairs(i, j, kernels), left, right)
+
+
+def reference_points(n: int) -> Ints:
+    """The training points that the statistics come from."""
+    if n <= EXACT_UP_TO:
+        return np.arange(n)
+    return np.sort(np.random.default_rng(0).choice(n, _REFERENCE_POINTS, replace=False))
+
+
+def _shift(K: Floats, left: Floats, right: Floats) -> Floats:
+    K -= left[0]
+    K -= right[0]
+    K *= left[1]
+    K *= right[1]
+    return K
+
+
+def _row_means(raw: Grams) -> Floats:
+    def sums(rows: slice, cols: slice) -> tuple[Floats, Floats]:
+        if not raw.compiled:
+            K = raw.block(rows, cols)
+            return K @ np.ones(K.shape[2]), np.ones(K.shape[1]) @ K
+        from mkl_cvx import _compiled
+
+        across, down = zip(*map(_compiled.line_sums, raw.each(rows, cols)), strict=True)
+        return np.array(across), np.array(down)
+
+    total = np.zeros((len(raw.names), raw.shape[0]))
+    for rows, cols, (across, down) in raw.map(sums, "centring"):
+        total[:, rows] += across
+        if rows != cols:
+            total[:, cols] += down
+    return total / raw.shape[0]

@@ -1,0 +1,1 @@
+"""Row sources: the ways to list rows, offsets and weights in blocks."""

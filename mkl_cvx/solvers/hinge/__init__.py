@@ -1,0 +1,1 @@
+"""The working-set method for the hinge."""

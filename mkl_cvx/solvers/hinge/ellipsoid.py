@@ -1,0 +1,63 @@
+"""Where the optimum probably lies, given the optimum of a pilot sample.
+
+If the band holds every row that can reach the kink within an ellipsoid, the merged table is exact
+throughout it. An optimum found inside then needs no further sweep.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mkl_cvx._typing import Floats
+from mkl_cvx.solvers.core.table import Table
+from mkl_cvx.solvers.hinge.merging import LEAST_RADIUS, radius_for
+
+# With more kernels in use, testing the rows costs about as much as the sweep that it may save.
+_MOST_KERNELS = 32
+_SAMPLE = 100_000
+# The least variance, as a part of the greatest: the pilot errs by smoothing as well as by chance.
+_FLOOR = 0.03
+
+
+@dataclass(frozen=True)
+class Ellipsoid:
+    """The points center + axes z with ||z|| <= 1. In it, a.x is within ||a axes|| of a.center."""
+
+    center: Floats
+    axes: Floats
+
+    def contains(self, x: Floats) -> bool:
+        step, free = x - self.center, self.axes.any(axis=1)
+        if step[~free].any():
+            return False
+        return bool(np.linalg.norm(np.linalg.solve(self.axes[free], step[free])) <= 1)
+
+
+def likely_region(
+    pilot: Table, kink: float, l2: float, x: Floats, share: float
+) -> Ellipsoid | None:
+    """An ellipsoid around the pilot's optimum x, in which ``share`` of the rows reach the kink.
+
+    Its shape is the covariance H^-1 G H^-1 of x, with H the curvature of the objective and G the
+    second moment of the gradient. A poor estimate costs a sweep, but never correctness.
+    """
+    used = np.flatnonzero(x)
+    if not 0 < len(used) <= _MOST_KERNELS or share >= 0.5:
+        return None
+    some = slice(None, None, 1 + len(pilot) // _SAMPLE)
+    A, c = pilot.values[some, used], pilot.weights[some, None]
+    margins, units = A @ x[used], np.abs(A).mean(axis=0) + 1e-300
+    A, c, distance = A / units, c / (c.sum() or 1), np.abs(margins - kink)
+    width = radius_for(margins, kink, 0.05 * len(margins))
+    near, pulls = distance <= width, A * (c * (margins < kink)[:, None])
+    H = A[near].T @ (c[near] * A[near]) / (2 * width) + np.diag(l2 / units**2)
+    inverse = np.linalg.pinv(H, hermitian=True)
+    variances, directions = np.linalg.eigh(inverse @ (pulls.T @ pulls) @ inverse)
+    shape = directions * np.sqrt(np.maximum(variances, _FLOOR * variances[-1]))
+    keenness = np.linalg.norm(A @ shape, axis=1) / np.maximum(distance, LEAST_RADIUS * kink)
+    least = float(np.quantile(keenness, 1 - share))
+    if not np.mean(keenness >= least * (1 - 1e-9)) <= 1.2 * share:
+        return None  # rows tie, as discrete features make them, and would overfill the band
+    axes = np.zeros((len(x), len(used)))
+    axes[used] = shape / (least * units[:, None])
+    return Ellipsoid(x, axes)

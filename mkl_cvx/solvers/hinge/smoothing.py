@@ -1,0 +1,114 @@
+"""Get near the optimum of a hinge program by Newton's method on an ever sharper Huber hinge.
+
+With r = kink - margin and half-width h, the Huber hinge has slope u = clip((r + h) / 2h, 0, 1),
+so only the rows in the band |r| < h have curvature. As h shrinks, the rows far from the band
+are merged, which makes the later steps nearly free. Tables here have no factors.
+"""
+
+import numpy as np
+from scipy.optimize import brentq
+
+from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.solvers.core.job import Job
+from mkl_cvx.solvers.core.step import newton_step
+from mkl_cvx.solvers.core.table import Table
+from mkl_cvx.solvers.hinge.merging import condense
+
+_SHRINK = 5
+_NARROWEST = 1e-8
+_MOST_STEPS = 25
+_LEAST_DAMPING = 1e-9
+
+
+def sharpen(job: Job, table: Table, x: Floats, width: float, band: float) -> tuple[Floats, float]:
+    """Shrink the width until at most ``band`` rows lie in it, or it costs less than the tolerance.
+
+    Returns the minimiser and the width.
+    """
+    kink = job.kink
+    slack = kink - table.margins(x)
+    while True:
+        x, slack = _minimize(job, table, x, slack, width)
+        distance = np.abs(slack)
+        inside = table.weights[distance < width]
+        enough = len(inside) <= band or width * inside.sum() < job.tol / 4
+        if enough or width < _NARROWEST * kink or job.stop:
+            return x, width
+        radius, width = 1.5 * width, width / _SHRINK
+        if len(table) > 1000 and 3 * np.count_nonzero(distance <= radius) < len(table):
+            smaller = condense(table, kink, [x], radius, kink - slack)
+            y, final = sharpen(job, smaller, x, width, band)
+            moved = kink - table.margins(y)
+            crossed = np.count_nonzero((moved * slack < 0) & (distance > radius))
+            if crossed == 0:
+                return y, final
+            if job.value_on(table, y) < job.value_on(table, x):
+                x, slack = y, moved
+
+
+def huber_pressure(slack: Floats, width: float) -> Floats:
+    """The slope u of the Huber hinge."""
+    u = slack * (0.5 / width)
+    u += 0.5
+    return np.clip(u, 0, 1, out=u)
+
+
+def _minimize(
+    job: Job, table: Table, x: Floats, slack: Floats, width: float
+) -> tuple[Floats, Floats]:
+    weights = table.weights
+    lightest = 1 / max(job.space.n_rows, len(table))
+    alpha, g = np.zeros(len(table)), np.zeros(job.size)
+    damping = _LEAST_DAMPING
+    for _ in range(_MOST_STEPS):
+        band = np.flatnonzero(np.abs(slack) < width)
+        mass = weights[band].sum() + lightest
+        before, alpha = alpha, weights * huber_pressure(slack, width)
+        if 20 * len(band) < len(table) and 20 * len(moved := np.flatnonzero(alpha != before)) < len(
+            table
+        ):
+            g = g + table.take(moved).pull(alpha[moved] - before[moved])
+        else:
+            g = table.pull(alpha)
+
+        def hessian(columns: Ints, band: Ints = band, mass: float = mass) -> Floats:
+            # A few dozen rows for each column estimate the curvature well enough.
+            some = band[:: 1 + len(band) // (500 + 20 * len(columns))]
+            share = weights[some] * (mass / (weights[some].sum() + lightest) / (2 * width))
+            rows: Floats = table.values[np.ix_(some, columns)] * np.sqrt(share)[:, None]
+            return rows.T @ rows
+
+        y, _ = newton_step(job, x, g, hessian, damping * mass / width)
+        change = table.margins(y - x)
+        rise = job.penalty(y) - job.penalty(x)
+        bend = job.quadratic.l2 * float((y - x) @ (y - x)) if job.quadratic else 0.0
+        gain = float(alpha @ change) - rise + bend / 2
+        if not gain > 0:
+            break
+        t = _step_length(slack, change, weights * change, width, rise, bend, gain)
+        x = y if t == 1 else x + t * (y - x)
+        slack = slack - t * change
+        # Stop once the margins move by a small part of the width; damping shortens their moves.
+        if job.stop or gain < (1e-2 if damping < 1e-6 else 1e-3) * width * mass:
+            break
+        if t < 0.3:  # with fewer rows in the band than kernels, the model overshoots
+            damping = float(np.clip(100 * damping, 1e-5, 0.1))
+        else:
+            damping = max(damping / 10, _LEAST_DAMPING)
+    return x, slack
+
+
+def _step_length(
+    slack: Floats, change: Floats, push: Floats, width: float, rise: float, bend: float, gain: float
+) -> float:
+    """Minimise along the step. A penalty that is not quadratic is replaced by its chord."""
+
+    def slope(t: float) -> float:
+        if t == 0:
+            return -gain
+        value = rise + bend * (t - 0.5) - float(push @ huber_pressure(slack - t * change, width))
+        return 0.0 if abs(value) < 0.2 * gain else value
+
+    if slope(1.0) <= 0:
+        return 1.0
+    return float(brentq(slope, 0, 1, xtol=1e-300, rtol=0.01, disp=False))

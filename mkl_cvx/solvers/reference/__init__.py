@@ -1,0 +1,1 @@
+"""Slow, independent solvers to check and compare with."""

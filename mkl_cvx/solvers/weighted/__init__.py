@@ -1,0 +1,1 @@
+"""The weighted variant, in which points have learned weights too."""
