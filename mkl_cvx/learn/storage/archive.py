@@ -13,7 +13,7 @@ from mkl_cvx._version import __version__
 from mkl_cvx.learn.combination import Weights
 from mkl_cvx.learn.storage.codec import Unstorable, decode, encode
 
-FORMAT, VERSION = "mkl_cvx.MKLClassifier", 1
+FORMAT, VERSION = "mkl_cvx.MKLClassifier", 2
 
 # The keys of the file, and the attributes that they fill.
 _FITTED = {

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from mkl_cvx.learn.storage.tags import TAGS
 
@@ -27,6 +28,10 @@ def encode(value: Any, arrays: dict[str, Any]) -> Any:
             return {"type": "objects", "value": encode(value.tolist(), arrays)}
         arrays[key := f"array{len(arrays)}"] = np.asarray(value)
         return {"type": "array", "value": key}
+    if sparse.issparse(value):
+        rows = sparse.csr_array(value)
+        csr = [rows.data, rows.indices, rows.indptr, list(rows.shape)]
+        return {"type": "sparse", "value": encode(csr, arrays)}
     if isinstance(value, list | range):
         return [encode(item, arrays) for item in value]
     if isinstance(value, tuple):
@@ -55,8 +60,15 @@ def decode(data: Any, arrays: Any) -> Any:
         "float": float,
         "array": lambda key: arrays[key],
         "objects": lambda items: np.array(items, dtype=object),
+        "sparse": lambda parts: _sparse(*parts),
         "tuple": tuple,
         "slice": lambda ends: slice(*ends),
         "dict": dict,
     }
     return builders[tag](decode(value, arrays))
+
+
+def _sparse(data: Any, indices: Any, indptr: Any, shape: list[int]) -> Any:
+    matrix = sparse.csr_array((data, indices, indptr), shape=tuple(shape))
+    matrix.check_format(full_check=True)  # SciPy's products trust the indices
+    return matrix
