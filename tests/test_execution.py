@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import mkl_cvx as mkl
-from mkl_cvx.execution import executors, resources
+from mkl_cvx.execution import executors, resources, thread_count, watch
 from problems import stack, watched_space
 
 L2 = mkl.Program(penalty=mkl.L2(0.01))
@@ -32,10 +32,10 @@ def test_an_interrupt_abandons_the_remaining_tiles():
 
 @pytest.mark.parametrize("terminal", [False, True])
 def test_progress_and_the_gap_show_on_a_terminal_only(terminal, monkeypatch):
-    screen, tqdm = io.StringIO(), executors.tqdm
+    screen, tqdm = io.StringIO(), watch.tqdm
     screen.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(executors, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
+    monkeypatch.setattr(watch, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
     mkl.solve(L2, watched_space(lambda _: None))
     assert ("gap" in screen.getvalue()) == terminal == bool(screen.getvalue())
 
@@ -60,7 +60,7 @@ def test_large_sweeps_use_the_threads_that_blas_may(limit, monkeypatch):
     with threadpool_limits(limit, user_api="blas"):
         space = watched_space(lambda _: workers.append(threading.current_thread()))
         mkl.solve(L2, space)
-        assert executors.thread_count() == limit
+        assert thread_count() == limit
     assert (set(workers) == {threading.current_thread()}) == (limit == 1)
 
 

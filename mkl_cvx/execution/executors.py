@@ -1,88 +1,63 @@
-"""Run a function over the tiles of a job: in order, on threads, and interruptibly."""
+"""Executors: the ways to map a function over the tiles of a job, in order and interruptibly."""
 
-import math
-import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, TypeVar
+from typing import Protocol, TypeVar
 
-from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
+from mkl_cvx.execution.blas import serial_blas
+from mkl_cvx.execution.watch import OutOfTime, Watch, progress
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class OutOfTime(Exception):
-    """A sweep met its deadline before its last tile."""
+class Executor(Protocol):
+    """Where a sweep runs."""
+
+    def map(
+        self, function: Callable[[T], R], tiles: Iterable[T], total: int, watch: Watch
+    ) -> Generator[R, None, None]:
+        """Yield ``function(tile)`` for each of the ``total`` tiles, in order.
+
+        Only a few tiles may run ahead of the reader, and closing the generator abandons the rest.
+        An executor that can be kept waiting raises `OutOfTime` at the watch's deadline.
+        """
 
 
-@dataclass
-class Watch:
-    """The deadline of a job, and the text that its progress bars carry."""
+class Serial:
+    """On the calling thread."""
 
-    deadline: float = math.inf
-    note: str = ""
-
-    @property
-    def remaining(self) -> float:
-        return self.deadline - time.perf_counter()
+    def map(
+        self, function: Callable[[T], R], tiles: Iterable[T], total: int, watch: Watch
+    ) -> Generator[R, None, None]:
+        yield from map(function if total == 1 else serial_blas()(function), tiles)
 
 
-class _Blas:
-    """BLAS's thread count is global, so the holders of its limit are counted, across threads."""
+@dataclass(frozen=True)
+class Threads:
+    """On a pool of threads that lasts for one sweep."""
 
-    def __init__(self) -> None:
-        import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, found only once it is loaded)
+    count: int
 
-        self.libraries = ThreadpoolController().select(user_api="blas")
-        self.lock, self.holders, self.cores = threading.RLock(), 0, 1
-        self.limit: Any = None
-
-
-_blas = cache(_Blas)
-
-
-def thread_count() -> int:
-    """Use as many threads as BLAS may: every core, or the share that joblib gave this worker."""
-    blas = _blas()
-    with blas.lock:
-        if not blas.holders:
-            counts = [library.num_threads for library in blas.libraries.lib_controllers]
-            # A limit applies to them all, but one may be built serial, as is the copy in SCS.
-            blas.cores = max(counts, default=cpu_count())
-        return blas.cores
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep BLAS on one thread. Our products are small, and its idle threads spin against ours."""
-    blas = _blas()
-    with blas.lock:
-        if not blas.holders:
-            thread_count()  # remember it
-            blas.limit = blas.libraries.limit(limits=1)
-        blas.holders += 1
-    try:
-        yield
-    finally:
-        with blas.lock:
-            blas.holders -= 1
-            if not blas.holders:
-                blas.limit.restore_original_limits()
-
-
-def progress(total: int, label: str, *, unit: str, show: bool = True) -> Any:
-    """A bar on standard error, drawn only on a terminal and only once the job proves slow."""
-    return tqdm(
-        total=total, desc=label, unit=unit, delay=0.5, leave=False, disable=None if show else True
-    )
+    def map(
+        self, function: Callable[[T], R], tiles: Iterable[T], total: int, watch: Watch
+    ) -> Generator[R, None, None]:
+        # Few tiles are queued at a time, which bounds both memory and the wait after Ctrl-C.
+        queued: deque[Future[R]] = deque()
+        pool = ThreadPoolExecutor(self.count)
+        with serial_blas():
+            try:
+                for tile in tiles:
+                    queued.append(pool.submit(function, tile))
+                    if len(queued) > 2 * self.count:
+                        yield queued.popleft().result()
+                while queued:
+                    yield queued.popleft().result()
+            finally:
+                pool.shutdown(cancel_futures=True)
 
 
 def sweep(
@@ -90,35 +65,23 @@ def sweep(
     tiles: Iterable[T],
     total: int,
     label: str,
-    threads: int,
+    threads: int | Executor,
     watch: Watch | None = None,
 ) -> Iterator[R]:
-    """Yield ``function(tile)`` for each of the ``total`` tiles, in order."""
+    """Yield ``function(tile)`` for each of the ``total`` tiles, in order, showing progress.
+
+    ``threads`` is a number of threads here, or any executor.
+    """
     watch = watch or Watch()
-    if total == 1:
-        yield from map(function, tiles)
-        return
-    serial = serial_blas()(function)
-    results = _threaded(function, tiles, threads) if threads > 1 else map(serial, tiles)
-    with progress(total, label + watch.note, unit="tile") as bar:
-        for result in results:
-            yield result
-            bar.update()
-            if watch.remaining <= 0:
-                raise OutOfTime
-
-
-def _threaded(function: Callable[[T], R], tiles: Iterable[T], threads: int) -> Iterator[R]:
-    # Few tiles are queued at a time, which bounds both memory and the wait after Ctrl-C.
-    queued: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    with serial_blas():
-        try:
-            for tile in tiles:
-                queued.append(pool.submit(function, tile))
-                if len(queued) > 2 * threads:
-                    yield queued.popleft().result()
-            while queued:
-                yield queued.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    if isinstance(threads, int):
+        threads = Threads(threads) if min(threads, total) > 1 else Serial()
+    with closing(threads.map(function, tiles, total, watch)) as results:
+        if total == 1:
+            yield from results
+            return
+        with progress(total, label + watch.note, unit="tile") as bar:
+            for done, result in enumerate(results, 1):
+                yield result
+                bar.update()
+                if done < total and watch.remaining <= 0:
+                    raise OutOfTime

@@ -1,54 +1,118 @@
-"""What a job may use, and the sizes past which it is refused."""
+"""What a job may use, and from that its tiles and its executor."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
 
-from mkl_cvx._checks import integer, number
-from mkl_cvx.errors import TooLargeError
-from mkl_cvx.execution.executors import thread_count
+from mkl_cvx._checks import integer, number, positive
+from mkl_cvx.execution.blas import thread_count
+from mkl_cvx.execution.cluster import Cluster, Link
+from mkl_cvx.execution.executors import Executor, sweep
+from mkl_cvx.execution.limits import DEFAULT_MAX_WORK, DEFAULT_MEMORY, check_work
+from mkl_cvx.execution.tiling import tiles
+from mkl_cvx.execution.watch import OutOfTime, Watch
 
-DEFAULT_MEMORY = 1e9
-MAX_SWEEP_VALUES = 2e11
-MAX_DENSE_BYTES = 8e9
+R = TypeVar("R")
+
 # Below this many kernel values, starting threads costs more than they save.
 _THREADS_FROM = 8e6
+# A tile has at most this many values, so that a deadline or Ctrl-C never waits long for one.
+_TILE_VALUES = 2**23
+# The sides between which a tile is efficient.
+_NARROW, _WIDE = 16, 256
+
+
+class Matrices(Protocol):
+    """Named matrices of one shape; if square, they are symmetric."""
+
+    names: list[str]
+    shape: tuple[int, int]
+    square: bool
 
 
 @dataclass(frozen=True)
 class Resources:
-    """What a sweep may use: bytes, and optionally a number of threads and the side of a tile."""
+    """What a sweep may use; `KSpace` describes the fields. ``deadline`` covers `map_tiles`."""
 
     memory: float = DEFAULT_MEMORY
     n_threads: int | None = None
     tile: int | None = None
+    max_work: float = DEFAULT_MAX_WORK
+    client: Any = None
+    deadline: float = math.inf
 
     def __post_init__(self) -> None:
         number("memory (in bytes)", self.memory, 1e3)
         for name in ("n_threads", "tile"):
             if getattr(self, name) is not None:
                 integer(name, getattr(self, name))
+        if self.max_work != math.inf:
+            positive("max_work", self.max_work)
+        if not isinstance(self.client, Link | None):
+            object.__setattr__(self, "client", Link(self.client))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A client and a clock mean nothing in another process."""
+        return Resources, (self.memory, self.n_threads, self.tile, self.max_work)
+
+    @property
+    def local(self) -> "Resources":
+        """The same without the cluster, for work whose whole result is needed here."""
+        return self if self.client is None else replace(self, client=None)
 
     def plan(self, p: int, values: float) -> tuple[int, int]:
         """The threads and the side of a tile; tiles in flight take a small part of memory."""
+        entries = self.memory / (8 * (p + 4))
         threads = self.n_threads or (thread_count() if values >= _THREADS_FROM else 1)
-        fitting = math.isqrt(int(self.memory / (8 * (p + 4) * 12 * threads)))
-        return threads, self.tile or max(16, min(256, fitting))
+        if self.n_threads is None and self.tile is None and p > _WIDE:
+            # Each tile costs a call for each kernel, so a wider tile is worth more than a thread.
+            threads = max(1, min(threads, int(entries / (12 * _NARROW**2))))
+        side = max(_NARROW, min(_WIDE, math.isqrt(int(entries / (12 * threads)))))
+        largest = min(_TILE_VALUES, max(2**17, self.memory / (8 * 6 * threads)))
+        return threads, self.tile or max(1, min(side, math.isqrt(int(largest / p))))
 
+    def check_work(self, values: float) -> None:
+        """Refuse a sweep on this machine over more kernel values than ``max_work``."""
+        if self.client is None:
+            check_work(values, self.max_work)
 
-def check_work(values: float) -> None:
-    """Refuse a sweep over more kernel values than the limit."""
-    if values > MAX_SWEEP_VALUES:
-        raise TooLargeError(
-            f"One pass needs {values:.3g} kernel values, about {values / 2e10:,.0f} minutes of one "
-            f"core; the limit is {MAX_SWEEP_VALUES:.0e}. Sample the pairs with "
-            "space.sample(1_000_000), or use fewer points or kernels."
-        )
+    def executor(self, p: int, values: float, data: Iterable[Any] = ()) -> int | Executor:
+        """Where to `sweep` some values of p kernels. A cluster is sent each of ``data`` once."""
+        threads, side = self.plan(p, values)
+        if self.client is None:
+            return threads
+        for part in data:
+            self.client.hold(part)
+        return Cluster(self.client, p * side**2)
 
+    def map(
+        self,
+        function: Callable[[Any], R],
+        pieces: Iterable[Any],
+        total: int,
+        label: str,
+        executor: int | Executor,
+    ) -> Iterator[R]:
+        """A `sweep` whose result is of no use unless it is whole by the deadline."""
+        watch = Watch(self.deadline)
+        try:
+            if watch.remaining <= 0:
+                raise OutOfTime
+            yield from sweep(function, pieces, total, label, executor, watch)
+        except OutOfTime:
+            raise TimeoutError(
+                f"The time limit ran out during {label}, before any weights were found. "
+                "Allow more time, or use fewer points or kernels."
+            ) from None
 
-def check_dense(shape: tuple[int, ...]) -> None:
-    """Refuse to build an array of kernel values past the limit."""
-    if (needed := 8 * math.prod(shape)) > MAX_DENSE_BYTES:
-        raise TooLargeError(
-            f"{' x '.join(f'{n:,}' for n in shape)} kernel values need {needed / 1e9:,.1f} GB of "
-            f"memory; the limit is {MAX_DENSE_BYTES / 1e9:g} GB. Use fewer points or kernels."
-        )
+    def map_tiles(
+        self, function: Callable[[slice, slice], R], matrices: Matrices, label: str
+    ) -> Iterator[tuple[slice, slice, R]]:
+        """Yield rows, cols and ``function(rows, cols)`` for each tile; the upper ones if square."""
+        p = len(matrices.names)
+        values = p * math.prod(matrices.shape)
+        self.check_work(values / (2 if matrices.square else 1))
+        pieces, total = tiles(matrices.shape, self.plan(p, values)[1], upper=matrices.square)
+        executor = self.executor(p, values, [matrices])
+        return self.map(lambda tile: (*tile, function(*tile)), pieces, total, label, executor)

@@ -1,0 +1,119 @@
+"""The executor for a Dask cluster."""
+
+import math
+import pickle
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from mkl_cvx.execution.blas import serial_blas
+from mkl_cvx.execution.parcels import Parcel, pack
+from mkl_cvx.execution.watch import OutOfTime, Watch
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# A task takes tiles up to this many kernel values, a few tenths of a second. That hides the
+# scheduler's cost, and is all that a lost worker or a Ctrl-C wastes.
+TASK_VALUES = 5e7
+# Tasks in flight for each thread of the cluster.
+_AHEAD = 3
+
+
+class Link:
+    """A Dask client, and the objects that its cluster holds for as long as they live here.
+
+    Attributes
+    ----------
+    bytes_sent, bytes_received : int
+        The size of the data, functions and results so far, without Dask's own messages.
+    """
+
+    def __init__(self, client: Any) -> None:
+        if not all(hasattr(client, name) for name in ("submit", "nthreads", "cancel")):
+            raise TypeError(
+                f"client must be a dask.distributed.Client, got {type(client).__name__}; "
+                "connect with Client(address) or Client(cluster)."
+            )
+        self.client, self.bytes_sent, self.bytes_received = client, 0, 0
+        self._held: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
+
+    def hold(self, value: Any) -> None:
+        """Send an object that will not change, unless it is there already."""
+        if value not in self._held:
+            self._held[value] = self.send(value)
+
+    def send(self, value: Any) -> list[Any]:
+        """Futures for the parcel of a value, and then for those of the held objects in it."""
+        held = list(self._held.items())
+        parcel, needed = pack(value, {id(part): futures[0].key for part, futures in held})
+        self.bytes_sent += len(parcel.payload)
+        # Dask advises scattering large data, but that is lost with the workers that hold it.
+        # The arguments of a task stay with the scheduler, which can always hand them out again.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            own = self.client.submit(Parcel, parcel.key, parcel.payload, key=parcel.key)
+        others = {f.key: f for _, futures in held if futures[0].key in needed for f in futures}
+        return [own, *others.values()]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """On the workers of a Dask cluster, for tiles of about ``tile_values`` kernel values."""
+
+    link: Link
+    tile_values: float
+
+    def map(
+        self, function: Callable[[T], R], tiles: Iterable[T], total: int, watch: Watch
+    ) -> Generator[R, None, None]:
+        client, parcels = self.link.client, self.link.send(function)
+        slots = [worker for worker, threads in client.nthreads().items() for _ in range(threads)]
+        window, name = _AHEAD * max(1, len(slots)), f"mkl-sweep-{uuid.uuid4().hex}"
+        size = max(1, int(min(TASK_VALUES / self.tile_values, total / window)))
+        remaining, queued = iter(tiles), deque[Any]()
+        try:
+            for number in range(math.ceil(total / size)):
+                # Dask favours the workers that have the data, so the first tasks go to them all.
+                where = {}
+                if slots and number < window:
+                    where = {"workers": [slots[number % len(slots)]], "allow_other_workers": True}
+                batch = pickle.dumps(list(islice(remaining, size)))
+                self.link.bytes_sent += len(batch)
+                queued.append(client.submit(_run, batch, *parcels, key=(name, number), **where))
+                if len(queued) >= window:
+                    yield from self._collect(queued, watch)
+            while queued:
+                yield from self._collect(queued, watch)
+        finally:
+            for future in queued:
+                future.release()
+
+    def _collect(self, queued: deque[Any], watch: Watch) -> list[Any]:
+        """The results of the oldest task."""
+        try:
+            payload = queued[0].result(
+                None if watch.remaining == math.inf else max(watch.remaining, 1e-3)
+            )
+        except TimeoutError:
+            if watch.remaining > 0:  # the task's own error
+                raise
+            raise OutOfTime from None
+        queued.popleft()
+        self.link.bytes_received += len(payload)
+        results: list[Any] = pickle.loads(payload)
+        return results
+
+
+def _run(batch: bytes, *parcels: Parcel) -> bytes:
+    """One task, on a worker. Its results travel as one message, not as thousands of arrays."""
+    import cloudpickle
+
+    function = parcels[0].open({parcel.key: parcel for parcel in parcels})
+    with serial_blas():
+        return bytes(cloudpickle.dumps([function(tile) for tile in pickle.loads(batch)]))
