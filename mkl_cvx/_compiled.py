@@ -12,9 +12,15 @@ import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
 
-_jit: Any = numba.njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
-# Reordering lets a sum vectorise; it would undo the exponential's rounding trick.
-_jit_sums: Any = numba.njit(nogil=True, cache=True, fastmath={"reassoc"}, error_model="numpy")
+
+def jit(function: Any, fastmath: str = "contract") -> Any:
+    """Compile a loop that releases the GIL. With "reassoc", sums are reordered and so vectorise."""
+    options: dict[str, Any] = {"nogil": True, "fastmath": {fastmath}, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no cache folder is writable, as in a read-only install
+        return numba.njit(**options)(function)
+
 
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -132,9 +138,9 @@ def _split(
     return near[:count], total
 
 
-decay = _jit(_decay)
-squared_distance = _jit(_squared_distance)
-shift = _jit(_shift)
-add_shifted = _jit(_add_shifted)
-line_sums = _jit_sums(_line_sums)
-split = _jit_sums(_split)
+decay = jit(_decay)
+squared_distance = jit(_squared_distance)
+shift = jit(_shift)
+add_shifted = jit(_add_shifted)
+line_sums = jit(_line_sums, "reassoc")
+split = jit(_split, "reassoc")

@@ -1,6 +1,8 @@
 """A block of K-space rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,48 +11,115 @@ from mkl_cvx._typing import Floats, Ints
 
 @dataclass(frozen=True)
 class Block:
-    """m pairs. Row t is ``factors[t] * values[t]``; the product is left to those who need it.
+    """m rows. Row t is ``factors[t] * values[t]``; the product is left to those who need it.
 
     Attributes
     ----------
     values : array of shape (m, p)
-        The kernel values z_t.
-    signs : array of shape (m,)
-        +1 for the same class, -1 otherwise.
-    factors : array of shape (m,)
-        The signs, times w_j in a weighted space.
+        For pairs, the kernel values z_t.
+    signs : array of shape (m,), or None
+        +1 for the same class, -1 otherwise; None for rows that have no sign.
+    factors : array of shape (m,), or None for all ones
+        For pairs, the signs, times w_j in a weighted space.
     weights : array of shape (m,)
-        The pair weights c_t, which sum to 1 over the whole space.
-    i, j : arrays that broadcast to m entries
+        The weights c_t, which sum to 1 over the whole space.
+    i, j : arrays that broadcast to m entries, or None
         The two points of each pair.
+    offsets : array of shape (m,), or None for all zeros
+        What is added to each margin.
+    third : array of shape (m,), or None
+        The other-class point of each triplet.
     """
 
     values: Floats
-    signs: Floats
-    factors: Floats
+    signs: Floats | None
+    factors: Floats | None
     weights: Floats
-    i: Ints
-    j: Ints
+    i: Ints | None
+    j: Ints | None
+    offsets: Floats | None = None
+    third: Ints | None = None
+
+    @staticmethod
+    def of(rows: Floats, weights: Floats, offsets: Floats | None = None) -> "Block":
+        """Rows that belong to no points."""
+        return Block(rows, None, None, weights, None, None, offsets)
+
+    @staticmethod
+    def join(blocks: Iterable["Block"], by_column: bool = False) -> "Block":
+        """One new block with the factors multiplied in; it has signs and points if all parts do.
+
+        Laid out ``by_column``, its margins read only the kernels in use.
+        """
+        parts = list(blocks)
+        weights = np.concatenate([part.weights for part in parts])
+        rows = np.empty((len(weights), parts[0].values.shape[1]), order="F" if by_column else "C")
+        start = 0
+        for part in parts:
+            factors = 1.0 if part.factors is None else part.factors[:, None]
+            np.multiply(part.values, factors, out=rows[start : (start := start + len(part))])
+
+        def joined(columns: list[Any]) -> Any:
+            return None if any(column is None for column in columns) else np.concatenate(columns)
+
+        points = [(None, None) if part.i is None else part.points for part in parts]
+        i, j = (joined([pair[side] for pair in points]) for side in (0, 1))
+        offsets = None
+        if any(part.offsets is not None for part in parts):
+            offsets = joined([np.zeros(len(b)) if b.offsets is None else b.offsets for b in parts])
+        signs, third = joined([b.signs for b in parts]), joined([b.third for b in parts])
+        return Block(rows, signs, None, weights, i, j, offsets, third)
+
+    def __len__(self) -> int:
+        return len(self.weights)
 
     @property
     def rows(self) -> Floats:
         """The rows a_t, shape (m, p)."""
-        return self.values * self.factors[:, None]
+        return self.values if self.factors is None else self.values * self.factors[:, None]
 
     @property
     def points(self) -> tuple[Ints, Ints]:
         """The first and second point of each pair, each of shape (m,)."""
+        if self.i is None or self.j is None:
+            raise ValueError("These rows were given as numbers, so they belong to no points.")
         i, j = np.broadcast_arrays(self.i, self.j)
         return i.ravel(), j.ravel()
 
     def both_orders(self, w: Floats) -> list["Block"]:
         """The pairs (i, j) scaled by w_j and the pairs (j, i) scaled by w_i, sharing values."""
+        assert self.signs is not None
+        assert self.i is not None
+        assert self.j is not None
         signs = self.signs.reshape(np.broadcast_shapes(self.i.shape, self.j.shape))
         weights = self.weights / 2
         return [
             replace(self, factors=(signs * w[j]).ravel(), weights=weights, i=i, j=j)
             for i, j in ((self.i, self.j), (self.j, self.i))
         ]
+
+    def take(self, index: Ints | slice) -> "Block":
+        """Some of the rows."""
+        values = self.values[index] if isinstance(index, slice) else take_rows(self.values, index)
+        i, j = (None, None) if self.i is None else self.points
+        columns = (self.signs, self.factors, self.weights, i, j, self.offsets, self.third)
+        taken: list[Any] = [None if column is None else column[index] for column in columns]
+        return Block(values, *taken)
+
+    def product(self, x: Floats) -> Floats:
+        """A x, shape (m,). Entries of x beyond the columns are ignored."""
+        product = sparse_product(self.values, x[: self.values.shape[1]])
+        if self.factors is not None:
+            product *= self.factors
+        return product
+
+    def margins(self, x: Floats) -> Floats:
+        """A x + offsets, shape (m,)."""
+        return self.product(x) if self.offsets is None else self.product(x) + self.offsets
+
+    def row_sum(self, alpha: Floats) -> Floats:
+        """A'alpha, shape (p,)."""
+        return (alpha if self.factors is None else alpha * self.factors) @ self.values
 
 
 def take_rows(matrix: Floats, rows: Ints) -> Floats:
