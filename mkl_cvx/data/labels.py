@@ -1,36 +1,43 @@
-"""Class labels as codes."""
+"""Class labels: what counts as one, and their codes."""
 
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Floats, Ints
 
 
+def is_continuous(y: Any) -> bool:
+    """Whether y holds measurements, and not the names of classes.
+
+    It does if some value is a fraction, there are more than max(2, sqrt(n)) values, and they
+    seldom repeat: there are more than n / 2, or a tenth of them, and at least three, occur once.
+    """
+    counts = pd.Series(y).value_counts()
+    counts = counts[counts > 0]
+    n, k = counts.sum(), len(counts)
+    fractions = any(isinstance(value, Real) and float(value) % 1 > 0 for value in counts.index)
+    seldom = k > n / 2 or (counts == 1).sum() >= max(3, k / 10)
+    return bool(fractions and k > max(2, n**0.5) and seldom)
+
+
 def class_codes(y: Any, n: int) -> Ints:
     """Number the classes in order of appearance, so that no result depends on their names."""
-    if np.ndim(y) == 2 and np.shape(y)[1] == 1:
-        y = np.asarray(y)[:, 0]
-    if np.shape(y) != (n,):
+    labels = _as_given(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.shape != (n,):
         raise ValueError(
-            f"y must hold one label for each of the {n} points, got shape {np.shape(y)}."
+            f"y must hold one label for each of the {n} points, got shape {labels.shape}."
         )
-    codes, classes = pd.Series(y).factorize()
-    numbers = np.array([label for label in classes if isinstance(label, Real)], dtype=float)
-    if (codes < 0).any() or np.isinf(numbers).any():
-        raise ValueError("y contains NaN, None or infinity; drop the points that have no label.")
+    _require_classes(labels)
+    codes, classes = pd.Series(labels).factorize()
     if len(classes) < 2:
         raise ValueError(f"y has one class only, {listing(classes)}; at least two are needed.")
-    if (numbers % 1).any() and len(classes) > max(2, n / 2):
-        raise ValueError(
-            f"y looks continuous ({len(classes)} values among {n} points), but class labels are "
-            "needed; bin it first."
-        )
     return np.asarray(codes, dtype=np.intp)
 
 
@@ -38,20 +45,59 @@ def binary_signs(y: Any, n: int) -> Floats:
     """Two classes as -1 and +1; +1 is the one that sorts last, as in scikit-learn."""
     if (count := class_codes(y, n).max() + 1) > 2:
         raise ValueError(f"y must have two classes, got {count}; try one against the rest.")
-    return 2.0 * np.unique(np.ravel(y), return_inverse=True)[1] - 1
+    return 2.0 * np.unique(class_labels(_as_given(y).ravel(), "y"), return_inverse=True)[1] - 1
 
 
 def class_labels(y: Any, owner: str) -> Any:
-    """Y as a 1-D array of class labels."""
+    """Y as a 1-D array of labels that can be sorted: all text, or all numbers."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
-    if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
-        raise ValueError("y contains NaN, None or infinity; drop the points that have no label.")
-    if y.dtype.kind == "f" and (y % 1).any():
+    labels = column_or_1d(_as_given(y), warn=True)
+    _require_classes(labels)
+    if labels.dtype != object:
+        return labels
+    examples = {_family(label): label for label in labels}
+    if len(examples) > 1:
         raise ValueError(
-            "Unknown label type: y is continuous, but class labels are needed. Bin it first, or, "
-            "if its values name classes, convert them to text."
+            f"y mixes labels of different types, such as {listing(examples.values())}. "
+            "Convert them all to text, or all to numbers."
         )
-    check_classification_targets(np.array(y.tolist()) if y.dtype == object else y)
-    return y
+    if Real in examples:
+        return np.array(labels.tolist())
+    if str not in examples:
+        raise ValueError(
+            f"Unknown label type: y holds {labels[0]!r}, but labels must be numbers or text."
+        )
+    return labels
+
+
+def _as_given(y: Any) -> Any:
+    """Y as an array in which no missing value has become text, and no integer a float."""
+    if np.ma.is_masked(y):
+        return np.where(y.mask, np.array(None), y.data.astype(object))
+    labels = np.asarray(y)
+    if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
+        cells = np.array(y, dtype=object)
+        return labels if all(isinstance(cell, str) for cell in cells.flat) else cells
+    return labels
+
+
+def _require_classes(labels: Any) -> None:
+    missing = pd.isna(labels) | pd.Series(labels).isin([np.inf, -np.inf]).to_numpy()
+    if missing.any():
+        raise ValueError(
+            f"y contains NaN, None or infinity: the label is missing at row "
+            f"{listing(np.flatnonzero(missing))}. Drop the points that have no label."
+        )
+    if is_continuous(labels):
+        raise ValueError(
+            f"Unknown label type: y is continuous ({len(pd.unique(labels))} values among "
+            f"{len(labels)} points), but class labels are needed. Bin it first, use MKLRegressor, "
+            "or, if its values name classes, convert them to text."
+        )
+
+
+def _family(label: Any) -> type:
+    if isinstance(label, str):
+        return str
+    return Real if isinstance(label, Real | np.bool_) else type(label)

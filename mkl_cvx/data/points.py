@@ -148,7 +148,15 @@ def by_position(X: Data) -> Any:
 
 def count_points(X: Data) -> int:
     """The number of points in X."""
-    return len(_as_table(X)[0])
+    shape = getattr(X, "shape", ())
+    return int(shape[0]) if shape and all(shape) else len(_as_table(X)[0])
+
+
+def take_points(X: Data, index: Index | int) -> Data:
+    """Some points of X by position, in the form that X has; or, for an int, that point itself."""
+    if isinstance(X, list | tuple) and not isinstance(index, int | slice):
+        return [X[i] for i in np.arange(len(X))[index]]
+    return by_position(sparse.csr_array(X) if sparse.issparse(X) else X)[index]
 
 
 def _as_table(X: Data, flat: bool = False) -> tuple[Any, bool]:

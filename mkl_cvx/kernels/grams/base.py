@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mkl_cvx._typing import Floats, Index, Ints
+from mkl_cvx._typing import Bools, Floats, Index, Ints
 from mkl_cvx.data.points import Points
 from mkl_cvx.execution import Resources, check_dense, check_work, sweep, tiles
 from mkl_cvx.kernels.functions.base import Kernel
@@ -28,6 +28,9 @@ class Grams(ABC):
     names: list[str]
     shape: tuple[int, int]
     square: bool  # the row points are the column points
+    # Which kernels each point has, shape (p, n_rows) and (p, n_cols); None if all have all.
+    present: Bools | None = None
+    present_columns: Bools | None = None
     compiled = False
     resources = Resources()
 
