@@ -112,8 +112,6 @@ class Cluster:
 
 def _run(batch: bytes, *parcels: Parcel) -> bytes:
     """One task, on a worker. Its results travel as one message, not as thousands of arrays."""
-    import cloudpickle
-
     function = parcels[0].open({parcel.key: parcel for parcel in parcels})
     with serial_blas():
-        return bytes(cloudpickle.dumps([function(tile) for tile in pickle.loads(batch)]))
+        return pack([function(tile) for tile in pickle.loads(batch)], {})[0].payload

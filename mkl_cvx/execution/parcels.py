@@ -36,7 +36,8 @@ class Parcel:
 
 def pack(value: Any, sent: Mapping[int, str]) -> tuple[Parcel, set[str]]:
     """A parcel of a value, and the keys that stand in it for the objects ``sent``, by their id."""
-    import cloudpickle  # it comes with Dask, and can send a user's lambda
+    # It comes with Dask, and can send a user's lambda.
+    import cloudpickle  # type: ignore[import-untyped]
 
     needed: set[str] = set()
 
@@ -48,7 +49,7 @@ def pack(value: Any, sent: Mapping[int, str]) -> tuple[Parcel, set[str]]:
 
     stream = io.BytesIO()
     try:
-        Packer(stream, pickle.HIGHEST_PROTOCOL).dump(value)
+        (Packer if sent else cloudpickle.Pickler)(stream, pickle.HIGHEST_PROTOCOL).dump(value)
     except (TypeError, pickle.PicklingError) as error:
         raise TypeError(
             f"With client=, kernels and other functions go to the workers, but: {error}. "

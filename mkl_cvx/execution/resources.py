@@ -115,4 +115,4 @@ class Resources:
         self.check_work(values / (2 if matrices.square else 1))
         pieces, total = tiles(matrices.shape, self.plan(p, values)[1], upper=matrices.square)
         executor = self.executor(p, values, [matrices])
-        return self.map(lambda tile: (*tile, function(*tile)), pieces, total, label, executor)
+        return self.map(lambda t: (t[0], t[1], function(*t)), pieces, total, label, executor)

@@ -12,7 +12,7 @@ class SpaceInfo:
     Attributes
     ----------
     n_points, n_pairs : int
-        Pairs are counted unordered.
+        Pairs are counted unordered, and a triplet or a given row as one. Given rows have no points.
     sampled_from : int or None
         The number of pairs that a sample was drawn from; None if the pairs are not a sample.
     balanced, diagonal, point_weights, links, weighted : bool
@@ -26,6 +26,12 @@ class SpaceInfo:
     n_classes : int or None
     w_max : float
         The largest w of a weighted space.
+    kind : {"pairs", "triplets", "given", "concatenated"}
+        What the rows are.
+    targets, pair_weights : bool
+        Whether those were given.
+    neighbors : int or None
+        The k of `KSpace.neighbors` or `KSpace.triplets`.
     """
 
     n_points: int
@@ -41,22 +47,39 @@ class SpaceInfo:
     indefinite: tuple[str, ...] = ()
     n_classes: int | None = None
     w_max: float = 1.0
+    kind: str = "pairs"
+    targets: bool = False
+    pair_weights: bool = False
+    neighbors: int | None = None
+
+    @property
+    def plain(self) -> bool:
+        """Whether the rows are those of TS-MKL: pairs, with signs, chosen blind to the kernels."""
+        return self.kind == "pairs" and not (self.targets or self.pair_weights or self.neighbors)
 
     @property
     def uniform(self) -> bool:
         """Whether every pair i < j that is present, and no other, counts equally."""
-        return not (self.balanced or self.point_weights or self.links or self.diagonal)
+        uneven = self.balanced or self.point_weights or self.links or self.diagonal
+        return self.plain and not uneven
 
     def __str__(self) -> str:
-        pairs = f"{self.n_pairs:,} {'linked ' if self.links else ''}pairs"
+        noun = {"given": "given rows", "concatenated": "concatenated rows"}.get(
+            self.kind, self.kind
+        )
+        rows = f"{self.n_pairs:,} {'linked ' if self.links and noun == 'pairs' else ''}{noun}"
         if self.sampled_from is not None:
-            pairs = f"this sample of {self.n_pairs:,} of the {self.sampled_from:,} pairs"
-        elif not self.links:
-            pairs = f"all {pairs}"
+            rows = f"this sample of {self.n_pairs:,} of the {self.sampled_from:,} {noun}"
+        elif noun == "pairs" and not (self.links or self.neighbors):
+            rows = f"all {rows}"
         policies = {
+            f"from each point's {self.neighbors} nearest": bool(self.neighbors),
+            "with targets": self.targets,
             "balanced": self.balanced,
             "with the diagonal": self.diagonal,
             "with point weights": self.point_weights,
+            "with pair weights": self.pair_weights,
             "in both orders, weighted": self.weighted,
         }
-        return ", ".join([f"{pairs} of {self.n_points:,} points", *filter(policies.get, policies)])
+        points = f" of {self.n_points:,} points" if self.n_points else ""
+        return ", ".join([rows + points, *filter(policies.get, policies)])

@@ -1,45 +1,51 @@
-"""K-space: the pairs of points, as rows of kernel values."""
+"""K-space: the rows that stage one classifies, and the ways to choose them."""
 
 import copy
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mkl_cvx._checks import integer, vector
+from mkl_cvx._checks import integer, positive, vector
 from mkl_cvx._typing import Data, Floats, Ints, Seed
-from mkl_cvx.data.labels import class_codes
-from mkl_cvx.data.points import by_position, count_points
-from mkl_cvx.execution import DEFAULT_MEMORY, Resources, check_dense
-from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, fit_copy, is_precomputed
+from mkl_cvx.data.callables import on_points
+from mkl_cvx.data.matching import check_index
+from mkl_cvx.data.names import distinct
+from mkl_cvx.data.points import count_points
+from mkl_cvx.execution import DEFAULT_MAX_WORK, DEFAULT_MEMORY, Resources, check_dense
+from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import Grams, read_square, screen
+from mkl_cvx.kspace import local
 from mkl_cvx.kspace.block import Block
+from mkl_cvx.kspace.fitting import kernels_among, with_bank
 from mkl_cvx.kspace.info import SpaceInfo
-from mkl_cvx.kspace.sources.pairs import AllPairs, ListedPairs, Pairs
+from mkl_cvx.kspace.joining import common_names, default_names, joined_info, same_points
+from mkl_cvx.kspace.options import Limits, OnPairs, Options, PairChoice, flag
+from mkl_cvx.kspace.sources import (
+    AllPairs,
+    Concatenated,
+    GivenRows,
+    ListedPairs,
+    RowSource,
+    Supply,
+    Weighted,
+)
+from mkl_cvx.kspace.sources.weights import unit_sum
 from mkl_cvx.kspace.sweeps import Sweeps
 
-
-class Options(TypedDict, total=False):
-    """The keyword arguments of `KSpace`."""
-
-    balanced: bool
-    diagonal: bool
-    point_weights: ArrayLike | None
-    must_link: ArrayLike | None
-    cannot_link: ArrayLike | None
-    memory: float
-    n_threads: int | None
-    tile: int | None
+__all__ = ["KSpace", "Options", "described"]
 
 
 class KSpace:
-    """The pairs t = (i, j) that stage one classifies, each with a row a_t and a weight c_t.
+    """The rows a_t that stage one classifies, with weights c_t and margins a_t.mu + offset_t.
 
-    The row is a_t = s_t (K_1(x_i, x_j), ..., K_p(x_i, x_j)), with s_t = +1 for the same class and
-    -1 otherwise. The weights sum to 1. Build one with `from_data` or `from_grams`; both take
-    the keyword arguments below.
+    For a pair t = (i, j), a_t = s_t (K_1(x_i, x_j), ..., K_p(x_i, x_j)), with s_t = +1 for the
+    same class and -1 otherwise. The weights sum to 1. Build a space with `from_data` or
+    `from_grams`, which both take the keyword arguments below, or with `from_rows`.
 
     Parameters
     ----------
@@ -51,18 +57,37 @@ class KSpace:
         Make c_ij proportional to the product of the two points' weights.
     must_link, cannot_link : sequences of (i, j), optional
         Use just these pairs, with s = +1 and s = -1, in place of labels.
+    targets : symmetric array of shape (n, n), or callable, optional
+        Real targets T in place of labels: s = +1 where T > 0, else -1, and the offset is
+        1 - abs(T). The hinge then asks for s K_mu >= abs(T), and the squared loss is (T - K_mu)^2.
+        A callable ``f(i, j)`` gets two arrays of m positions and returns m values, the same every
+        time.
+    pair_weights : symmetric non-negative array of shape (n, n), or callable, optional
+        Make c_ij proportional to these, times any point weights.
     memory : float, default 1e9
         The budget in bytes. Rows are kept if they fit in half of it, else recomputed in tiles.
     n_threads : int, optional
         Threads for a sweep. By default large sweeps use every core that BLAS may use.
     tile : int, optional
         The side of a tile; by default up to 256, as the budget allows.
+    max_work : float, default 2e11
+        Refuse a sweep on this machine over more kernel values than this.
+    client : dask.distributed.Client, optional
+        Run sweeps on its cluster, where ``max_work`` does not apply.
 
     Attributes
     ----------
     names : list of p str
     info : SpaceInfo
+    labels : array of shape (n,), or None
+        The classes, numbered in order of appearance.
     """
+
+    labels: Ints | None = None
+    # What the spaces derived from this one may need of the points, where there are any.
+    _grams: Grams | None = None
+    _point_weights: Floats | None = None
+    _X: Data = None
 
     def __init__(
         self,
@@ -74,70 +99,64 @@ class KSpace:
         point_weights: ArrayLike | None = None,
         must_link: ArrayLike | None = None,
         cannot_link: ArrayLike | None = None,
+        targets: OnPairs | None = None,
+        pair_weights: OnPairs | None = None,
         memory: float = DEFAULT_MEMORY,
         n_threads: int | None = None,
         tile: int | None = None,
+        max_work: float = DEFAULT_MAX_WORK,
+        client: Any = None,
     ) -> None:
-        n = grams.shape[0]
-        v = None if point_weights is None else vector("point_weights", point_weights, n)
-        pairs: Pairs
-        self.labels: Ints | None = None
-        if y is None:
-            if diagonal:
-                raise ValueError("diagonal=True needs labels y; links give no diagonal pairs.")
-            links = ListedPairs.from_links(must_link, cannot_link, np.ones(n) if v is None else v)
-            pairs = links.normalized(balanced)
-        elif must_link is None and cannot_link is None:
-            self.labels = class_codes(y, n)
-            pairs = AllPairs(self.labels, v, balanced, diagonal)
-        else:
-            raise ValueError("Give either labels y or must_link and cannot_link pairs, not both.")
-        self.names = grams.names
-        self.info = SpaceInfo(
-            n_points=n,
-            n_pairs=pairs.count(),
-            balanced=bool(balanced),
-            diagonal=bool(diagonal),
-            point_weights=v is not None,
-            links=y is None,
-            n_classes=None if self.labels is None else len(np.unique(self.labels)),
+        n, resources = grams.shape[0], Resources(memory, n_threads, tile, max_work, client)
+        choice = PairChoice.checked(
+            n, y, balanced, diagonal, point_weights, must_link, cannot_link, targets, pair_weights
         )
-        self.sweeps = Sweeps(pairs, grams, Resources(memory, n_threads, tile))
-        self._X: Data = None
+        pairs = choice.pairs(Supply.of(grams, resources))
+        self.names, self.info = grams.names, choice.info(n, pairs.size)
+        self.sweeps = Sweeps(pairs, len(self.names), resources)
+        self.labels, self._grams, self._point_weights = (
+            choice.labels,
+            grams,
+            choice.rule.point_weights,
+        )
 
     @classmethod
     def from_data(
-        cls, X: Data, y: Any = None, bank: KernelBank | Kernels = None, **options: Unpack[Options]
+        cls,
+        X: Data,
+        y: Any = None,
+        bank: KernelBank | Kernels = None,
+        *,
+        time_limit: float | None = None,
+        **options: Unpack[Options],
     ) -> "KSpace":
         """All pairs of the points X. Rows are computed when needed.
 
         Parameters
         ----------
-        X : array or DataFrame of shape (n, d), or a sequence of n objects
+        X : array or DataFrame of shape (n, d), Views, or a sequence of n objects
         y : n labels of any type
         bank : KernelBank or list of kernels, optional
             An unfitted bank is copied and fitted on X. A fitted one keeps its statistics, which
             suits held-out points. By default, `default_kernels` on standardised columns.
+        time_limit : float, optional
+            Seconds for centring the kernels, which is a pass over all pairs. When they run out,
+            this raises TimeoutError. A solve has a limit of its own.
         **options
             See `KSpace`.
         """
-        fitted = as_bank(bank)
-        if y is not None and not is_precomputed(fitted):
-            class_codes(y, count_points(X))  # fail before fitting
-        on_sample: bool | None = True
-        if hasattr(fitted, "names_"):
-            grams, on_sample = fitted.state_.among(X)
-        else:
-            limits = (
-                options.get("memory", DEFAULT_MEMORY),
-                options.get("n_threads"),
-                options.get("tile"),
-            )
-            fitted, raw = fit_copy(fitted, X, 0, Resources(*limits))
-            grams = fitted.state_.scaled(raw)
-        space = described(cls(grams, y, **options), fitted, on_sample)
+        seconds = math.inf if time_limit is None else positive("time_limit", time_limit)
+        choice: dict[str, Any] = dict(options)
+        limits = {name: choice.pop(name) for name in Limits.__annotations__ if name in options}
+        resources, bank = Resources(**limits, deadline=time.perf_counter() + seconds), as_bank(bank)
+        _check_labels(X, y, options)
+        if not is_precomputed(bank):
+            PairChoice.checked(count_points(X), y, **choice)  # fail before fitting
+        grams, bank, on_sample = kernels_among(X, bank, resources)
+        # The same link to the cluster, which has the points already.
+        space = cls(grams, y, **choice, **limits | {"client": resources.client})
         space._X = X
-        return space
+        return described(space, bank, on_sample)
 
     @classmethod
     def from_grams(
@@ -150,18 +169,79 @@ class KSpace:
         K : array of shape (n, n, p), or a list of p arrays of shape (n, n)
             May be float32 or memory-mapped. Leave it unchanged while the space is in use.
         y : n labels of any type
+            If the matrices are DataFrames and y is a Series, their labels must agree.
         names : p str, optional
         **options
             See `KSpace`.
         """
         grams = read_square(K, names)
+        _check_labels(K, y, options)
         space = cls(grams, y, **options)
         space.info = replace(space.info, indefinite=tuple(screen(grams)))
         return space
 
+    @classmethod
+    def from_rows(
+        cls,
+        A: ArrayLike,
+        weights: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+        **limits: Unpack[Limits],
+    ) -> "KSpace":
+        """Rows of your own, with the margins ``A @ mu + offsets``. They refuse an intercept.
+
+        Parameters
+        ----------
+        A : array or DataFrame of shape (m, p)
+            It is copied if it fits in half of ``memory``; leave a larger one unchanged.
+        weights : non-negative array of shape (m,), optional
+            They are scaled to sum to 1. Equal by default.
+        offsets : array of shape (m,), optional
+        names : p str, optional
+            By default a DataFrame's columns, or K0, K1, ...
+        **limits
+            ``memory``, ``n_threads``, ``tile``, ``max_work`` and ``client``; see `KSpace`.
+        """
+        resources = Resources(**limits)
+        rows = GivenRows.checked(A, weights, offsets, resources)
+        p = rows.A.shape[1]
+        given = getattr(A, "columns", default_names(p)) if names is None else names
+        if isinstance(given, str) or len(given) != p:
+            raise ValueError(f"names must have one entry for each of the {p} columns of A.")
+        info = SpaceInfo(0, rows.size, kind="given")
+        return cls._of(rows, distinct([str(name) for name in given]), info, resources)
+
+    @classmethod
+    def concat(cls, spaces: Sequence["KSpace"], shares: ArrayLike | None = None) -> "KSpace":
+        """The rows of several spaces in turn, so that the risk is sum_k shares[k] risk_k.
+
+        Parameters
+        ----------
+        spaces : sequence of KSpace
+            They need the same kernels, by name and order, but not the same points. Each keeps
+            its own rows in memory or not; sweeps get the first one's limits, or any one's client.
+        shares : non-negative array with an entry for each space, optional
+            They are scaled to sum to 1. Equal by default.
+        """
+        spaces = [] if isinstance(spaces, KSpace) else list(spaces)
+        if not spaces or not all(isinstance(space, KSpace) for space in spaces):
+            raise TypeError("concat needs a list of one or more spaces: KSpace.concat([a, b]).")
+        shares = np.ones(len(spaces)) if shares is None else vector("shares", shares, len(spaces))
+        first, infos = spaces[0], [space.info for space in spaces]
+        names = common_names([space.names for space in spaces], infos)
+        has_pairs = all(space._is_pairs_of(first._grams) for space in spaces)
+        parts = [space.sweeps.source for space in spaces]
+        resources = max((s.sweeps.resources for s in spaces), key=lambda r: r.client is not None)
+        rows = Concatenated(parts, unit_sum(shares, "shares"), has_pairs)
+        space = cls._of(rows, names, joined_info(infos), resources)
+        if has_pairs:
+            space._grams, space._X = first._grams, first._X
+        return space
+
     @property
     def n_points(self) -> int:
-        """The number of points, n."""
+        """The number of points, n; 0 for given rows."""
         return self.info.n_points
 
     @property
@@ -171,7 +251,7 @@ class KSpace:
 
     @property
     def n_pairs(self) -> int:
-        """The number of unordered pairs."""
+        """The number of unordered pairs, or of triplets or given rows."""
         return self.info.n_pairs
 
     @property
@@ -180,86 +260,162 @@ class KSpace:
         return self.sweeps.n_rows
 
     def sample(self, n_pairs: int, balanced: bool = False, random_state: Seed = None) -> "KSpace":
-        """A sample of the pairs without replacement, drawn without listing them all.
+        """A uniform sample of the pairs, triplets or rows, drawn without listing them all.
+
+        None is drawn twice, and those drawn keep their relative weights. In a concatenation, each
+        part gets its share of the sample and keeps its share of the weight.
 
         Parameters
         ----------
         n_pairs : int
         balanced : bool, default False
             Draw equally many same-class and different-class pairs. If one kind runs out, the
-            other fills the sample, and each kind still carries half of the weight.
+            other fills the sample, and each kind still carries half of the weight. With
+            ``targets``, they are sought among at most max(10 n_pairs, 1,000,000) random pairs.
         random_state : int or generator, optional
         """
+        balanced = flag("balanced", balanced)
         if integer("n_pairs", n_pairs, 2 if balanced else 1) > self.n_pairs:
             raise ValueError(
                 f"Cannot sample {n_pairs:,} of {self.n_pairs:,} pairs without replacement; "
                 "ask for fewer, or use the whole space."
             )
-        pairs = self.sweeps.pairs.sample(n_pairs, balanced, np.random.default_rng(random_state))
+        rows = self.sweeps.source.sample(
+            int(n_pairs), balanced, np.random.default_rng(random_state)
+        )
         sampled_from = self.info.sampled_from or self.n_pairs
-        return self._on(pairs, sampled_from=sampled_from, balanced=balanced or self.info.balanced)
+        return self._on(rows, sampled_from=sampled_from, balanced=balanced or self.info.balanced)
 
-    def weighted(self, w: ArrayLike | Callable[[Any], Any]) -> "KSpace":
+    def neighbors(self, k: int) -> "KSpace":
+        """The pairs in which one point is among the other's k nearest, sorted by (i, j).
+
+        They keep their signs, offsets and relative weights. Nearness is the distance under the
+        mean of the kernels that both points have, and a tie goes to the earlier point. Only this
+        space's pairs of positive weight are searched, so on a sample the neighbours are the
+        nearest of the sampled partners. A point that has fewer than k takes them all.
+
+        Parameters
+        ----------
+        k : int
+        """
+        pairs, k = self._searchable("neighbors"), integer("k", k)
+        rows = local.neighbors(pairs, k, self.info.balanced, self.sweeps.resources)
+        return self._on(rows, neighbors=k, sampled_from=None, diagonal=False)
+
+    def triplets(self, k: int) -> "KSpace":
+        """Each i, with each of its k nearest same-class j and k nearest other-class l.
+
+        The margin is d_mu(i, l)^2 - d_mu(i, j)^2. Rows are sorted by i, then j, then l, nearest
+        first, and refuse an intercept. Nearness is as in `neighbors`; in a class of k points or
+        fewer, j runs over all the others. With ``targets``, same-class means T > 0. Triplets
+        count equally, or as v_i v_j v_l W_ij W_il with point weights v and pair weights W.
+
+        Parameters
+        ----------
+        k : int
+        """
+        pairs, k = self._searchable("triplets"), integer("k", k)
+        rows = local.triplets(pairs, k, self._point_weights, self.sweeps.resources)
+        unused = dict.fromkeys(["balanced", "diagonal", "targets"], False)
+        return self._on(rows, kind="triplets", neighbors=k, sampled_from=None, **unused)
+
+    def weighted(
+        self, w: ArrayLike | Callable[[Any], Any], *, vectorized: bool | None = None
+    ) -> "KSpace":
         """The ordered pairs (i, j) with rows w_j a_ij, for a given weight function.
+
+        All pairs come first as (i, j), and then again as (j, i). Offsets are not scaled, and an
+        earlier w is replaced.
 
         Parameters
         ----------
         w : non-negative array of shape (n,), or callable
             A callable takes the X of `from_data` and returns n weights, or takes one point.
+        vectorized : bool, optional
+            Whether a callable takes all points. By default it is called once on them to see: it
+            does if it returns one value for each.
         """
-        if callable(w) and self._X is None:
-            raise ValueError("A callable w needs points; use from_data, or pass w as an array.")
-        space = copy.copy(self)
-        values = vector("w", _on_points(w, self._X) if callable(w) else w, self.n_points)
-        space.sweeps = self.sweeps.weighted(values)
-        space.info = replace(self.info, weighted=True, w_max=float(values.max()))
-        return space
+        if not self.sweeps.has_pairs:
+            raise ValueError(
+                "w scales a pair (i, j) by w_j, so it has no meaning for triplets, given rows, or "
+                "a concatenation of spaces that are weighted or have different points. Weight "
+                "each space of pairs before concat, or scale the rows and use from_rows."
+            )
+        if callable(w):
+            if self._X is None:
+                raise ValueError("A callable w needs points; use from_data, or pass w as an array.")
+            w = on_points(
+                w, self._X, None if vectorized is None else flag("vectorized", vectorized)
+            )
+        values = vector("w", w, self.n_points)
+        rows = Weighted(self.sweeps.source, values)
+        return self._on(rows, weighted=True, w_max=float(values.max()))
 
     def blocks(self) -> Iterator[Block]:
-        """The rows, a block at a time."""
-        return self.sweeps.map(lambda block: block, "rows")
+        """The rows, a read-only block at a time, in the order of the tiles."""
+        return self.sweeps.blocks()
 
     def rows(self) -> tuple[Floats, Floats]:
-        """Every row at once: A of shape (n_rows, p) and the weights c of shape (n_rows,)."""
+        """Every row at once: A of shape (n_rows, p) and the weights c of shape (n_rows,).
+
+        All pairs come in the order of ``np.triu_indices(n, 1)``, or ``(n, 0)`` with the diagonal.
+        """
         check_dense((self.n_rows, self.n_kernels))
         A, c = np.empty((self.n_rows, self.n_kernels)), np.empty(self.n_rows)
-        start = 0
-        for block in self.blocks():
-            part = slice(start, start := start + len(block.weights))
-            np.multiply(block.values, block.factors[:, None], out=A[part])
-            c[part] = block.weights
+        for block, places in zip(self.blocks(), self.sweeps.source.places(), strict=True):
+            A[places], c[places] = block.rows, block.weights
         return A, c
+
+    def offsets(self) -> Floats:
+        """What is added to each margin, shape (n_rows,), in the order of `rows`."""
+        check_dense((self.n_rows,))
+        offsets = np.zeros(self.n_rows)
+        if self.sweeps.has_offsets:
+            no_kernels = np.zeros(self.n_kernels)
+            parts = self.sweeps.map_margins(lambda b, _: b.offsets, no_kernels, "offsets")
+            for part, places in zip(parts, self.sweeps.source.places(), strict=True):
+                offsets[places] = part
+        return offsets
 
     def __repr__(self) -> str:
         return f"<KSpace: {self.n_kernels} kernels on {self.info}>"
 
-    def _on(self, pairs: ListedPairs, **facts: Any) -> "KSpace":
-        space = copy.copy(self)
-        space.sweeps = self.sweeps.over(pairs)
-        space.info = replace(self.info, n_pairs=pairs.count(), **facts)
+    @classmethod
+    def _of(cls, rows: RowSource, names: list[str], info: SpaceInfo, limits: Resources) -> "KSpace":
+        space = cls.__new__(cls)
+        space.names, space.info, space.sweeps = names, info, Sweeps(rows, len(names), limits)
         return space
+
+    def _on(self, rows: RowSource, **facts: Any) -> "KSpace":
+        """Other rows of the same points."""
+        space = copy.copy(self)
+        space.sweeps = Sweeps(rows, self.n_kernels, self.sweeps.resources)
+        space.info = replace(self.info, n_pairs=rows.size, **facts)
+        return space
+
+    def _is_pairs_of(self, grams: Grams | None) -> bool:
+        """Whether the rows are unweighted pairs of the points of some kernels."""
+        if not self.sweeps.has_pairs or self.info.weighted or self._grams is None or grams is None:
+            return False
+        return same_points(self._grams, grams)
+
+    def _searchable(self, method: str) -> AllPairs | ListedPairs:
+        if not isinstance(source := self.sweeps.source, AllPairs | ListedPairs):
+            raise ValueError(
+                f"{method} searches pairs of one set of points, but this space has {self.info}. "
+                "Call it on a space from from_data or from_grams, before weighted or concat."
+            )
+        return source
 
 
 def described(space: KSpace, bank: KernelBank, on_sample: bool | None = True) -> KSpace:
     """Record in a new space what its bank knows about the kernels."""
-    fitted = on_sample if bank.state_.has_statistics else None if is_precomputed(bank) else False
-    space.info = replace(
-        space.info, fitted_kernels=fitted, kappa=bank.kappa_, indefinite=tuple(bank.indefinite_)
-    )
+    space.info = with_bank(space.info, bank, on_sample)
     return space
 
 
-def _on_points(function: Callable[[Any], Any], X: Data) -> Any:
-    """Evaluate a function that takes either all points or one."""
-    n, points = len(X), by_position(X)
-
-    def takes_all(some: Data) -> bool:
-        try:
-            return bool(np.shape(function(some)) == (len(some),))
-        except (TypeError, ValueError, LookupError, AttributeError):
-            return False
-
-    # On a square table, a function of one point can return n values by accident.
-    if takes_all(points[:-1] if getattr(X, "shape", None) == (n, n) else X):
-        return function(X)
-    return [function(points[i]) for i in range(n)]
+def _check_labels(X: Any, y: Any, options: Options) -> None:
+    """Refuse pandas objects that are in another order than the labelled points."""
+    check_index(X, y)
+    for name in ("point_weights", "targets", "pair_weights"):
+        check_index(X, options.get(name), name)

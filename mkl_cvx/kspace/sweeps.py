@@ -1,18 +1,17 @@
 """Passes over the rows of a space."""
 
-import copy
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.execution import Resources, Watch, check_work, sweep
-from mkl_cvx.kernels.grams import CombinedGrams, Grams, StoredGrams
-from mkl_cvx.kspace.block import Block, sparse_product
-from mkl_cvx.kspace.sources.pairs import AllPairs, Pairs
+from mkl_cvx.execution import Resources, Watch, sweep
+from mkl_cvx.kspace.block import Block
+from mkl_cvx.kspace.sources import RowSource
 
 R = TypeVar("R")
 
@@ -20,84 +19,40 @@ R = TypeVar("R")
 class Sweeps:
     """What solvers see of a space. Every sweep yields the same blocks in the same order.
 
-    ``token`` tells these rows from all others, in any process.
+    A function that is mapped must be picklable and change nothing, not even its block: it may
+    run on another machine, from which only its result comes back.
+
+    Attributes
+    ----------
+    token : str
+        Tells these rows from all others, in any process.
+    n_rows : int
+    memory : float
+        The budget in bytes.
+    has_offsets : bool
+        Blocks carry offsets.
+    has_signs : bool
+        Blocks carry signs, so an intercept has meaning.
+    has_pairs : bool
+        Blocks carry i and j of one set of points, so a weight function w has meaning.
+    in_memory : bool
+        Rows are kept, so sweeps after the first are cheap, and local.
+    compiled : bool
+        The job is large enough for the compiled loops.
     """
 
-    def __init__(
-        self, pairs: Pairs, grams: Grams, resources: Resources, w: Floats | None = None
-    ) -> None:
-        self.pairs, self.grams, self.resources, self.w = pairs, grams, resources, w
-        self.token = uuid.uuid4().hex
-        self._kept: dict[tuple[int, int], Block] = {}
-
-    @property
-    def n_rows(self) -> int:
-        return self.pairs.count() * (1 if self.w is None else 2)
-
-    @property
-    def memory(self) -> float:
-        """The budget in bytes."""
-        return self.resources.memory
-
-    @property
-    def compiled(self) -> bool:
-        """Whether the job is large enough for the compiled loops."""
-        return self.grams.compiled
-
-    def over(self, pairs: Pairs) -> "Sweeps":
-        return Sweeps(pairs, self.grams, self.resources, self.w)
-
-    def weighted(self, w: Floats) -> "Sweeps":
-        sweeps = copy.copy(self)  # the kept blocks are shared
-        sweeps.w, sweeps.token = w, uuid.uuid4().hex
-        return sweeps
-
-    def pilot(self, n_rows: int) -> Iterator[Block]:
-        """A fixed random sample for a solver's first guess; repeats do no harm there."""
-        size = n_rows * self.pairs.count() // self.n_rows
-        pairs = self.pairs.at(
-            np.sort(np.random.default_rng(0).integers(self.pairs.count(), size=size))
-        )
-        total = pairs.weights.sum() or 1.0
-        return self.over(replace(pairs, weights=pairs.weights / total)).map(lambda b: b, "rows")
-
-    def order(self) -> Ints | slice:
-        """What to index the rows of a sweep with, joined, for the order of `KSpace.rows`."""
-        return slice(None)
+    def __init__(self, source: RowSource, p: int, resources: Resources) -> None:
+        self.source, self.p, self.resources = source, p, resources
+        self.token, self.n_rows, self.memory = uuid.uuid4().hex, source.n_rows, resources.memory
+        self.has_offsets, self.has_signs = source.has_offsets, source.has_signs
+        self.has_pairs, self.compiled = source.has_pairs, source.compiled
+        self.in_memory = source.in_memory and resources.client is None
 
     def map(
-        self,
-        function: Callable[[Block], R],
-        label: str,
-        watch: Watch | None = None,
-        grams: Grams | None = None,
+        self, function: Callable[[Block], R], label: str, watch: Watch | None = None
     ) -> Iterator[R]:
-        """Apply a function to every block, on threads; unless rows are kept, of any grams."""
-        self.check_work()
-        threads, side = self.resources.plan(
-            len(self.grams.names), self.pairs.count() * len(self.grams.names)
-        )
-        keep = self._keeps_rows
-
-        def work(numbered: tuple[int, Any]) -> list[R]:
-            key = (side, numbered[0])
-            block = self._kept.get(key)
-            if block is None:
-                block = self.pairs.read(numbered[1], grams or self.grams)
-                if keep:
-                    self._kept[key] = block
-            if len(block.weights) == 0:
-                return []
-            return [function(b) for b in ([block] if self.w is None else block.both_orders(self.w))]
-
-        if any(key[0] != side for key in list(self._kept)[:1]):
-            self._kept.clear()
-        pieces, count = self.pairs.pieces(side)
-        # Rows in memory are quick to finish, so only a sweep that recomputes them is cut short.
-        for results in sweep(
-            work, enumerate(pieces), count, label, threads, None if keep else watch
-        ):
-            yield from results
+        """Apply a function to every block."""
+        return self._run(function, None, label, watch, self.resources)
 
     def map_margins(
         self,
@@ -106,22 +61,79 @@ class Sweeps:
         label: str,
         watch: Watch | None = None,
     ) -> Iterator[R]:
-        """Apply a function to every block and its margins a_t.mu, at the least cost."""
-        if self._keeps_rows:
-            return self.map(
-                lambda b: function(b, sparse_product(b.values, mu) * b.factors), label, watch
-            )
-        combined = CombinedGrams(self.grams, mu)
-        return self.map(lambda b: function(b, b.values[:, 0] * b.factors), label, watch, combined)
+        """Apply a function to every block and its A @ mu, without offsets, at the least cost.
+
+        The block's values are those of the combined kernel: one column.
+        """
+        return self._run(partial(_with_margins, function), mu, label, watch, self.resources)
+
+    def blocks(self, watch: Watch | None = None) -> Iterator[Block]:
+        """The blocks themselves, read-only. Computing them here is cheaper than fetching them."""
+        return self._run(_read_only, None, "rows", watch, self.resources.local)
+
+    def pilot(self, n_rows: int, seed: int = 0, watch: Watch | None = None) -> Iterator[Block]:
+        """About ``n_rows`` rows drawn uniformly with repeats, with weights that sum to 1."""
+        source, rng = self.source, np.random.default_rng(seed)
+        if self.in_memory:
+            drawn, blocks, start = np.sort(rng.integers(self.n_rows, size=n_rows)), [], 0
+            for block in self.map(lambda block: block, "rows", watch):
+                first, last = np.searchsorted(drawn, [start, start + len(block.weights)])
+                blocks += [block.take(drawn[first:last] - start)] if last > first else []
+                start += len(block.weights)
+        else:
+            source.prepare(self.resources, watch)
+            size = max(1, n_rows * source.size // self.n_rows)
+            few = source.at(np.sort(rng.integers(source.size, size=size)))
+            blocks = list(Sweeps(few, self.p, self.resources.local).map(lambda b: b, "rows", watch))
+        total = sum(block.weights.sum() for block in blocks) or 1.0
+        return (replace(block, weights=block.weights / total) for block in blocks)
+
+    def order(self) -> Ints | slice:
+        """What to index the rows of a sweep with, joined, for the order of `KSpace.rows`."""
+        places = np.concatenate(list(self.source.places()))
+        if (places[1:] > places[:-1]).all():
+            return slice(None)
+        order = np.empty_like(places)
+        order[places] = np.arange(len(places))
+        return order
 
     def check_work(self) -> None:
-        check_work(self.pairs.count() * len(self.grams.names))
+        """Refuse a space whose sweeps are past the limit."""
+        self.resources.check_work(self.source.size * self.p)
 
-    @property
-    def _keeps_rows(self) -> bool:
-        grams = self.grams
-        if isinstance(grams, StoredGrams) and isinstance(self.pairs, AllPairs):
-            first = grams.matrices[0]
-            if isinstance(first, np.memmap) or first.dtype != np.float64:
-                return False  # whoever stores a stack this way wants no second copy
-        return 8 * self.pairs.count() * (len(self.grams.names) + 4) <= self.resources.memory / 2
+    def _run(
+        self,
+        function: Callable[[Block], R],
+        mu: Floats | None,
+        label: str,
+        watch: Watch | None,
+        resources: Resources,
+    ) -> Iterator[R]:
+        source = self.source
+        self.check_work()
+        source.prepare(self.resources, watch)
+        executor = resources.executor(self.p, source.size * self.p, source.data())
+        # Rows in memory are quick to finish, so only a sweep that computes them is cut short.
+        watch = None if self.in_memory and source.at_hand else watch
+        work = partial(_apply, function, source, mu)
+        for results in sweep(work, *source.pieces(), label, executor, watch):
+            yield from results
+
+
+def _apply(
+    function: Callable[[Block], R], source: RowSource, mu: Floats | None, piece: Any
+) -> list[R]:
+    return [function(block) for block in source.read(piece, mu)]
+
+
+def _with_margins(function: Callable[[Block, Floats], R], block: Block) -> R:
+    return function(block, block.values[:, 0] * (1.0 if block.factors is None else block.factors))
+
+
+def _read_only(block: Block) -> Block:
+    """Views that cannot be written, since the arrays may be the ones that the space keeps."""
+    arrays = {field.name: getattr(block, field.name) for field in fields(block)}
+    views = {name: array.view() for name, array in arrays.items() if array is not None}
+    for view in views.values():
+        view.flags.writeable = False
+    return replace(block, **views)
