@@ -3,7 +3,7 @@ from ._version import __version__
 from .comparison import compare
 from .kernels import KernelBank
 from .kspace import KSpace
-from .learn import MKLClassifier, MKLTransformer, load
+from .learn import MKLClassifier, MKLRegressor, MKLTransformer, load
 from .model import (
     L1,
     L2,
@@ -43,6 +43,7 @@ __all__ = [
     "Logistic",
     "Lp",
     "MKLClassifier",
+    "MKLRegressor",
     "MKLTransformer",
     "NormBall",
     "Prior",

@@ -1,23 +1,19 @@
 """Both stages as a scikit-learn classifier."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from mkl_cvx._files import PathLike
 from mkl_cvx._typing import Data, Floats
-from mkl_cvx.data.points import Schema
 from mkl_cvx.kernels.bank import KernelBank, Kernels
-from mkl_cvx.learn.machine import Machine
-from mkl_cvx.learn.selection import calibrate
-from mkl_cvx.learn.stage_one import StageOne
-from mkl_cvx.learn.storage import archive
+from mkl_cvx.learn.predictor import MKLPredictor
+from mkl_cvx.learn.shared import fit_prepared as fit_prepared
+from mkl_cvx.learn.shared import schema_of as schema_of
 from mkl_cvx.learn.task import Method
-from mkl_cvx.learn.training import Training
 from mkl_cvx.model import Program
 
 
@@ -27,34 +23,46 @@ def _calibrated(classifier: "MKLClassifier") -> bool:
     return True
 
 
-class MKLClassifier(ClassifierMixin, StageOne):
-    """Learn kernel weights mu, then train an SVM on the kernel sum_k mu_k K_k.
+class MKLClassifier(ClassifierMixin, MKLPredictor):
+    """Learn kernel weights mu, then train a machine on the kernel sum_k mu_k K_k.
 
     That kernel is rescaled to a mean training diagonal of 1, so C means the same for every method.
+    For the best predictions, use ``method="auto"``.
 
     Parameters
     ----------
     kernels : None, list of kernels, KernelBank or "precomputed"
-        None is `default_kernels` on standardised columns. A list is centred and normalised, but
-        its columns are not standardised; pass a KernelBank to choose. With "precomputed", X is an
-        (n, n, p) stack in `fit` and an (n_new, n_train, p) stack afterwards.
+        None is `default_kernels` on standardised columns; for `Views`, a dict replaces the
+        defaults of the views that it names. A list is centred and normalised, but its columns are
+        not standardised; pass a KernelBank to choose. With "precomputed", X is an (n, n, p) stack
+        in `fit` and an (n_new, n_train, p) stack afterwards.
     method : str, Program or Method, default "l2"
-        "l2", "l1", "weighted", "uniform", "best", "align", "alignf", "easymkl" or "simplemkl".
-    lam : float or "auto"
-        The regularisation of the method, if it has one. "auto" cross-validates it, except that a
-        Program keeps its own penalty and a Method keeps a lam that it was given.
-    C : float or "auto"
-        The SVM's parameter. "auto" cross-validates 0.1, 1, 10 and 100.
+        "auto", "l2", "l1", "weighted", "uniform", "best", "align", "alignf", "easymkl" or
+        "simplemkl".
+    lam : float, list of float or "auto"
+        The regularisation of the method, if it has one. A list is cross-validated. So is "auto",
+        except that a Program keeps its own penalty and a Method keeps a lam that it was given.
+    C : float, list of float or "auto"
+        The machine's parameter; for ridge, 1 / alpha. "auto" cross-validates 0.1 to 100 for an
+        SVM, and 0.01 to 10,000 for ridge.
     random_state : int, RandomState or None
-        Shuffles the folds, which are otherwise in order, and seeds the pair sample.
+        Shuffles the folds, which are otherwise in order, and seeds the samples.
     cv : int or splitter, default 5
-        Splits the points for "auto" and for calibration. The weights are relearned in each fold.
+        Splits the points for tuning and calibration. The weights are relearned in each fold.
     class_weight : dict, "balanced" or None
-        Scales C for each class, and the accuracy that "auto" maximises.
+        Scales C for each class, and the score that the tuning maximises.
     n_pairs : int, optional
         Learn TS-MKL weights on a sample of so many pairs.
     probability : bool, default False
         Offer `predict_proba`, calibrated by one temperature on held-out scores.
+    machine : {"ovo", "ovr", "ridge", "auto"}, optional
+        One-vs-one SVMs, one-vs-rest SVMs, kernel ridge on one-hot labels, or whichever of ridge
+        and "ovo" validates better. By default "ovo"; under ``method="auto"``, "auto".
+    scoring : str or scorer, optional
+        What the tuning maximises, as a name or from ``make_scorer``; by default accuracy.
+    n_landmarks : int, optional
+        Approximate both stages, in memory linear in n: learn the weights on sampled pairs, and
+        the machine on the Nyström features of so many random training points.
 
     Attributes
     ----------
@@ -63,42 +71,72 @@ class MKLClassifier(ClassifierMixin, StageOne):
     kernel_names_ : list of p str
     kernel_scale_ : float
         The factor that gives the combined kernel a mean diagonal of 1.
+    view_weights_ : dict from a view's name to float
+        Each view's share of sum_k abs(mu_k) trace(K_k). The shares sum to 1.
     solution_ : Solution or None
-        Stage one, for the TS-MKL methods.
+        Stage one, if the weights are the solution of one TS-MKL program.
+    solutions_ : dict from a name to a Solution
+        The solutions that "auto" averaged; empty for other methods.
     pairs_ : SpaceInfo
         What is known of the training pairs and their kernels, such as ``kappa``.
     gap_ : float or None
-        The method's duality gap, if it has one.
+        The method's duality gap, if it has one; the largest among ``solutions_``.
+    method_ : Method
+    machine_ : str
     lam_, C_ : float
-        The values in use; ``lam_`` is None for a method without one.
+        The choices in use; ``lam_`` is None for a method without one.
+    report_ : str
+        What was chosen, and why.
     cv_results_ : dict of lists, or None
-        The cross-validated accuracy of each choice.
+        The cross-validated score of each choice.
     classes_ : array of shape (n_classes,)
     support_ : array
-        The positions of the support vectors among the training points.
+        The positions of the support vectors, or of the landmarks, among the training points.
     """
 
     def __init__(
         self,
         kernels: KernelBank | Kernels = None,
         method: str | Program | Method = "l2",
-        lam: float | str = "auto",
-        C: float | str = "auto",
+        lam: float | Sequence[float] | str = "auto",
+        C: float | Sequence[float] | str = "auto",
         random_state: Any = None,
         *,
         cv: Any = 5,
         class_weight: Any = None,
         n_pairs: int | None = None,
         probability: bool = False,
+        machine: str | None = None,
+        scoring: Any = None,
+        n_landmarks: int | None = None,
     ) -> None:
-        super().__init__(
-            kernels, method, lam, C, random_state, cv=cv, class_weight=class_weight, n_pairs=n_pairs
-        )
+        self.kernels = kernels
+        self.method = method
+        self.lam = lam
+        self.C = C
+        self.random_state = random_state
+        self.cv = cv
+        self.class_weight = class_weight
+        self.n_pairs = n_pairs
         self.probability = probability
+        self.machine = machine
+        self.scoring = scoring
+        self.n_landmarks = n_landmarks
 
-    def fit(self, X: Data, y: Any) -> Self:
-        """Fit both stages on points X of shape (n, d), or a stack, with n labels y."""
-        return self._fit(*self._prepare(X, y))
+    def fit(self, X: Data, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit both stages.
+
+        Parameters
+        ----------
+        X : table of shape (n, d), Views, or a stack
+        y : n labels
+            Every value is a class, -1 too.
+        sample_weight : non-negative array of shape (n,), optional
+            Weighs each point in the machine and the tuning score, and each pair by the product.
+        groups : n labels, optional
+            A group stays in one fold, and the pairs within it are left out of stage one.
+        """
+        return self._fit(X, y, sample_weight, groups)
 
     def decision_function(self, X: Data) -> Floats:
         """Shape (m,) for two classes, positive for ``classes_[1]``; else (m, n_classes)."""
@@ -117,49 +155,3 @@ class MKLClassifier(ClassifierMixin, StageOne):
         if self._temperature is None:
             raise ValueError("This model was fitted with probability=False; fit it again.")
         return np.asarray(softmax(scores / self._temperature, axis=1))
-
-    def save(self, path: PathLike) -> None:
-        """Write the fitted model to one .npz file, atomically and without pickle; see `load`."""
-        check_is_fitted(self)
-        archive.write(self, path)
-
-    def _fit(self, training: Training, y: Any) -> Self:
-        K, choice = self._learn(training, y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        self._machine = Machine.fit(K, codes, self.C_, choice.task.sample_weight)
-        self._temperature = calibrate(choice) if self.probability else None
-        self.support_ = self._machine.support
-        return self
-
-    def _scores(self, X: Data) -> Floats:
-        self._check_new(X)
-        return np.vstack(
-            [self._machine.scores(K) for K in self._combination.blocks(X, self.support_)]
-        )
-
-
-def fit_prepared(classifier: MKLClassifier, training: Training, y: Any) -> MKLClassifier:
-    """Fit on kernels that are already computed, so that several classifiers can share them."""
-    return classifier._fit(training, y)
-
-
-def schema_of(classifier: MKLClassifier) -> Schema | None:
-    """The columns that a fitted model was trained on; None for a stack."""
-    return getattr(classifier._combination.basis, "schema", None)
-
-
-def load(path: PathLike) -> MKLClassifier:
-    """Read a model that `MKLClassifier.save` wrote. Nothing in the file is unpickled or run.
-
-    Parameters
-    ----------
-    path : str or path
-
-    Returns
-    -------
-    MKLClassifier
-    """
-    parameters, fitted = archive.read(path)
-    classifier = MKLClassifier(**parameters)
-    vars(classifier).update(fitted)
-    return classifier

@@ -1,66 +1,21 @@
-"""The learned kernel, and its named weights."""
+"""The learned kernel, between new points and the training points."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from mkl_cvx._typing import Data, Floats, Ints
+from mkl_cvx.errors import IndefiniteKernelWarning
 from mkl_cvx.execution import check_dense, spans
 from mkl_cvx.kernels.basis import DataBasis, StackBasis
-from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts
+from mkl_cvx.kernels.grams import ScaledGrams, Scaling, Shifts
+from mkl_cvx.kernels.grams.stacks import indefinite
 from mkl_cvx.learn.training import Training
 
-_BLOCK_ROWS = 1024
-_SHOWN = 15
-
-
-class Weights(np.ndarray[Any, np.dtype[np.float64]]):
-    """An array of shape (p,) that can also be indexed by kernel name.
-
-    Whatever is computed from it is a plain array.
-    """
-
-    names: list[str]
-
-    def __new__(cls, values: Floats, names: list[str]) -> "Weights":
-        weights = np.array(values, dtype=float).view(cls)
-        weights.names = list(names)
-        return weights
-
-    def __array_finalize__(self, source: Any) -> None:
-        self.names = []  # a copy may be reordered, so names do not follow it
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else np.asarray(array)
-
-    def __getitem__(self, key: Any) -> Any:
-        return self.to_dict()[key] if isinstance(key, str) else np.asarray(self)[key]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Weights, (np.asarray(self), self.names)
-
-    def copy(self, order: Any = "C") -> "Weights":
-        return Weights(self, self.names)
-
-    __deepcopy__ = __copy__ = copy
-
-    def to_dict(self) -> dict[str, float]:
-        """The weight of each kernel, by name."""
-        return dict(zip(self.names, self.tolist(), strict=True))
-
-    def __repr__(self) -> str:
-        if not self.names:
-            return repr(np.asarray(self))
-        used = sorted(
-            ((w, name) for name, w in self.to_dict().items() if w), key=lambda item: -item[0]
-        )
-        lines = [f"{len(used)} of {len(self)} kernels in use"]
-        lines += [f"  {w:<10.4g}  {name}" for w, name in used[:_SHOWN]]
-        return "\n".join(lines + [f"  and {len(used) - _SHOWN} smaller"] * (len(used) > _SHOWN))
-
-    __str__ = __repr__
+_BLOCK_VALUES = 2**24
+_PROBE_POINTS = 2000
 
 
 @dataclass(frozen=True)
@@ -89,17 +44,33 @@ class Combination:
     def blocks(self, X: Data, support: Ints) -> Iterator[Floats]:
         """Blocks of rows against the support vectors, each row up to a constant.
 
-        An SVM's coefficients sum to zero, so a new point's own offset cancels, and the other
-        training points are not needed; unless its norm is, for "diagonal".
+        A machine's coefficients sum to zero, so a new point's own offset cancels, and the other
+        training points are not needed; unless the points of a kernel are scaled unequally.
         """
         raw, right = self.basis.against(X), Shifts(self.shifts[:, :, support])
-        own = self.scaling.shifts(raw) if self.scaling.normalize == "diagonal" else None
-        for span in spans(raw.shape[0], _BLOCK_ROWS):
+        complete = raw.present is None and raw.present_columns is None
+        cancels = complete and self.scaling.normalize != "diagonal"
+        own, mu = self.scaling.shifts(raw), self.mu * self.scaling.trace_factor**2
+        for span in spans(raw.shape[0], max(1, _BLOCK_VALUES // max(1, len(support)))):
             rows = np.arange(span.start, span.stop)
-            left = (
-                self.scaling.table(np.zeros((len(self.mu), len(rows))), None)
-                if own is None
-                else own.at(rows)
-            )
-            part: Grams = raw.take(rows, support)
-            yield ScaledGrams(part, Shifts(left), right).combine(self.mu)
+            if cancels:
+                K = raw.take(rows, support).combine(mu)
+                K -= mu @ right.table[0]
+            else:
+                K = ScaledGrams(raw.take(rows, support), Shifts(own.at(rows)), right).combine(
+                    self.mu
+                )
+            yield K
+
+
+def warn_if_indefinite(training: Training, mu: Floats) -> None:
+    """Warn if a principal submatrix proves that sum_k mu_k K_k is indefinite."""
+    n = training.raw.shape[0]
+    points = np.arange(0, n, -(-n // _PROBE_POINTS))
+    if indefinite(training.part(points).combine(mu)[None])[0]:
+        warnings.warn(
+            "The signed weights make the combined kernel indefinite (not positive semi-definite), "
+            "so the machine's problem is not convex. Use nonneg=True, or a stronger penalty.",
+            IndefiniteKernelWarning,
+            stacklevel=5,
+        )

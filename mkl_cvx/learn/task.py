@@ -1,7 +1,8 @@
 """The interface between a method of learning kernel weights and everything else."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
@@ -9,19 +10,26 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
 from mkl_cvx._checks import vector
-from mkl_cvx._typing import Floats, Ints
+from mkl_cvx._typing import Floats
 from mkl_cvx.kspace.space import KSpace, Options, described
+from mkl_cvx.learn.outcomes import Outcomes
 from mkl_cvx.learn.training import Training
 from mkl_cvx.solvers import Solution
+
+Rows = Callable[[KSpace], KSpace]
 
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """Kernel weights of shape (p,), with any duality gap and stage-one solution."""
+    """Kernel weights of shape (p,), with any duality gap and stage-one solution.
+
+    Weights that mix the solutions of several programs list those by name in ``parts``.
+    """
 
     mu: Floats
     gap: float | None = None
     solution: Solution | None = None
+    parts: dict[str, Solution] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +39,19 @@ class Task:
     Attributes
     ----------
     C : float
-        The SVM's parameter.
+        The machine's parameter.
     start : Learned or None
         The result of the previous candidate on the same points, for a warm start.
     """
 
     _training: Training = field(repr=False)
+    _outcomes: Outcomes = field(repr=False)
     C: float = 1.0
     start: Learned | None = None
     _n_pairs: int | None = None
     _seed: int | None = None
+    # Solutions on these points, by name, for the mixtures that share them.
+    _solved: dict[str, Solution] = field(default_factory=dict, repr=False)
 
     @property
     def K(self) -> Floats:
@@ -50,14 +61,14 @@ class Task:
         return stack
 
     @property
-    def y(self) -> Ints:
-        """The classes as integers, shape (n,)."""
-        return self._training.y
+    def y(self) -> Any:
+        """The classes as integers, shape (n,); in regression the outputs, shape (n, n_outputs)."""
+        return self._outcomes.y
 
     @property
     def sample_weight(self) -> Floats:
-        """The class weight of each point, shape (n,)."""
-        return self._training.weights
+        """The sample weight of each point times its class weight, shape (n,)."""
+        return self._outcomes.weights
 
     @property
     def names(self) -> list[str]:
@@ -69,9 +80,28 @@ class Task:
         classes = np.unique(self.y)
         return np.where(self.y == classes[: 1 if len(classes) == 2 else None, None], 1.0, -1.0)
 
-    def space(self, **options: Unpack[Options]) -> KSpace:
-        """The pairs of the points, sampled if the estimator asks for it; see `KSpace`."""
-        space = described(KSpace(self._training.grams, self.y, **options), self._training.bank)
+    def space(self, rows: Rows | None = None, **options: Unpack[Options]) -> KSpace:
+        """The pairs of the points, under the estimator's sample weights, groups and ``n_pairs``.
+
+        Parameters
+        ----------
+        rows : function from a KSpace to another, optional
+            Applied before any sample is drawn.
+        **options
+            See `KSpace`.
+        """
+        outcomes, implied = self._outcomes, Options()
+        if outcomes.point_weights is not None:
+            implied["point_weights"] = outcomes.point_weights
+        if (groups := outcomes.groups) is not None:
+            implied["pair_weights"] = lambda i, j: 1.0 * (groups[i] != groups[j])
+        if outcomes.regression:
+            implied["targets"] = outcomes.targets()
+        labels = None if outcomes.regression else self.y
+        space = KSpace(self._training.grams, labels, **(implied | options))
+        space = described(space, self._training.bank)
+        if rows is not None and not isinstance(space := rows(space), KSpace):
+            raise TypeError(f"rows must return a KSpace, such as s.triplets(3); got {space!r}.")
         if self._n_pairs is None or self._n_pairs >= space.n_pairs:
             return space
         return space.sample(self._n_pairs, space.info.balanced, self._seed)
@@ -85,8 +115,9 @@ class Method(BaseEstimator, ABC):
     """
 
     uses_C: ClassVar[bool] = False
-    # Choose among the candidates at one C, and tune C for the winner alone.
-    _screens_first: ClassVar[bool] = False
+    # What is checked before any work: whether it reads task.K, and whether it needs classes.
+    _reads_stack: ClassVar[bool] = False
+    _needs_classes: ClassVar[bool] = False
 
     @abstractmethod
     def learn(self, task: Task) -> ArrayLike | Learned:
@@ -101,9 +132,7 @@ class Method(BaseEstimator, ABC):
         results: list[Learned] = []
         for candidate in candidates:
             start = results[-1] if results else task.start
-            results.append(
-                run(candidate, Task(task._training, task.C, start, task._n_pairs, task._seed))
-            )
+            results.append(run(candidate, replace(task, start=start)))
         return results
 
     def _with(self, **parameters: Any) -> "Method":
@@ -115,6 +144,12 @@ def run(method: Method, task: Task) -> Learned:
     """Learn, and check what the method returned."""
     result = method.learn(task)
     name, p = f"The weights from {type(method).__name__}", len(task.names)
-    if isinstance(result, Learned):
-        return Learned(vector(name, result.mu, p), result.gap, result.solution)
-    return Learned(vector(name, result, p))
+    if not isinstance(result, Learned):
+        return Learned(vector(name, result, p))
+    # A solution's signs are its program's affair.
+    return replace(result, mu=vector(name, result.mu, p, signed=result.solution is not None))
+
+
+def lam_of(method: Method) -> float | None:
+    """The strength of a configured method's regularisation, if it has one."""
+    return getattr(method, "lam", None)

@@ -1,15 +1,14 @@
-"""Training points with their kernels: computed once, and rescaled for each inner fold."""
+"""The kernels between the training points: computed once, and rescaled for each inner fold."""
 
-from collections.abc import Iterator
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from mkl_cvx._typing import Data, Floats, Ints
-from mkl_cvx.data.labels import class_codes
 from mkl_cvx.data.points import count_points
+from mkl_cvx.errors import TooLargeError
 from mkl_cvx.execution import DEFAULT_MEMORY, check_dense
 from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, fit_copy, is_precomputed
 from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts
@@ -20,29 +19,30 @@ STACK_BYTES = DEFAULT_MEMORY / 2
 
 @dataclass(frozen=True)
 class Training:
-    """Raw kernels between labelled points, with the statistics of exactly those points.
+    """Raw kernels between some points, with the statistics of exactly those points.
 
-    ``y`` numbers the classes in order of appearance, and ``weights`` holds the class weight of
-    each point. ``bank`` is fitted on the outermost training set.
+    ``X`` is the outermost training set, and ``bank`` is fitted on it.
     """
 
+    X: Data
     bank: KernelBank
     raw: Grams
     scaling: Scaling
     shifts: Shifts
-    y: Ints
-    weights: Floats
 
     @classmethod
-    def prepare(cls, kernels: KernelBank | Kernels, X: Data, y: Any) -> "Training":
-        """Fit a copy of the bank."""
-        bank = as_bank(kernels)
-        if not is_precomputed(bank):  # fail before computing the kernels
-            n = len(class_codes(y, count_points(X)))
-            check_dense((n, n))
+    def prepare(
+        cls, kernels: KernelBank | Kernels, X: Data, y: Sized, exact: bool = True
+    ) -> "Training":
+        """Fit a copy of the bank, after checking the size of y and of an ``exact`` machine."""
+        bank, n = as_bank(kernels), len(y)
+        if not is_precomputed(bank):
+            check_count(count_points(X), n)
+        if exact:
+            check_exact(n)
         bank, raw = fit_copy(bank, X, STACK_BYTES)
-        codes = class_codes(y, raw.shape[0])
-        return cls(bank, raw, bank.state_.scaling, bank.state_.shifts, codes, np.ones(len(codes)))
+        check_count(raw.shape[0], n)
+        return cls(X, bank, raw, bank.state_.scaling, bank.state_.shifts)
 
     @cached_property
     def grams(self) -> Grams:
@@ -54,18 +54,48 @@ class Training:
         raw = raw.stored(STACK_BYTES)
         return ScaledGrams(raw, self.scaling.shifts(raw), self.shifts).stored(STACK_BYTES)
 
-    def folds(self, splits: list[tuple[Ints, Ints]]) -> Iterator[tuple["Training", Grams, Ints]]:
-        """For each split: its training part, the kernels of the held-out points, and those."""
-        for train, held_out in splits:
-            raw = self.raw.take(train, train)
-            scaling, shifts = Scaling.fit(raw, self.scaling.center, self.scaling.normalize)
-            y, weights = self.y[train], self.weights[train]
-            part = replace(self, raw=raw, scaling=scaling, shifts=shifts, y=y, weights=weights)
-            yield part, part.scaled(self.raw.take(held_out, train)), held_out
+    def split(self, train: Ints, held_out: Ints) -> tuple["Training", Grams]:
+        """Some points with statistics of their own, and the kernels between others and them."""
+        raw = self.raw.take(train, train).stored(STACK_BYTES)
+        scaling, shifts = Scaling.fit(raw, self.scaling.center, self.scaling.normalize)
+        part = replace(self, raw=raw, scaling=scaling, shifts=shifts)
+        return part, part.scaled(self.raw.take(held_out, train))
 
-    def combined(self, mu: Floats) -> tuple[Floats, float]:
-        """The kernel sum_k mu_k K_k at a mean diagonal of 1, and the factor that took it there."""
-        K = self.grams.combine(mu)
-        size = np.abs(K.diagonal()).mean() or np.abs(K).max() or 1.0
-        K /= size
-        return K, float(1 / size)
+    def part(self, points: Ints) -> Grams:
+        """The centred and normalised kernels among some of the points."""
+        shifts = Shifts(self.shifts.at(points))
+        return ScaledGrams(self.raw.take(points, points), shifts, shifts)
+
+    def scale(self, mu: Floats) -> float:
+        """The factor that takes sum_k mu_k K_k to a mean diagonal of 1."""
+        size = np.abs(mu @ self._diagonals).mean() or np.abs(self.grams.combine(mu)).max()
+        return float(1 / (size or 1.0))
+
+    def view_shares(self, mu: Floats) -> dict[str, float]:
+        """Each view's share of sum_k |mu_k| trace(K_k)."""
+        sizes = np.abs(mu * self._diagonals.sum(axis=1))
+        sizes = sizes if sizes.any() else np.abs(mu)
+        return {view: float(sizes[k].sum() / sizes.sum()) for view, k in self.bank.groups_.items()}
+
+    @cached_property
+    def _diagonals(self) -> Floats:
+        return self.grams.diagonal(np.arange(self.raw.shape[0]))
+
+
+def check_count(n_points: int, n_outcomes: int) -> None:
+    """Require as many entries in y as there are points in X."""
+    if n_points != n_outcomes:
+        raise ValueError(
+            f"y must hold one entry for each of the {n_points} points, got {n_outcomes}."
+        )
+
+
+def check_exact(n: int) -> None:
+    """Refuse more points than an exact machine can hold the Gram matrix of."""
+    try:
+        check_dense((n, n))
+    except TooLargeError as error:
+        raise TooLargeError(
+            f"{error} Or set n_landmarks=1000, which approximates both stages in memory linear in "
+            "the number of points."
+        ) from None

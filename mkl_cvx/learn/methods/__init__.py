@@ -5,17 +5,30 @@ from collections.abc import Callable
 from mkl_cvx._checks import choice
 from mkl_cvx.learn.methods.align import Align
 from mkl_cvx.learn.methods.alignf import AlignF
+from mkl_cvx.learn.methods.auto import Auto
 from mkl_cvx.learn.methods.best import BestKernel
 from mkl_cvx.learn.methods.easymkl import EasyMKL
+from mkl_cvx.learn.methods.mixture import Mixture
 from mkl_cvx.learn.methods.one_stage import OneStage
 from mkl_cvx.learn.methods.two_stage import TwoStage
 from mkl_cvx.learn.methods.uniform import Uniform
 from mkl_cvx.learn.task import Method
 from mkl_cvx.model import Program
 
-__all__ = ["Align", "AlignF", "BestKernel", "EasyMKL", "OneStage", "TwoStage", "Uniform"]
+__all__ = [
+    "Align",
+    "AlignF",
+    "Auto",
+    "BestKernel",
+    "EasyMKL",
+    "Mixture",
+    "OneStage",
+    "TwoStage",
+    "Uniform",
+]
 
 NAMED: dict[str, Callable[[], Method]] = {
+    "auto": Auto,
     "l2": lambda: TwoStage("l2"),
     "l1": lambda: TwoStage("l1"),
     "weighted": lambda: TwoStage("l2", weighted=True),

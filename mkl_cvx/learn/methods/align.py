@@ -9,9 +9,11 @@ from mkl_cvx.learn.task import Method, Task
 class Align(Method):
     """mu_k proportional to <K_k, Y>_F / ||K_k||_F, with K_k centred, and 0 if that is negative.
 
-    Y_ij is 1 for the same class and 0 otherwise. This is "align" of Cortes, Mohri and
-    Rostamizadeh. The weights have unit L2 norm.
+    Y_ij is 1 for the same class and 0 otherwise; in regression, the product of the standardised
+    outputs. This is "align" of Cortes, Mohri and Rostamizadeh. The weights have unit L2 norm.
     """
+
+    _reads_stack = True
 
     def learn(self, task: Task) -> Floats:
         kernels, target = centered_problem(task)
@@ -26,7 +28,8 @@ def centered_problem(task: Task) -> tuple[Floats, Floats]:
     if not scaling.center or scaling.normalize == "diagonal":
         K = K - K.mean(axis=1, keepdims=True)
         K -= K.mean(axis=2, keepdims=True)
-    return K.reshape(len(K), -1), (task.y[:, None] == task.y).ravel().astype(float)
+    z = task._outcomes.embedding()
+    return K.reshape(len(K), -1), (z @ z.T).ravel()
 
 
 def unit(mu: Floats) -> Floats:

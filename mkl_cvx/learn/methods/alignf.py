@@ -15,6 +15,8 @@ class AlignF(Method):
     Cortes, Mohri and Rostamizadeh. The weights are v at unit L2 norm.
     """
 
+    _reads_stack = True
+
     def learn(self, task: Task) -> Floats:
         kernels, target = centered_problem(task)
         M = kernels @ kernels.T

@@ -1,16 +1,15 @@
 """The best single kernel."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from mkl_cvx._checks import integer
 from mkl_cvx._typing import Floats
+from mkl_cvx.learn.selection import Screening, Validation, middle
 from mkl_cvx.learn.task import Method, Task
 
 
-class BestKernel(Method):
-    """All weight on the one kernel whose SVM has the best cross-validated accuracy.
+class BestKernel(Screening):
+    """All weight on the one kernel whose machine has the best cross-validated score.
 
     If C is tuned too, the kernel is chosen at C = 1, and C is then tuned for it.
 
@@ -20,14 +19,19 @@ class BestKernel(Method):
         Take this kernel, and skip the choice.
     """
 
-    # libsvm is very slow on a useless kernel at a large C.
-    _screens_first: ClassVar[bool] = True
-
     def __init__(self, index: int | None = None) -> None:
         self.index = index
 
     def candidates(self, task: Task) -> list[Method]:
         return [BestKernel(k) for k in range(len(task.names))] if self.index is None else [self]
+
+    def screen(self, validation: Validation) -> tuple[list[Method], str]:
+        candidates, settings = self.candidates(validation.task), validation.settings
+        if min(len(candidates), len(settings)) == 1:
+            return candidates, ""
+        # libsvm is very slow on a useless kernel at a large C.
+        best = validation.table(candidates, [middle(settings)]).round(12).argmax()
+        return [candidates[best]], f"Kernel {validation.task.names[best]} validated best alone."
 
     def learn(self, task: Task) -> Floats:
         p = len(task.names)

@@ -4,7 +4,7 @@ import numpy as np
 
 from mkl_cvx._checks import number, positive
 from mkl_cvx._typing import Floats
-from mkl_cvx.learn.machine import fit_svc
+from mkl_cvx.learn.machines.exact import fit_svc
 from mkl_cvx.learn.task import Method, Task
 
 _GRID = (1.0, 0.9, 0.5, 0.1, 0.01)
@@ -22,6 +22,8 @@ class EasyMKL(Method):
     lam : float in (0, 1], optional
         Cross-validated by default.
     """
+
+    _reads_stack = _needs_classes = True
 
     def __init__(self, lam: float | None = None) -> None:
         self.lam = lam

@@ -1,13 +1,12 @@
 """One-stage MKL: the weights and the SVM are learned together."""
 
 import warnings
-from typing import ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from mkl_cvx._checks import integer, number, positive
-from mkl_cvx.learn.joint import JointProblem
+from mkl_cvx.learn.methods.svm_objective import SVMObjective
 from mkl_cvx.learn.task import Learned, Method, Task
 
 
@@ -28,7 +27,7 @@ class OneStage(Method):
     max_iter : int, default 500
     """
 
-    uses_C: ClassVar[bool] = True
+    uses_C = _reads_stack = _needs_classes = True
 
     def __init__(self, p: float = 1.0, tol: float = 0.01, max_iter: int = 500) -> None:
         self.p = p
@@ -37,7 +36,7 @@ class OneStage(Method):
 
     def learn(self, task: Task) -> Learned:
         p, tol, count = number("p", self.p, 1), positive("tol", self.tol), len(task.names)
-        problem = JointProblem(task, p, svm_tol=min(1e-5, tol / 1e3))
+        problem = SVMObjective(task, p, svm_tol=min(1e-5, tol / 1e3))
         start = task.start.mu if task.start and p == 1 else np.full(count, count ** (-1 / p))
         state = problem.at(start)
         for _ in range(integer("max_iter", self.max_iter)):

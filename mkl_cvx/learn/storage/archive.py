@@ -2,20 +2,22 @@
 
 import json
 import warnings
-import zipfile
-import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from mkl_cvx._files import PathLike, replacing
 from mkl_cvx._version import __version__
-from mkl_cvx.learn.combination import Weights
 from mkl_cvx.learn.storage.codec import Unstorable, decode, encode
+from mkl_cvx.learn.storage.members import read_members
+from mkl_cvx.learn.storage.migration import from_format_1
+from mkl_cvx.learn.weights import Weights
 
-FORMAT, VERSION = "mkl_cvx.MKLClassifier", 2
+CLASSIFIER, REGRESSOR, VERSION = "mkl_cvx.MKLClassifier", "mkl_cvx.MKLRegressor", 2
 
-# The keys of the file, and the attributes that they fill.
+# The keys under "fitted", and the attributes that they fill.
 _FITTED = {
     "combination": "_combination",
     "machine": "_machine",
@@ -31,27 +33,30 @@ _FITTED = {
     "cv_results": "cv_results_",
     "n_features": "n_features_in_",
 }
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    ValueError,
-    TypeError,
-    LookupError,
-    AttributeError,
-    NotImplementedError,
-)
+_SINCE_2 = {
+    "flat_output": "_flat_output",
+    "machine_name": "machine_",
+    "support": "support_",
+    "view_weights": "view_weights_",
+    "report": "report_",
+}
+# These say how the model was trained, and may hold a user's code; then they are null.
+_RECORDS = {"solution": "solution_", "solutions": "solutions_", "method": "method_"}
+# A model may lack these altogether.
+_OPTIONAL = ("classes_", "_flat_output", "n_features_in_", "feature_names_in_")
 
 
-def write(classifier: Any, path: PathLike) -> None:
-    """Save a fitted classifier."""
+def write(model: Any, path: PathLike) -> None:
+    """Save a fitted classifier or regressor."""
     arrays: dict[str, Any] = {}
-    document: dict[str, Any] = {"format": FORMAT, "version": VERSION, "written_by": __version__}
-    parameters = classifier.get_params(deep=False)
+    kind = REGRESSOR if is_regressor(model) else CLASSIFIER
+    document: dict[str, Any] = {"format": kind, "version": VERSION, "written_by": __version__}
+    parameters = model.get_params(deep=False)
     try:
-        kernels = encode(parameters.pop("kernels"), arrays)
+        document["parameters"] = {"kernels": encode(parameters.pop("kernels"), arrays)}
         document["fitted"] = {
-            key: encode(getattr(classifier, name, None), arrays) for key, name in _FITTED.items()
+            key: encode(getattr(model, name, None), arrays)
+            for key, name in (_FITTED | _SINCE_2).items()
         }
     except Unstorable as error:
         raise ValueError(
@@ -59,9 +64,7 @@ def write(classifier: Any, path: PathLike) -> None:
             "kernel, and its labels and categories must be numbers or text. Use built-in kernels "
             'or kernels="precomputed", or pickle the model yourself.'
         ) from None
-    document["parameters"] = {"kernels": kernels}
-    document["feature_names"] = encode(getattr(classifier, "feature_names_in_", None), arrays)
-    # These say how the model was trained. Predictions do not need them, so code is left out.
+    document["feature_names"] = encode(getattr(model, "feature_names_in_", None), arrays)
     for name, value in parameters.items():
         try:
             document["parameters"][name] = encode(value, arrays)
@@ -69,44 +72,59 @@ def write(classifier: Any, path: PathLike) -> None:
             message = f"The saved model predicts the same, but omits {name}, which holds {error}."
             warnings.warn(message, stacklevel=3)
             document["parameters"][name] = "not saved"
-    try:
-        document["solution"] = encode(classifier.solution_, arrays)
-    except Unstorable:
-        document["solution"] = None
+    for key, name in _RECORDS.items():
+        try:
+            document[key] = encode(getattr(model, name), arrays)
+        except Unstorable:
+            document[key] = None
     text = np.frombuffer(json.dumps(document, allow_nan=False).encode(), dtype=np.uint8)
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, model=text, **arrays)
 
 
-def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return a saved classifier's parameters and fitted attributes."""
+def read(path: PathLike, classes: Mapping[str, Any]) -> Any:
+    """Rebuild a saved model, as the class that ``classes`` gives for its format."""
     with open(path, "rb") as file:
         try:
-            if not zipfile.is_zipfile(file):
-                raise ValueError("it is not a complete .npz archive")
-            file.seek(0)
-            with np.load(file, allow_pickle=False) as arrays:
-                document = json.loads(bytes(arrays["model"])) if "model" in arrays else {}
-                if document.get("format") != FORMAT:
-                    raise ValueError("it holds something else")
-                if document["version"] <= VERSION:
-                    return _unpack(document, arrays)
-        except _DAMAGE as error:
+            arrays = read_members(file)
+            document = json.loads(arrays["model"].tobytes()) if "model" in arrays else {}
+            if document.get("format") not in classes:
+                raise ValueError("it holds something else")
+            if document["version"] <= VERSION:
+                return _rebuild(classes[document["format"]], document, arrays)
+        except Exception as error:  # damaged bytes can raise anything, in any parser
             raise ValueError(
                 f"{path} is not a saved mkl_cvx model, or is truncated or damaged ({error}). "
-                "Write it again with MKLClassifier.save."
-            ) from None
+                "Write it again with the model's save method."
+            ) from error
     raise ValueError(
         f"{path} has format version {document['version']}, which is newer than the version "
         f"{VERSION} that mkl_cvx {__version__} reads. Upgrade mkl_cvx."
     )
 
 
-def _unpack(document: dict[str, Any], arrays: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    fitted = {name: decode(document["fitted"][key], arrays) for key, name in _FITTED.items()}
+def _rebuild(cls: Any, document: dict[str, Any], arrays: dict[str, Any]) -> Any:
+    def decoded(part: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+        return {name: decode(part[key], arrays) for key, name in names.items()}
+
+    model = cls(**{name: decode(value, arrays) for name, value in document["parameters"].items()})
+    fitted = decoded(document["fitted"], _FITTED)
+    fitted |= decoded(document, {"solution": "solution_", "feature_names": "feature_names_in_"})
+    _check_shapes(fitted["_combination"], fitted["_machine"])
+    if document["version"] == 1:
+        fitted |= from_format_1(fitted)
+    else:
+        fitted |= decoded(document["fitted"], _SINCE_2) | decoded(document, _RECORDS)
     fitted["kernel_weights_"] = Weights(fitted["kernel_weights_"], fitted["kernel_names_"])
-    fitted["solution_"] = decode(document["solution"], arrays)
-    fitted["support_"] = fitted["_machine"].support
-    if document["feature_names"] is not None:
-        fitted["feature_names_in_"] = decode(document["feature_names"], arrays)
-    return {name: decode(value, arrays) for name, value in document["parameters"].items()}, fitted
+    vars(model).update({k: v for k, v in fitted.items() if v is not None or k not in _OPTIONAL})
+    return model
+
+
+def _check_shapes(kernel: Any, machine: Any) -> None:
+    _, p, n = kernel.shifts.shape
+    if (
+        kernel.mu.shape != (p,)
+        or machine.coefficients.shape != (len(machine.support), len(machine.intercepts))
+        or not ((machine.support >= 0) & (machine.support < n)).all()
+    ):
+        raise ValueError("its arrays do not fit together")

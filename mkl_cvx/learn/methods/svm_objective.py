@@ -7,25 +7,25 @@ import numpy as np
 from scipy.optimize import minimize
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.learn.machine import fit_svc
+from mkl_cvx.learn.machines.exact import fit_svc
 from mkl_cvx.learn.task import Task
 from mkl_cvx.solvers.core.qp import nonnegative_qp
 
 
 @dataclass(frozen=True)
-class State:
-    """The SVMs at some weights. For class c, signed[c] is Y alpha and pulls[c, k] K_k Y alpha."""
+class Iterate:
+    """The SVMs at some weights. For class c, signed[c] is Y alpha and values[c, k] K_k Y alpha."""
 
     mu: Floats
     kernel: Floats
     signed: Floats
-    pulls: Floats
+    values: Floats
     squares: Floats
     dual: float
     primal: float
 
 
-class JointProblem:
+class SVMObjective:
     """Every SVM that is solved also raises ``lower``, the bound on the least J."""
 
     def __init__(self, task: Task, p: float, svm_tol: float) -> None:
@@ -34,24 +34,24 @@ class JointProblem:
         self.lower = -np.inf
         self._recent: deque[tuple[Floats, Floats]] = deque(maxlen=30)
 
-    def gap(self, state: State) -> float:
+    def gap(self, state: Iterate) -> float:
         return max(0.0, float(1 - self.lower / state.primal))
 
-    def at(self, mu: Floats) -> State:
+    def at(self, mu: Floats) -> Iterate:
         C, weights, kernel = self.task.C, self.task.sample_weight, np.tensordot(mu, self.K, 1)
         signed, hinge = np.zeros(self.labels.shape), 0.0
         for y, row in zip(self.labels, signed, strict=True):
             svc = fit_svc(kernel, y, C, weights, self.svm_tol)
             row[svc.support_] = svc.dual_coef_[0]
             hinge += weights @ np.maximum(1 - y * (kernel @ row + svc.intercept_), 0)
-        pulls = np.array([self.K @ row for row in signed])
-        squares = np.einsum("ckn,cn->k", pulls, signed)
+        values = np.array([self.K @ row for row in signed])
+        squares = np.einsum("ckn,cn->k", values, signed)
         half, total = float(mu @ squares) / 2, float(np.abs(signed).sum())
         self._bound(total, squares)
-        self._recent.append((signed, pulls))
-        return State(mu, kernel, signed, pulls, squares, total - half, half + C * hinge)
+        self._recent.append((signed, values))
+        return Iterate(mu, kernel, signed, values, squares, total - half, half + C * hinge)
 
-    def step(self, state: State) -> State | None:
+    def step(self, state: Iterate) -> Iterate | None:
         """Better weights; None if none are found."""
         if self.p == 1:
             return self._newton(state)
@@ -63,10 +63,10 @@ class JointProblem:
 
         At a corner of J, as low-rank kernels make, alpha is not unique and no one alpha is tight.
         """
-        signed, pulls = map(np.array, zip(*self._recent, strict=True))
+        signed, values = map(np.array, zip(*self._recent, strict=True))
         totals, m = np.abs(signed).sum(axis=(1, 2)), len(signed)
         unit = totals.max()
-        Q = np.einsum("ickn,jcn->kij", pulls, signed, optimize=True)
+        Q = np.einsum("ickn,jcn->kij", values, signed, optimize=True)
         # The variables are the shares, and then the largest q_k.
         found = minimize(
             lambda v: v[m] / 2 - totals @ v[:m] / unit,
@@ -90,7 +90,7 @@ class JointProblem:
             total - top * float(np.linalg.norm(np.maximum(squares, 0) / top, dual_p)) / 2,
         )
 
-    def _newton(self, state: State) -> State | None:
+    def _newton(self, state: Iterate) -> Iterate | None:
         """A damped Newton step on the simplex, over the kernels in use and the keenest others."""
         mu, slopes = state.mu, -state.squares / 2
         chosen = np.union1d(np.flatnonzero(mu), np.argsort(slopes)[:20])
@@ -107,16 +107,16 @@ class JointProblem:
                 return following
         return None
 
-    def _hessian(self, state: State, chosen: Ints) -> Floats:
+    def _hessian(self, state: Iterate, chosen: Ints) -> Floats:
         """Only the multipliers strictly inside their box respond to mu, and they keep their sum."""
         H, limit = np.zeros((len(chosen), len(chosen))), self.task.C * self.task.sample_weight
-        for signed, pulls in zip(state.signed, state.pulls, strict=True):
+        for signed, values in zip(state.signed, state.values, strict=True):
             free = np.flatnonzero((signed != 0) & (np.abs(signed) < limit * (1 - 1e-9)))
             if len(free) > 1:
                 inner = state.kernel[np.ix_(free, free)]
                 inner = inner - inner.mean(axis=0)
-                values, vectors = np.linalg.eigh(inner - inner.mean(axis=1, keepdims=True))
-                keep = values > 1e-9 * abs(values[-1])
-                root = pulls[np.ix_(chosen, free)] @ (vectors[:, keep] / np.sqrt(values[keep]))
+                spectrum, vectors = np.linalg.eigh(inner - inner.mean(axis=1, keepdims=True))
+                keep = spectrum > 1e-9 * abs(spectrum[-1])
+                root = values[np.ix_(chosen, free)] @ (vectors[:, keep] / np.sqrt(spectrum[keep]))
                 H += root @ root.T
         return H

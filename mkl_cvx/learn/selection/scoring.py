@@ -1,0 +1,84 @@
+"""How good a machine's scores are on held-out points."""
+
+import inspect
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.learn.machines import fit_temperature
+from mkl_cvx.learn.outcomes import Outcomes
+
+
+class Scorer:
+    """A scikit-learn scorer; by default accuracy, or R^2 against the variance of all points."""
+
+    def __init__(self, scoring: Any, outcomes: Outcomes) -> None:
+        self.outcomes, self.scorer = outcomes, get_scorer(scoring)
+        default = "R^2" if outcomes.regression else "accuracy"
+        self.name = default if scoring is None else scoring if isinstance(scoring, str) else "score"
+        # What a fold without a kernel is worth.
+        self.worst = 0.0 if scoring is None else -np.inf
+        self._spread = outcomes.spread() if outcomes.regression else None
+
+    def __call__(self, points: Ints, scores: Floats) -> float:
+        """The score of some points, from a column for each class code or output."""
+        truth = self.outcomes[points]
+        if self.scorer is not None:
+            return self._ask_scorer(truth, scores)
+        if truth.regression:
+            return 1 - float(np.average(self.squared_errors(points, scores), weights=truth.weights))
+        return float(np.average(scores.argmax(axis=1) == truth.y, weights=truth.weights))
+
+    def squared_errors(self, points: Ints, scores: Floats) -> Floats:
+        """For each point, against its one-hot class or in units of each output's spread."""
+        truth = self.outcomes[points]
+        if truth.regression:
+            return np.asarray((((scores - truth.y) / self._spread) ** 2).mean(axis=1))
+        return np.asarray(((scores - truth.embedding()) ** 2).sum(axis=1))
+
+    def _ask_scorer(self, truth: Outcomes, scores: Floats) -> float:
+        model: BaseEstimator
+        if truth.regression:
+            model = _HeldOutRegressor()
+            y, scores = (a[:, 0] if a.shape[1] == 1 else a for a in (truth.y, scores))
+        else:
+            if truth.labels.dtype.kind == "f" and (truth.labels % 1).any():
+                # The metrics would take fractions for a regression's outputs.
+                truth = replace(truth, labels=truth.labels.argsort().argsort())
+            model, y = _HeldOutClassifier(truth), truth.labels[truth.y]
+        weighs = (
+            np.ptp(truth.weights) and "sample_weight" in inspect.signature(self.scorer).parameters
+        )
+        options = {"sample_weight": truth.weights} if weighs else {}
+        return float(self.scorer(model, scores, y, **options))
+
+
+class _HeldOutRegressor(RegressorMixin, BaseEstimator):
+    """A scorer wants an estimator; this one's X is the predictions."""
+
+    def predict(self, X: Floats) -> Floats:
+        return X
+
+
+class _HeldOutClassifier(ClassifierMixin, BaseEstimator):
+    """A scorer wants an estimator; this one's X is the scores, a column for each class code."""
+
+    def __init__(self, truth: Outcomes) -> None:
+        self.truth, self._order = truth, np.argsort(truth.labels)
+        self.classes_ = truth.labels[self._order]
+
+    def predict(self, X: Floats) -> Any:
+        return self.truth.labels[X.argmax(axis=1)]
+
+    def decision_function(self, X: Floats) -> Floats:
+        scores = X[:, self._order]
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Floats) -> Floats:
+        temperature = fit_temperature(X, self.truth.y, self.truth.weights)
+        return np.asarray(softmax(X[:, self._order] / temperature, axis=1))
