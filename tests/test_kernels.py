@@ -8,7 +8,7 @@ from sklearn.preprocessing import KernelCenterer, StandardScaler
 import mkl_cvx as mkl
 from mkl_cvx import kernels as k
 from mkl_cvx.errors import IndefiniteKernelWarning, TooLargeError
-from mkl_cvx.kernels.functions import tile
+from mkl_cvx.kernels.functions import measures
 from mkl_cvx.kernels.grams import base as grams
 
 RNG = np.random.default_rng(0)
@@ -99,9 +99,9 @@ def test_a_constant_kernel_becomes_zero_and_not_noise(normalize):
 
 
 def test_kernels_on_the_same_columns_share_distances(monkeypatch):
-    calls, measure = [], tile._squared_distance
-    monkeypatch.setattr(tile, "_squared_distance", lambda *a: calls.append(1) or measure(*a))
-    raw(k.rbf_grid() + k.rbf_grid(columns=[0])).fit_transform(X)
+    calls, measure = [], measures.squared_distance
+    monkeypatch.setattr(measures, "squared_distance", lambda *a: calls.append(1) or measure(*a))
+    raw(k.rbf_grid() + k.rbf_grid(columns=[0, 1])).fit_transform(X)
     assert len(calls) == 2
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from mkl_cvx._typing import Data
 from mkl_cvx.data.points import count_points, take_points
@@ -43,6 +44,7 @@ def on_points(function: Callable[[Any], Any], X: Data, vectorized: bool | None =
 def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         with np.errstate(all="ignore"):
-            return np.asarray(function(*arguments), dtype=float)
+            values = function(*arguments)
+            return np.asarray(values.toarray() if issparse(values) else values, dtype=float)
     except Exception:  # a real fault is raised again when the function is put to use
         return None

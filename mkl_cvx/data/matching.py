@@ -17,7 +17,8 @@ def is_numbering(labels: Any, others: Any = None) -> bool:
     """
     if labels is None:
         return True
-    if not (isinstance(labels, pd.RangeIndex) and labels.equals(pd.RangeIndex(len(labels)))):
+    default = isinstance(labels, pd.RangeIndex) and labels.name is None
+    if not (default and labels.equals(pd.RangeIndex(len(labels)))):
         return False
     return others is None or not pd.Index(others).isin(labels).all()
 
@@ -45,6 +46,35 @@ def locate(wanted: Any, labels: Any, owner: str, remedy: str) -> Ints:
 def as_text(labels: Any) -> Any:
     """Labels as text. A file's header gives text where its first column gives numbers."""
     return pd.Index([str(label) for label in labels], dtype=object)
+
+
+def common_index(labels: Mapping[str, Any], given: Any, union: bool) -> Any:
+    """The points' labels: those given, or the first labelled view's and, if ``union``, the rest."""
+    if given is not None:
+        if isinstance(given, str | set) or not hasattr(given, "__len__"):
+            raise TypeError(f"index must be a sequence with a label for each point, got {given!r}.")
+        require_distinct(
+            index := given if isinstance(given, pd.Index) else pd.Index(given), "index"
+        )
+        return index
+    named = [index for index in labels.values() if not is_numbering(index)]
+    if not named:
+        return None
+    every = named[0].append(named[1:]).unique()
+    matched = {name: index for name, index in labels.items() if not is_numbering(index, every)}
+    first, *others = matched.values()
+    index = first.append(others).unique() if union else first.unique()
+    # Views without labels can only be in an order that is beyond doubt.
+    orders = (index.get_indexer(other) for other in others)
+    if len(matched) < len(labels) and any(
+        (np.diff(order[order >= 0]) < 0).any() for order in orders
+    ):
+        raise ValueError(
+            f"The views {listing(matched)} are in different orders, so the order of "
+            f"{listing(name for name in labels if name not in matched)}, without labels, is "
+            "unknown. Give it as index=."
+        )
+    return index
 
 
 def check_index(X: Any, y: Any, name: str = "y") -> None:

@@ -1,46 +1,96 @@
-"""Turn a user's X into the points that kernels read."""
+"""Turn a table into the points that kernels read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from numbers import Integral, Number
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy.sparse import csr_array, issparse
 
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Data, Floats, Index
+from mkl_cvx.data.tables import as_floats, as_table, column_kinds, plain_numbers
 
 Column: TypeAlias = int | str
 Columns: TypeAlias = Column | Sequence[Column] | slice | None
-
-_NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+Positions: TypeAlias = tuple[int, ...] | range
 
 
 @dataclass(frozen=True)
 class Points:
-    """Points as an (n, d) float matrix, with the original cells if some are not numbers.
+    """Points as an (n, d) float matrix, dense or CSR, with the cells if some are not numbers.
 
     A categorical column holds codes in ``numbers``; a column of other objects holds zeros.
+    ``units`` holds the mean and scale of each column, if they were standardised.
     """
 
-    numbers: Floats
+    numbers: Any
     cells: Any = None
+    units: tuple[Floats, Floats] | None = None
+    _taken_from: "tuple[Points, Index] | None" = field(default=None, repr=False)
+    _features: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return int(self.numbers.shape[0])
 
     def __getitem__(self, index: Index) -> "Points":
-        return Points(self.numbers[index], None if self.cells is None else self.cells[index])
+        cells = None if self.cells is None else self.cells[index]
+        return Points(self.numbers[index], cells, self.units, (self, index))
+
+    @property
+    def width(self) -> int:
+        """About how many values a point takes; a string or an object counts as a thousand."""
+        stored = self.numbers.size // max(len(self), 1)
+        return int(stored + (1 if self.cells is None else 1000))
+
+    def columns(self, positions: Positions) -> Any:
+        """Some columns of ``numbers``, not to be written to."""
+        if positions == range(self.numbers.shape[1]):
+            return self.numbers
+        return self.numbers[:, list(positions)]
+
+    def as_given(self, positions: Positions) -> Any:
+        """Some columns as they were before standardising, with their zeros exact."""
+        values = self.columns(positions)
+        if self.units is None:
+            return values
+        mean, scale = (unit[list(positions)] for unit in self.units)
+        return np.where(values == -mean / scale, 0.0, values * scale + mean)
+
+    def features(self, key: Hashable, make: "Callable[[Points], Any]") -> Any:
+        """The rows of ``make(points)``, made once for a whole set and sliced for its parts."""
+        if self._taken_from is not None:
+            whole, index = self._taken_from
+            return whole.features(key, make)[index]
+        if key not in self._features:
+            self._features[key] = make(self)
+        return self._features[key]
+
+    def keys(self) -> list[Hashable]:
+        """A value for each point, the same for points that are equal but for their objects."""
+        if not issparse(self.numbers):
+            return list(map(bytes, self.numbers))
+        parts = (self.numbers.indices.astype(np.intp), self.numbers.data)
+        columns, values = (np.split(part, self.numbers.indptr[1:-1]) for part in parts)
+        return list(zip(map(bytes, columns), map(bytes, values), strict=True))
+
+    def kept(self, cells: Collection[int] | None) -> "Points":
+        """What a model keeps: the numbers, and the cells of some columns."""
+        if self.cells is None or not cells:
+            return Points(self.numbers, None, self.units)
+        wanted = np.isin(np.arange(self.cells.shape[1]), list(cells))
+        return Points(self.numbers, np.where(wanted, self.cells, np.array(None)), self.units)
 
 
 @dataclass(frozen=True)
 class Schema:
     """What the training data taught about its columns.
 
-    ``kinds`` holds "number", "category" or "object" for each column. ``flat`` is set when X was
-    a sequence of objects and not a table.
+    ``kinds`` holds "number", "category", "date" or "object" for each column. ``flat`` is set when
+    X was a sequence of objects and not a table, and ``sparse`` when its points are kept as CSR.
     """
 
     names: list[Any] | None
@@ -49,68 +99,82 @@ class Schema:
     flat: bool
     mean: Floats
     scale: Floats
+    sparse: bool = False
 
     @classmethod
-    def fit(cls, X: Data, standardize: bool = False) -> tuple["Schema", Points]:
-        """Learn the columns of X, and return its points too."""
-        table, flat = _as_table(X)
+    def fit(
+        cls, X: Data, standardize: bool = False, sparse: bool = False
+    ) -> tuple["Schema", Points]:
+        """Learn the columns of X, and return its points too. Sparse points are not standardised."""
+        table, flat = (X, False) if sparse else as_table(X)
         d = table.shape[1]
         named = isinstance(X, pd.DataFrame)
         if named and table.columns.has_duplicates:
             twice = table.columns[table.columns.duplicated()]
             raise ValueError(f"X has several columns named {listing(twice)}; rename them.")
-        kinds = [_kind(column) for _, column in table.items()]
+        kinds = ["number"] * d if sparse else column_kinds(table)
         categories: list[list[Any]] = [
             table.iloc[:, k].dropna().drop_duplicates().tolist() if kind == "category" else []
             for k, kind in enumerate(kinds)
         ]
         names = table.columns.tolist() if named else None
-        schema = cls(names, kinds, categories, flat, np.zeros(d), np.ones(d))
-        points = schema._read(table)
-        if standardize:
+        schema = cls(names, kinds, categories, flat, np.zeros(d), np.ones(d), sparse)
+        points = schema._read(table, range(d))
+        if standardize and not sparse:
             numeric = np.array(kinds) == "number"
             mean, spread = points.numbers.mean(axis=0), points.numbers.std(axis=0)
             varies = numeric & (spread > 1e-13 * np.abs(mean))
             schema = replace(schema, mean=mean * numeric, scale=np.where(varies, spread, 1.0))
-            points = schema._standardized(points)
-        return schema, points
+        return schema, schema._standardized(points)
 
-    def encode(self, X: Data) -> Points:
-        """Read new points as the training points were read, matching named columns by name."""
-        table, _ = _as_table(X, self.flat)
+    def encode(self, X: Data, needed: Collection[int] | None = None) -> Points:
+        """Read new points as the training points were read.
+
+        Named columns are matched by name, and then only the ``needed`` positions are read.
+        """
+        table = X if issparse(X) and self.sparse else as_table(X, self.flat)[0]
+        positions: Sequence[int] = range(len(self.kinds))
         if self.names is not None and isinstance(X, pd.DataFrame):
-            if missing := [name for name in self.names if name not in table.columns]:
+            positions = positions if needed is None or self.sparse else sorted(needed)
+            names = [self.names[k] for k in positions]
+            if missing := [name for name in names if name not in table.columns]:
                 raise ValueError(f"X lacks the training columns {listing(missing)}; add them.")
-            table = table[self.names]
-        if table.shape[1] != len(self.kinds):
+            table = table[names]
+        if table.shape[1] != len(positions):
             raise ValueError(
-                f"X has {table.shape[1]} features, but the training data had {len(self.kinds)}; "
+                f"X has {table.shape[1]} features, but the training data had {len(positions)}; "
                 "pass the same columns."
             )
-        return self._standardized(self._read(table))
+        return self._standardized(self._read(table, positions))
 
-    def positions(self, columns: Columns, owner: str) -> tuple[int, ...]:
+    def positions(self, columns: Columns, owner: str) -> Positions:
         """Resolve positions and names to positions."""
         every = range(len(self.kinds))
-        if columns is None or isinstance(columns, slice):
-            found = list(every[columns or slice(None)])
+        if columns is None:
+            return every
+        if isinstance(columns, slice):
+            found = tuple(every[columns])
         else:
             wanted = [columns] if isinstance(columns, int | str) else columns
-            found = [self._position(column, owner) for column in wanted]
+            found = tuple([self._position(column, owner) for column in wanted])
         if not found:
             raise ValueError(f"Kernel {owner} selects no column; give it at least one.")
-        return tuple(found)
+        return found
 
     def label(self, position: int) -> Any:
         """The name of a column, or its position if it has none."""
         return position if self.names is None else self.names[position]
 
+    @cached_property
+    def _by_name(self) -> dict[Any, int]:
+        return {name: k for k, name in enumerate(self.names or [])}
+
     def _position(self, column: Column, owner: str) -> int:
         d = len(self.kinds)
-        if isinstance(column, Integral) and -d <= int(column) < d:
+        if isinstance(column, int | Integral) and -d <= int(column) < d:
             return int(column) % d
-        if isinstance(column, str) and self.names is not None and column in self.names:
-            return self.names.index(column)
+        if isinstance(column, str) and column in self._by_name:
+            return self._by_name[column]
         known = f"{d} unnamed columns" if self.names is None else f"columns {listing(self.names)}"
         raise ValueError(
             f"Kernel {owner} asks for column {column!r}, but X has {known}. "
@@ -118,27 +182,60 @@ class Schema:
         )
 
     def _standardized(self, points: Points) -> Points:
-        return Points((points.numbers - self.mean) / self.scale, points.cells)
+        if not self.mean.any() and (self.scale == 1).all():
+            return points
+        numbers = points.numbers  # which _read made, so it is ours to change
+        numbers -= self.mean
+        numbers /= self.scale
+        return Points(numbers, points.cells, (self.mean, self.scale))
 
-    def _read(self, table: Any) -> Points:
-        numbers = np.zeros(table.shape)
-        bad = table.isna().to_numpy(copy=True)
-        for k, (kind, (_, column)) in enumerate(zip(self.kinds, table.items(), strict=True)):
-            if kind == "number":
-                numbers[:, k] = _floats(column, self.label(k))
-            elif kind == "category":
+    def _read(self, table: Any, positions: Sequence[int]) -> Points:
+        """Read a table whose columns are the training columns at some positions."""
+        if self.sparse:
+            return self._read_sparse(table)
+        where = np.array(positions, dtype=np.intp)
+        numbers = np.zeros((len(table), len(self.kinds)))
+        numeric = np.array([self.kinds[k] == "number" for k in positions])
+        plain = numeric & plain_numbers(table)
+        if plain.all() and len(where) == len(self.kinds):
+            numbers[...] = table.to_numpy()
+        else:
+            numbers[:, where[plain]] = table.loc[:, plain].to_numpy(dtype=float)
+        for t in np.flatnonzero(~plain):
+            k, column = positions[t], table.iloc[:, t]
+            if numeric[t]:
+                numbers[:, k] = as_floats(column, self.label(k))
+            elif self.kinds[k] == "category":
                 # Unseen categories get codes of their own, so they match no training point.
-                cells = pd.Series([*self.categories[k], *column], dtype=object)
-                numbers[:, k] = cells.factorize()[0][len(self.categories[k]) :]
-        bad |= ~np.isfinite(numbers)
-        if bad.any():
-            row, k = map(int, np.argwhere(bad)[0])
-            raise ValueError(
-                f"X contains NaN or infinity at row {row}, column {self.label(k)!r}; "
-                "drop or impute the missing and infinite values."
-            )
-        all_numbers = set(self.kinds) == {"number"}
-        return Points(numbers, None if all_numbers else table.to_numpy(dtype=object, copy=True))
+                known = pd.Series([*self.categories[k], *column], dtype=object)
+                numbers[:, k] = known.factorize()[0][len(self.categories[k]) :]
+            numbers[column.isna().to_numpy(), k] = np.nan
+        if not (finite := np.isfinite(numbers)).all():
+            self._refuse(*np.argwhere(~finite)[0])
+        if numeric.all():
+            return Points(numbers)
+        cells = np.empty(numbers.shape, dtype=object)
+        cells[:, where] = table.to_numpy(dtype=object)
+        return Points(numbers, cells)
+
+    def _read_sparse(self, table: Any) -> Points:
+        if isinstance(table, pd.DataFrame):
+            table = table.sparse.to_coo() if hasattr(table, "sparse") else table.to_numpy(float)
+        if table.dtype.kind == "c":
+            raise ValueError("Complex data not supported; split X into real and imaginary columns.")
+        numbers = csr_array(table, dtype=float, copy=True)
+        numbers.sum_duplicates()
+        numbers.eliminate_zeros()
+        if len(bad := np.flatnonzero(~np.isfinite(numbers.data))):
+            row = np.searchsorted(numbers.indptr, bad[0], side="right") - 1
+            self._refuse(row, numbers.indices[bad[0]])
+        return Points(numbers)
+
+    def _refuse(self, row: Any, position: Any) -> None:
+        raise ValueError(
+            f"X contains NaN or infinity at row {row}, column {self.label(int(position))!r}; "
+            "drop or impute the missing, masked and infinite values."
+        )
 
 
 def by_position(X: Data) -> Any:
@@ -149,66 +246,11 @@ def by_position(X: Data) -> Any:
 def count_points(X: Data) -> int:
     """The number of points in X."""
     shape = getattr(X, "shape", ())
-    return int(shape[0]) if shape and all(shape) else len(_as_table(X)[0])
+    return int(shape[0]) if shape and all(shape) else len(as_table(X)[0])
 
 
 def take_points(X: Data, index: Index | int) -> Data:
     """Some points of X by position, in the form that X has; or, for an int, that point itself."""
-    if isinstance(X, list | tuple) and not isinstance(index, int | slice):
+    if isinstance(X, list | tuple) and not isinstance(index, int | np.integer | slice):
         return [X[i] for i in np.arange(len(X))[index]]
-    return by_position(sparse.csr_array(X) if sparse.issparse(X) else X)[index]
-
-
-def _as_table(X: Data, flat: bool = False) -> tuple[Any, bool]:
-    """Return X as a DataFrame, and whether X was a sequence of objects."""
-    if sparse.issparse(X):
-        raise TypeError("X is a sparse matrix, but kernels need dense data; pass X.toarray().")
-    if not isinstance(X, pd.DataFrame):
-        array = _objects(X) if flat else _as_array(X)
-        flat = array.ndim == 1 and array.size > 0 and not isinstance(array[0], Number)
-        if array.ndim != 2 and not flat:
-            remedy = "Reshape your data with X.reshape(-1, 1) if it has one feature."
-            if array.ndim == 3:
-                remedy = 'For Gram matrices use KSpace.from_grams, or kernels="precomputed".'
-            raise ValueError(f"X must have shape (n, d), got {array.shape}. {remedy}")
-        X = pd.DataFrame(array, dtype=array.dtype, copy=False)
-    if X.size == 0:
-        what = "sample(s)" if len(X) == 0 else "feature(s)"
-        raise ValueError(f"X has 0 {what} (shape={X.shape}) while a minimum of 1 is required.")
-    if any(dtype.kind == "c" for dtype in X.dtypes):
-        raise ValueError("Complex data not supported; split X into real and imaginary columns.")
-    return X, flat
-
-
-def _as_array(X: Data) -> Any:
-    try:
-        array = np.asarray(X)
-    except ValueError:  # rows of unequal length are objects for a callable kernel
-        return _objects(X)
-    # NumPy turns every cell into text if one is, so take such cells from the original.
-    return np.array(X, dtype=object) if array.dtype.kind in "US" else array
-
-
-def _objects(X: Data) -> Any:
-    return np.fromiter(X, dtype=object, count=len(X))
-
-
-def _kind(column: Any) -> str:
-    found = pd.api.types.infer_dtype(column)
-    if found in ("string", "categorical"):
-        return "category"
-    # A stray word among numbers leaves the column numeric, so that reading it names the word.
-    if found in _NUMERIC or any(isinstance(cell, Number) for cell in column.dropna()):
-        return "number"
-    return "object"
-
-
-def _floats(column: Any, label: Any) -> Any:
-    try:
-        return column.to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        row = next(i for i, cell in enumerate(column) if not isinstance(cell, Number))
-        raise type(error)(
-            f"X has {column.iloc[row]!r} at row {row} of the numeric column {label!r} ({error}). "
-            "Correct the cell, or train with the column as dtype 'category'."
-        ) from None
+    return by_position(csr_array(X) if issparse(X) else X)[index]

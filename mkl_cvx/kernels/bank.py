@@ -1,7 +1,8 @@
 """The bank: a list of kernels with the statistics of the training data."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Self
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -9,22 +10,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from mkl_cvx._checks import choice
 from mkl_cvx._typing import Data, Floats
+from mkl_cvx.data.view_points import fit_schema
+from mkl_cvx.data.views import Views
 from mkl_cvx.execution import DEFAULT_MEMORY, Resources
 from mkl_cvx.kernels.basis import DataBasis, StackBasis
-from mkl_cvx.kernels.functions.base import Kernel
-from mkl_cvx.kernels.grams import Grams, StoredGrams
+from mkl_cvx.kernels.functions.algebra import Kernel
+from mkl_cvx.kernels.functions.given import FromDistances, Precomputed
+from mkl_cvx.kernels.grams import Grams
 from mkl_cvx.kernels.grams.scaling import Scaling
-from mkl_cvx.kernels.grams.stacks import (
-    check_symmetric,
-    indefinite,
-    probe_points,
-    read_square,
-    warn_indefinite,
-)
-from mkl_cvx.kernels.grids import default_kernels
+from mkl_cvx.kernels.grams.screening import screen_some
+from mkl_cvx.kernels.grams.stacks import count_matrices, point_labels, read_square
+from mkl_cvx.kernels.placement import place
 from mkl_cvx.kernels.state import BankState
 
-Kernels = Sequence[Kernel | Callable[[Any, Any], Any]] | Kernel | str | None
+_Listed: TypeAlias = Sequence[Kernel | Callable[[Any, Any], Any]] | Kernel
+Kernels: TypeAlias = _Listed | Mapping[str, _Listed] | str | None
 
 
 class KernelBank(BaseEstimator):
@@ -36,11 +36,15 @@ class KernelBank(BaseEstimator):
 
     Parameters
     ----------
-    kernels : list of kernels or callables, "precomputed", or None
+    kernels : list of kernels or callables, dict of them by view, "precomputed", or None
         None stands for `default_kernels`. With "precomputed", X is an (n, n, p) stack in `fit`
         and an (n_new, n_train, p) stack in `transform`.
+
+        On `Views`, a dict replaces the defaults of the views that it names. In a list, a kernel
+        with ``view=`` reads that view. One without is put on every view that it can read, and any
+        view that is then left with no kernel gets its defaults.
     standardize : bool, default False
-        Give each numeric column mean 0 and variance 1 first.
+        Give each numeric column mean 0 and variance 1 first. Of `Views`, only tables are changed.
     center : bool, default True
         Move the mean of the training points to the origin of each feature space.
     normalize : "trace", "diagonal" or None, default "trace"
@@ -50,6 +54,8 @@ class KernelBank(BaseEstimator):
     ----------
     names_ : list of p str
     groups_ : dict from a view's name to the positions of its kernels
+    n_missing_ : dict from a view's name to the number of training points that lack it
+        A kernel's statistics come from the points that have its view. The others are at its origin.
     kappa_ : array of shape (p,)
         Bounds on |K_k| over the whole domain, after centring and normalising; inf if unknown.
     indefinite_ : list of str
@@ -89,43 +95,38 @@ class KernelBank(BaseEstimator):
         choice("normalize", self.normalize, ("trace", "diagonal", None))
         basis: DataBasis | StackBasis
         raw: Grams
+        resources = resources or Resources()
         if is_precomputed(self):
-            raw = read_square(X)
-            basis = StackBasis(raw.names, raw.shape[0], np.arange(len(raw.names)))
-            sup, psd = np.full(len(raw.names), np.inf), np.zeros(len(raw.names), bool)
-            views: list[str | None] = [None] * len(raw.names)
+            if isinstance(X, Views):
+                raise ValueError('Views need no kernels="precomputed": wrap each matrix in Gram.')
+            raw = copy.copy(read_square(X))
+            p = len(raw.names)
+            basis = StackBasis(raw.names, raw.shape[0], np.arange(p), point_labels(X))
+            sup, psd, given = np.full(p, np.inf), np.zeros(p, bool), np.zeros(p, bool)
+            kernels, views = [], ["all"] * p
         else:
-            kernels = default_kernels(X) if self.kernels is None else self.kernels
-            basis = DataBasis.fit(kernels, X, self.standardize)
-            raw = basis.training().stored(memory)
-            sup = np.array([kernel.sup for kernel in basis.kernels])
-            psd = np.array([kernel.psd for kernel in basis.kernels])
-            views = [kernel.view for kernel in basis.kernels]
-        raw.resources = resources or raw.resources
-        found = self._screen(raw, np.flatnonzero(~psd))
+            basis = DataBasis.fit(self.kernels, X, self.standardize)
+            raw, kernels = basis.training(), basis.kernels
+            raw.resources = resources
+            raw = raw.stored(memory)
+            sup = np.array([kernel.sup for kernel in kernels])
+            psd = np.array([kernel.psd for kernel in kernels])
+            given = np.array([_is_given(kernel) for kernel in kernels])
+            views = [_group(kernel, isinstance(X, Views)) for kernel in kernels]
+        raw.resources = resources
+        found = screen_some(raw, np.flatnonzero(~psd), given, bool(self.center))
         scaling, shifts = Scaling.fit(raw, bool(self.center), self.normalize)
         learned = bool(self.standardize or self.center or self.normalize == "trace")
+        learned |= any(leaf.learned for kernel in kernels for leaf in kernel.leaves())
         self.state_ = BankState(basis, scaling, shifts, learned)
         self.names_, self.indefinite_ = raw.names, found
         self.kappa_ = scaling.kappa(sup, psd)
-        self.groups_: dict[str, list[int]] = {}
+        self.n_missing_ = X.n_missing if isinstance(X, Views) else {}
+        groups: dict[str, list[int]] = {view: [] for view in self.n_missing_}
         for k, view in enumerate(views):
-            self.groups_.setdefault(view or "all", []).append(k)
+            groups.setdefault(view, []).append(k)
+        self.groups_ = {view: members for view, members in groups.items() if members}
         return raw
-
-    def _screen(self, raw: Grams, unknown: Any) -> list[str]:
-        """Probe the kernels that are not known to be symmetric and positive semi-definite."""
-        if len(unknown) == 0:
-            return []
-        points = probe_points(raw.shape[0], len(unknown))
-        K = raw.block(points, points, unknown)
-        names = [raw.names[k] for k in unknown]
-        check_symmetric(StoredGrams(K, names, square=True))
-        found = indefinite(K)
-        if self.center:  # centring mends a kernel such as minus a squared distance
-            K -= K.mean(axis=1, keepdims=True)
-            found &= indefinite(K - K.mean(axis=2, keepdims=True))
-        return warn_indefinite([name for name, bad in zip(names, found, strict=True) if bad])
 
 
 def fit_copy(
@@ -137,13 +138,34 @@ def fit_copy(
 
 
 def as_bank(kernels: KernelBank | Kernels) -> KernelBank:
-    """A bank as it is, a list in a default bank, and None as the default kernels, standardised."""
+    """A bank as it is, or one of these kernels; where defaults apply, it standardises."""
     if isinstance(kernels, KernelBank):
         return kernels
-    return KernelBank(kernels, standardize=kernels is None)
+    return KernelBank(kernels, standardize=kernels is None or isinstance(kernels, Mapping))
 
 
 def is_precomputed(kernels: KernelBank | Kernels) -> bool:
     """Whether X is a stack of Gram matrices."""
     listed = as_bank(kernels).kernels
     return isinstance(listed, str) and listed == "precomputed"
+
+
+def count_kernels(kernels: KernelBank | Kernels, X: Data) -> int:
+    """The number of kernels that a bank has on X, without computing any."""
+    if is_precomputed(kernels):
+        return count_matrices(X)
+    listed = as_bank(kernels).kernels
+    if isinstance(listed, list | tuple) and not isinstance(X, Views):
+        return len(listed)
+    return len(place(listed, X, fit_schema(X)[0]))
+
+
+def _is_given(kernel: Kernel) -> bool:
+    return any(isinstance(leaf, Precomputed | FromDistances) for leaf in kernel.leaves())
+
+
+def _group(kernel: Kernel, has_views: bool) -> str:
+    """The view of a kernel. One that is made of kernels on several views has a group of its own."""
+    if not has_views:
+        return kernel.view or "all"
+    return " & ".join(sorted({str(leaf.view) for leaf in kernel.leaves()}))

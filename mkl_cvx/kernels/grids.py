@@ -3,16 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from mkl_cvx._checks import positive
-from mkl_cvx._typing import Data
-from mkl_cvx.data.points import Column, Columns, Schema
-from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.data.points import Column, Columns
+from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.custom import as_kernels
-from mkl_cvx.kernels.functions.standard import RBF, Linear, Overlap, Polynomial
-
-_MOST_SINGLE_COLUMNS = 500
+from mkl_cvx.kernels.functions.standard import RBF, Polynomial
 
 
 def rbf_grid(
@@ -59,61 +55,3 @@ def per_view(kernels: Kernel | Sequence[Kernel], views: Mapping[str, Columns]) -
     """
     listed = as_kernels(kernels)
     return [kernel.on(columns, view) for view, columns in views.items() for kernel in listed]
-
-
-def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list[Kernel]:
-    """A bank that suits standardised tabular data.
-
-    Each view gets, on its d numeric columns, a linear and a quadratic kernel and Gaussians with
-    gamma = 4^k / d for k = -2, ..., 1; and an overlap kernel on its categorical columns. Without
-    views the whole table is one view, and, up to 500 columns, each column also gets a kernel of
-    its own: a Gaussian with gamma = 1/2, or an overlap kernel.
-
-    Parameters
-    ----------
-    X : array or DataFrame of shape (n, d)
-    views : mapping from a name to positions or column names, optional
-    """
-    schema, _ = Schema.fit(X)
-    _require_table(schema, X)
-    if views is not None:
-        return [k for view, columns in views.items() for k in _on_view(schema, columns, view)]
-    kernels = _on_view(schema, None, None)
-    if 1 < len(schema.kinds) <= _MOST_SINGLE_COLUMNS:
-        for k, kind in enumerate(schema.kinds):
-            kernels.append(
-                (RBF(0.5) if kind == "number" else Overlap()).on([k], str(schema.label(k)))
-            )
-    return kernels
-
-
-def _on_view(schema: Schema, columns: Columns, view: str | None) -> list[Kernel]:
-    positions = schema.positions(columns, f"view {view!r}")
-    numeric = [k for k in positions if schema.kinds[k] == "number"]
-    categorical = [k for k in positions if schema.kinds[k] == "category"]
-    kernels: list[Kernel] = []
-    if numeric:
-        kernels = [Linear(), Polynomial(2), *(RBF(4.0**k / len(numeric)) for k in range(-2, 2))]
-        if categorical or view is not None:
-            kernels = per_view(kernels, {view or "numeric": numeric})
-    if categorical:
-        kernels.append(Overlap().on(categorical, view or "categorical"))
-    return kernels
-
-
-def _require_table(schema: Schema, X: Data) -> None:
-    if schema.flat or "object" in schema.kinds:
-        raise ValueError(
-            "The default kernels need a table of numbers and categories, but X holds other "
-            "objects or rows of unequal length. Pass kernels=[function] to compare those."
-        )
-    for k, categories in enumerate(schema.categories):
-        declared = isinstance(X, pd.DataFrame) and X.dtypes.iloc[k] == "category"
-        if categories and not declared:
-            words = pd.to_numeric(pd.Series(categories), errors="coerce").isna()
-            if words.mean() < 0.5:
-                raise ValueError(
-                    f"Column {schema.label(k)!r} of X is text that is mostly numbers"
-                    + (f", with {categories[words.argmax()]!r} among them" if words.any() else "")
-                    + ". Convert it to numbers, or give it dtype 'category'."
-                )

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from mkl_cvx._typing import Data
 from mkl_cvx.kernels.basis import DataBasis, StackBasis
 from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts
@@ -31,10 +29,10 @@ class BankState:
         basis = self.basis
         if isinstance(basis, StackBasis):
             raise ValueError("A fitted bank of precomputed kernels cannot compare new points.")
-        points, training = basis.schema.encode(X), basis.points.numbers
-        if "object" not in basis.schema.kinds and np.array_equal(points.numbers, training):
+        points = basis.encode(X, all_columns=True)
+        new, training = basis.keys(points), basis.keys(basis.points)
+        if new is not None and new == training:
             return self.scaled(basis.training()), True
-        seen = set(map(bytes, training))
-        found = {bytes(row) in seen for row in points.numbers}
-        unknown = len(found) > 1 or "object" in basis.schema.kinds
-        return basis.among(points, self.scaling), None if unknown else found.pop()
+        seen = set(training or ())
+        found = {key in seen for key in new or ()}
+        return basis.among(points, self.scaling), found.pop() if len(found) == 1 else None

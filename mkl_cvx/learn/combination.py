@@ -11,7 +11,7 @@ from mkl_cvx.errors import IndefiniteKernelWarning
 from mkl_cvx.execution import check_dense, spans
 from mkl_cvx.kernels.basis import DataBasis, StackBasis
 from mkl_cvx.kernels.grams import ScaledGrams, Scaling, Shifts
-from mkl_cvx.kernels.grams.stacks import indefinite
+from mkl_cvx.kernels.grams.screening import indefinite
 from mkl_cvx.learn.training import Training
 
 _BLOCK_VALUES = 2**24

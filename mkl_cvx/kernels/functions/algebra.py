@@ -3,21 +3,77 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from numbers import Real
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from mkl_cvx._checks import integer, listing, number, vector
 from mkl_cvx._typing import Floats
-from mkl_cvx.data.points import Columns, Points, Schema
-from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.data.points import Columns, Schema
+from mkl_cvx.data.view_points import ViewsSchema
+from mkl_cvx.kernels.functions.base import KernelBase
 from mkl_cvx.kernels.functions.tile import Tile
 
 
 @dataclass(frozen=True, repr=False)
+class Kernel(KernelBase):
+    """A function K(x, z) of two points. Kernels are immutable.
+
+    They combine by ``k1 + k2``, ``2.0 * k``, ``k1 * k2``, ``k ** 3``, ``k1 @ k2`` (the tensor
+    product over disjoint columns), ``k.series(coefficients)`` and ``k.normalized()``.
+
+    Parameters
+    ----------
+    columns : int, str, sequence of them, or slice, optional
+        The columns that the kernel reads, by position or DataFrame name. All by default.
+    name : str, optional
+        The name shown beside the kernel's weight. By default it spells out the kernel.
+    view : str, optional
+        The view of a `Views` that the kernel reads. On a plain table it only names the kernel's
+        group; see `per_view`.
+    """
+
+    __array_ufunc__: ClassVar[None] = None  # so that a NumPy scalar times a kernel is a kernel
+
+    def normalized(self) -> "Kernel":
+        """K(x, z) / sqrt(K(x, x) K(z, z)), and 0 where either diagonal value is 0."""
+        return Normalized((self,))
+
+    def series(self, coefficients: Sequence[float]) -> "Kernel":
+        """The power series sum_d coefficients[d] K^d, for non-negative coefficients."""
+        return Series((self,), coefficients)
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        if not isinstance(other, Kernel):
+            return NotImplemented
+        return Sum((self, other))
+
+    def __radd__(self, other: int) -> "Kernel":
+        return self if other == 0 else NotImplemented  # sum() starts from 0
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        if isinstance(other, Kernel):
+            return Product((self, other))
+        if not isinstance(other, Real):
+            return NotImplemented
+        return Scaled((self,), other)
+
+    __rmul__ = __mul__
+
+    def __matmul__(self, other: "Kernel") -> "Kernel":
+        if not isinstance(other, Kernel):
+            return NotImplemented
+        return Tensor((self, other))
+
+    def __pow__(self, degree: int) -> "Kernel":
+        return Power((self,), degree)
+
+
+@dataclass(frozen=True, repr=False)
 class Composite(Kernel):
-    """A function of other kernels; it reads the columns that they read."""
+    """A function of other kernels; it reads what they read."""
 
     parts: tuple[Kernel, ...]
 
@@ -29,10 +85,18 @@ class Composite(Kernel):
         moved = super().on(columns, view)
         return replace(moved, parts=tuple(part.on(columns) for part in self.parts))
 
+    def leaves(self) -> tuple[KernelBase, ...]:
+        return tuple(leaf for part in self.parts for leaf in part.leaves())
+
+    def fit(self, schema: Schema | ViewsSchema, points: Any) -> Self:
+        parts = (part.changed(view=self.view or part.view) for part in self.parts)
+        return self.changed(parts=tuple(part.fit(schema, points) for part in parts))
+
     def bind(self, schema: Schema) -> Self:
-        parts = tuple(part.bind(schema) for part in self.parts)
-        columns = sorted({k for part in parts for k in part.positions})
-        return replace(self, parts=parts, columns=columns)
+        return self.changed(parts=tuple(part.bind(schema) for part in self.parts))
+
+    def evaluate(self, tile: Tile, out: Floats) -> None:
+        self.write(tile, out)  # its parts find their own views
 
     def __repr__(self) -> str:
         return self._spell([repr(part) for part in self.parts])
@@ -53,7 +117,7 @@ class Sum(Composite):
         return sum(part.sup for part in self.parts)
 
     def write(self, tile: Tile, out: Floats) -> None:
-        self.parts[0].write(tile, out)
+        self.parts[0].evaluate(tile, out)
         out += self.parts[1].values(tile)
 
     def _spell(self, parts: list[str]) -> str:
@@ -70,7 +134,7 @@ class Product(Composite):
         return math.prod(bounds) if all(bounds) else 0.0
 
     def write(self, tile: Tile, out: Floats) -> None:
-        self.parts[0].write(tile, out)
+        self.parts[0].evaluate(tile, out)
         out *= self.parts[1].values(tile)
 
     def _spell(self, parts: list[str]) -> str:
@@ -81,10 +145,13 @@ class Product(Composite):
 class Tensor(Product):
     """K_1(x_A, z_A) K_2(x_B, z_B) for disjoint column groups A and B."""
 
-    def bind(self, schema: Schema) -> Self:
-        bound = super().bind(schema)
-        first, second = (set(part.positions) for part in bound.parts)
-        if shared := [schema.label(k) for k in sorted(first & second)]:
+    def fit(self, schema: Schema | ViewsSchema, points: Any) -> Self:
+        def columns(part: Kernel) -> set[Any]:
+            read = ((leaf.view, k) for leaf in part.leaves() for k in leaf.positions)
+            return {schema.label(k) for _, k in read} if isinstance(schema, Schema) else set(read)
+
+        bound = super().fit(schema, points)
+        if shared := sorted(columns(bound.parts[0]) & columns(bound.parts[1]), key=str):
             raise ValueError(
                 f"Both factors of the tensor product {self.name} read {listing(shared)}. "
                 "Give them disjoint columns, or use * for a plain product."
@@ -110,7 +177,7 @@ class Scaled(Composite):
         return self.factor and self.factor * self.parts[0].sup
 
     def write(self, tile: Tile, out: Floats) -> None:
-        self.parts[0].write(tile, out)
+        self.parts[0].evaluate(tile, out)
         out *= self.factor
 
     def _spell(self, parts: list[str]) -> str:
@@ -132,7 +199,7 @@ class Power(Composite):
         return self.parts[0].sup ** self.degree
 
     def write(self, tile: Tile, out: Floats) -> None:
-        self.parts[0].write(tile, out)
+        self.parts[0].evaluate(tile, out)
         out **= self.degree
 
     def _spell(self, parts: list[str]) -> str:
@@ -169,12 +236,12 @@ class Normalized(Composite):
         return 1.0 if self.psd else math.inf
 
     def write(self, tile: Tile, out: Floats) -> None:
-        self.parts[0].write(tile, out)
+        self.parts[0].evaluate(tile, out)
         left = self._inverse_norms(tile.left)
         out *= left if tile.paired else left[:, None]
         out *= self._inverse_norms(tile.right)
 
-    def _inverse_norms(self, points: Points) -> Floats:
+    def _inverse_norms(self, points: Any) -> Floats:
         return inverse_root(self.parts[0].values(Tile(points, points, paired=True)))
 
     def _spell(self, parts: list[str]) -> str:

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
 
 from mkl_cvx._checks import positive
 from mkl_cvx._typing import Floats
+from mkl_cvx.data.callables import takes_many
 from mkl_cvx.data.points import Points, Schema
-from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.tile import Tile
 
 # A matrix function gives listed pairs as the diagonals of squares of this side.
@@ -22,16 +24,17 @@ class Custom(Kernel):
     """Any symmetric function as a kernel. A bare callable in a bank is wrapped in this.
 
     A point is a row of the chosen columns, or the cell itself when ``columns`` is one name or
-    position, or when X is a sequence of objects such as strings. Large jobs call the function
-    from several threads.
+    position, or when X is a sequence of objects such as strings or graphs. Large jobs call the
+    function from several threads.
 
     Parameters
     ----------
     function : callable
         ``function(x, z) -> float``, or ``function(X, Z) -> (len(X), len(Z))`` on many points.
     vectorized : bool, optional
-        Whether the function takes many points. By default it is taken to if it does not return
-        a number for two points.
+        Whether the function takes many points. By default it is called once on two small groups
+        of points, and takes many if it returns their matrix, in agreement with any number that it
+        returns for the first two.
     bound : float, optional
         A known bound on |K(x, z)| over all points, for the guarantees.
     """
@@ -42,7 +45,8 @@ class Custom(Kernel):
     # Set by bind: whether a point is one cell, and whether its cells are all numbers.
     _form: tuple[bool, bool] = field(default=(False, True), kw_only=True)
 
-    _reads: ClassVar[tuple[str, ...]] = ("number", "category", "object")
+    _reads: ClassVar[tuple[str, ...]] = ("number", "category", "date", "object")
+    reads_cells = True
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -59,15 +63,24 @@ class Custom(Kernel):
         bound = super().bind(schema)
         single = schema.flat or isinstance(self.columns, int | str)
         numeric = all(schema.kinds[k] == "number" for k in bound.positions)
-        return replace(bound, _form=(single, numeric))
+        return bound.changed(_form=(single, numeric))
+
+    def learn(self, points: Points) -> Self:
+        if self.vectorized is not None:
+            return self
+        # Neither group is as long as a point is wide, lest a function of two points fit by chance.
+        a, b = [size for size in (2, 3, 4) if size != len(self.positions)][:2]
+        X, Z = (self._arguments(points[np.arange(size) % len(points)]) for size in (a, b))
+        return self.changed(vectorized=takes_many(self.function, X, Z))
 
     def write(self, tile: Tile, out: Floats) -> None:
         X, Z = self._arguments(tile.left), self._arguments(tile.right)
-        if not self._takes_many(X, Z):
+        if not self.learn(tile.left).vectorized:
+            X, Z = ([rows[t] for t in range(rows.shape[0])] for rows in (X, Z))
             pairs = zip(X, Z, strict=True) if tile.paired else ((x, z) for x in X for z in Z)
-            out.flat[:] = np.fromiter((self.function(x, z) for x, z in pairs), float, out.size)
+            out.flat[:] = np.fromiter((self._number(x, z) for x, z in pairs), float, out.size)
         elif tile.paired:
-            for start in range(0, len(X), _PAIRED_SIDE):
+            for start in range(0, len(out), _PAIRED_SIDE):
                 part = slice(start, start + _PAIRED_SIDE)
                 out[part] = self._matrix(X[part], Z[part]).diagonal()
         else:
@@ -75,29 +88,38 @@ class Custom(Kernel):
 
     def _arguments(self, points: Points) -> Any:
         single, numeric = self._form
-        table = (points.numbers if numeric else points.cells).take(self.positions, axis=1)
+        columns = list(self.positions)
+        table = (points.numbers if numeric else points.cells)[:, columns]
+        if issparse(table):
+            table = table.toarray() if single else csr_matrix(table)  # whose rows stay 2-D
         return table[:, 0] if single else table
 
-    def _takes_many(self, X: Any, Z: Any) -> bool:
-        if self.vectorized is not None:
-            return self.vectorized
-        try:
-            return np.ndim(self.function(X[0], Z[0])) > 0
-        except (TypeError, ValueError, IndexError):
-            self._matrix(X[:1], Z[:1])  # if this fails too, the traceback shows both attempts
-            return True
+    def _number(self, x: Any, z: Any) -> Any:
+        value = self.function(x, z)
+        if isinstance(value, float | int):
+            return value
+        if (array := _dense(value)).size != 1:
+            raise self._bad_shape(array, "two points")
+        return array.item()
 
     def _matrix(self, X: Any, Z: Any) -> Floats:
-        matrix = np.asarray(self.function(X, Z), dtype=float)
-        if matrix.shape != (len(X), len(Z)):
-            raise ValueError(
-                f"Kernel {self.name} returned shape {matrix.shape} for {len(X)} and {len(Z)} "
-                "points. Return one number for two points, or a (len(X), len(Z)) matrix."
-            )
+        matrix = _dense(self.function(X, Z))
+        if matrix.shape != (X.shape[0], Z.shape[0]):
+            raise self._bad_shape(matrix, f"{X.shape[0]} and {Z.shape[0]} points")
         return matrix
+
+    def _bad_shape(self, value: Floats, given: str) -> ValueError:
+        return ValueError(
+            f"Kernel {self.name} returned shape {value.shape} for {given}. Return one number for "
+            "two points; or a (len(X), len(Z)) matrix, and say Custom(function, vectorized=True)."
+        )
 
     def _formula(self) -> str:
         return str(getattr(self.function, "__name__", "custom")).replace("<lambda>", "custom")
+
+
+def _dense(values: Any) -> Floats:
+    return np.asarray(values.toarray() if issparse(values) else values, dtype=float)
 
 
 def as_kernels(kernels: Any) -> list[Kernel]:

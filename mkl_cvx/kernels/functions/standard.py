@@ -7,7 +7,7 @@ import numpy as np
 
 from mkl_cvx._checks import integer, number, positive
 from mkl_cvx._typing import Floats
-from mkl_cvx.kernels.functions.base import Kernel
+from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.tile import Tile
 
 
@@ -138,6 +138,7 @@ class Overlap(Kernel):
     psd = True
     sup = 1.0
     _reads: ClassVar[tuple[str, ...]] = ("number", "category")
+    reads_codes = True
 
     def write(self, tile: Tile, out: Floats) -> None:
         np.subtract(1, tile.hamming(self.positions), out=out)

@@ -1,100 +1,124 @@
 """A tile of pairs, holding the distances and inner products that its kernels share."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.sparse import issparse
 
-from mkl_cvx._typing import Floats
-from mkl_cvx.data.points import Points
+from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.data.points import Positions
+from mkl_cvx.data.view_points import ViewPoints
+from mkl_cvx.kernels.functions import measures
 
-# From this many columns a matrix product beats summing squared differences.
-_WIDE = 32
+Measure = Callable[[Any, Any, bool], Any]
+
+# A tile keeps its latest measures: this many, or as many as hold this many values.
+_KEPT, _KEPT_VALUES = 4, 2**17
 
 
 class Tile:
     """Every left point against every right point, or, if paired, the t-th against the t-th."""
 
     def __init__(
-        self, left: Points, right: Points, *, paired: bool = False, compiled: bool = False
+        self, left: Any, right: Any, *, paired: bool = False, compiled: bool = False
     ) -> None:
         self.left, self.right, self.paired, self.compiled = left, right, paired, compiled
-        self.shape = (len(left),) if paired else (len(left), len(right))
-        self._shared: dict[tuple[Any, ...], Floats] = {}
+        self.shape: tuple[int, ...] = (len(left),) if paired else (len(left), len(right))
+        self._shared: dict[Hashable, Floats] = {}
+        self._latest: tuple[str, Tile] | None = None
 
-    def dot(self, columns: tuple[int, ...]) -> Floats:
+    def of(self, view: str | None) -> "Tile":
+        """The same pairs in one view; a plain table is its own only view."""
+        if view is None or not isinstance(self.left, ViewPoints):
+            return self
+        if self._latest is None or self._latest[0] != view:
+            left = self.left.filled(view)
+            right = left if self.right is self.left else self.right.filled(view)
+            self._latest = view, Tile(left, right, paired=self.paired, compiled=self.compiled)
+        return self._latest[1]
+
+    def dot(self, columns: Positions) -> Floats:
         """Inner products."""
-        return self._share(_row_dot if self.paired else _dot, columns)
+        return self._measure(measures.dot, columns)
 
-    def squared_distance(self, columns: tuple[int, ...]) -> Floats:
+    def squared_distance(self, columns: Positions) -> Floats:
         """Squared Euclidean distances."""
-        if self.paired:
-            return self._share(_row_squared_distance, columns)
-        if self.compiled and len(columns) < _WIDE:
-            from mkl_cvx import _compiled
+        narrow = len(columns) < measures.WIDE and not issparse(self.left.numbers)
+        if self.compiled and narrow and not self.paired:
+            return self._measure(_compiled_squared_distance, columns)
+        return self._measure(measures.squared_distance, columns)
 
-            return self._share(_compiled.squared_distance, columns)
-        return self._share(_squared_distance, columns)
-
-    def cityblock(self, columns: tuple[int, ...]) -> Floats:
+    def cityblock(self, columns: Positions) -> Floats:
         """L1 distances."""
-        return self._share(_row_cityblock if self.paired else _cityblock, columns)
+        return self._measure(measures.cityblock, columns)
 
-    def hamming(self, columns: tuple[int, ...]) -> Floats:
+    def hamming(self, columns: Positions) -> Floats:
         """The fraction of columns that differ."""
-        return self._share(_row_hamming if self.paired else _hamming, columns)
+        return self._measure(measures.hamming, columns)
+
+    def between(self, measure: Measure, key: Hashable, make: Callable[[Any], Any]) -> Floats:
+        """A measure between the features ``make(points)``; the key tells those from others."""
+
+        def compute() -> Any:
+            X, Z = (points.features(key, make) for points in (self.left, self.right))
+            return measure(X, Z, self.paired)
+
+        return self._share((measure, key), compute)
+
+    def entries(self) -> Floats:
+        """The entries of a Gram or distance view."""
+        return self._share("entries", lambda: self.left.values(self.right, self.paired))
 
     def decay(self, distance: Floats, gamma: float, out: Floats) -> None:
         """Write exp(-gamma * distance) to ``out``."""
         if self.compiled:
-            from mkl_cvx import _compiled
+            from mkl_cvx.kernels.compiled import decay
 
-            _compiled.decay(distance.reshape(-1), gamma, out.reshape(-1))
+            decay(distance.reshape(-1), gamma, out.reshape(-1))
         else:
             np.exp(np.multiply(distance, -gamma, out=out), out=out)
 
-    def _share(self, measure: Callable[[Floats, Floats], Any], columns: tuple[int, ...]) -> Floats:
-        key = (measure, columns)
-        if key not in self._shared:
-            self._shared[key] = measure(
-                self.left.numbers.take(columns, axis=1), self.right.numbers.take(columns, axis=1)
-            )
-        return self._shared[key]
+    def _measure(self, measure: Measure, columns: Positions) -> Floats:
+        return self._share(
+            (measure, columns),
+            lambda: measure(self.left.columns(columns), self.right.columns(columns), self.paired),
+        )
+
+    def _share(self, key: Hashable, compute: Callable[[], Any]) -> Floats:
+        shared = self._shared
+        if key not in shared:
+            if len(shared) >= _KEPT and len(shared) * math.prod(self.shape) > _KEPT_VALUES:
+                del shared[next(iter(shared))]
+            shared[key] = compute()
+        return shared[key]
 
 
-def _dot(X: Floats, Z: Floats) -> Any:
-    return np.dot(X, Z.T)
+class ColumnTiles(Tile):
+    """A tile for each of k single columns, stacked. One formula then gives k kernels at once."""
+
+    def __init__(self, tile: Tile, columns: Ints) -> None:
+        super().__init__(tile.left, tile.right, paired=tile.paired, compiled=tile.compiled)
+        self.shape = (len(columns), *tile.shape)
+        X, Z = (points.numbers[:, columns].T for points in (tile.left, tile.right))
+        X, Z = (M.toarray(order="C") if issparse(M) else np.ascontiguousarray(M) for M in (X, Z))
+        self._x, self._z = (X, Z) if tile.paired else (X[:, :, None], Z[:, None, :])
+
+    def dot(self, columns: Positions) -> Floats:
+        return np.asarray(self._x * self._z)
+
+    def squared_distance(self, columns: Positions) -> Floats:
+        return np.asarray(np.square(self._x - self._z))
+
+    def cityblock(self, columns: Positions) -> Floats:
+        return np.asarray(np.abs(self._x - self._z))
+
+    def hamming(self, columns: Positions) -> Floats:
+        return np.asarray(self._x != self._z, dtype=float)
 
 
-def _squared_distance(X: Floats, Z: Floats) -> Any:
-    if X.shape[1] < _WIDE:
-        return cdist(X, Z, "sqeuclidean")
-    origin = X.mean(axis=0)  # expanding the square far from the origin would lose digits
-    X, Z = X - origin, Z - origin
-    return np.maximum(_row_dot(X, X)[:, None] + _row_dot(Z, Z) - 2 * _dot(X, Z), 0)
+def _compiled_squared_distance(X: Floats, Z: Floats, paired: bool) -> Any:
+    from mkl_cvx.kernels.compiled import squared_distance
 
-
-def _cityblock(X: Floats, Z: Floats) -> Any:
-    return cdist(X, Z, "cityblock")
-
-
-def _hamming(X: Floats, Z: Floats) -> Any:
-    return cdist(X, Z, "hamming")
-
-
-def _row_dot(X: Floats, Z: Floats) -> Any:
-    return np.einsum("td,td->t", X, Z)
-
-
-def _row_squared_distance(X: Floats, Z: Floats) -> Any:
-    difference = X - Z
-    return _row_dot(difference, difference)
-
-
-def _row_cityblock(X: Floats, Z: Floats) -> Any:
-    return np.abs(X - Z).sum(axis=1)
-
-
-def _row_hamming(X: Floats, Z: Floats) -> Any:
-    return (X != Z).mean(axis=1)
+    return squared_distance(np.ascontiguousarray(X), np.ascontiguousarray(Z))

@@ -1,8 +1,10 @@
 """Kernel values between sets of points, served in tiles."""
 
-from mkl_cvx.kernels.grams.base import CombinedGrams, ComputedGrams, Grams, StoredGrams
+from mkl_cvx.kernels.grams.base import CombinedGrams, Grams, StoredGrams
+from mkl_cvx.kernels.grams.computed import ComputedGrams
 from mkl_cvx.kernels.grams.scaling import ScaledGrams, Scaling, Shifts
-from mkl_cvx.kernels.grams.stacks import read_cross, read_square, screen
+from mkl_cvx.kernels.grams.screening import screen
+from mkl_cvx.kernels.grams.stacks import read_cross, read_square
 
 __all__ = [
     "CombinedGrams",

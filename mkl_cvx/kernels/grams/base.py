@@ -1,17 +1,14 @@
 """p kernels between two sets of points, served in tiles whether stored or computed."""
 
-import math
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from mkl_cvx._typing import Bools, Floats, Index, Ints
-from mkl_cvx.data.points import Points
-from mkl_cvx.execution import Resources, check_dense, check_work, sweep, tiles
-from mkl_cvx.kernels.functions.base import Kernel
-from mkl_cvx.kernels.functions.tile import Tile
+from mkl_cvx.execution import Resources, check_dense
 
 R = TypeVar("R")
 
@@ -29,6 +26,7 @@ class Grams(ABC):
     shape: tuple[int, int]
     square: bool  # the row points are the column points
     # Which kernels each point has, shape (p, n_rows) and (p, n_cols); None if all have all.
+    # A kernel's value is 0 wherever either point lacks it.
     present: Bools | None = None
     present_columns: Bools | None = None
     compiled = False
@@ -45,6 +43,10 @@ class Grams(ABC):
     @abstractmethod
     def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
         """A new array of the values at (i[t], j[t]), shape (k, len(i))."""
+
+    def streams(self, rows: Index, cols: Index) -> bool:
+        """Whether a block is best taken a matrix at a time, from `each`, by compiled loops."""
+        return False
 
     def each(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Iterator[Floats]:
         """The matrices of a block in turn. Each may overwrite the last, and so stay in cache."""
@@ -63,16 +65,14 @@ class Grams(ABC):
         """The kernels between some points, copied. Pass one array twice for a square result."""
         square = self.square and rows is cols
         diagonal = self.diagonal(rows) if self.square else None
-        return StoredGrams(self.block(rows, cols), self.names, square, diagonal)
+        part = StoredGrams(self.block(rows, cols), self.names, square, diagonal)
+        return self._hand_on(part, rows, cols)
 
     def map(
         self, function: Callable[[slice, slice], R], label: str
     ) -> Iterator[tuple[slice, slice, R]]:
         """Apply ``function(rows, cols)`` to each tile; to the upper ones only if square."""
-        check_work(self.size / (2 if self.square else 1))
-        threads, side = self.resources.plan(len(self.names), self.size)
-        pieces, count = tiles(self.shape, side, upper=self.square)
-        return sweep(lambda tile: (*tile, function(*tile)), pieces, count, label, threads)
+        return self.resources.map_tiles(function, self, label)
 
     def stack(self) -> Floats:
         """Every value, shape (p, n_rows, n_cols)."""
@@ -86,7 +86,17 @@ class Grams(ABC):
         """The same kernels evaluated once and kept, if they fit in ``memory`` bytes."""
         if 8 * self.size > memory:
             return self
-        return StoredGrams(self.stack(), self.names, self.square)
+        return self._hand_on(StoredGrams(self.stack(), self.names, self.square))
+
+    def _hand_on(
+        self, other: "Grams", rows: Index = slice(None), cols: Index = slice(None)
+    ) -> "Grams":
+        """Tell the same kernels, on some of the points, which of those have them."""
+        other.present = None if self.present is None else self.present[:, rows]
+        other.present_columns = (
+            None if self.present_columns is None else self.present_columns[:, cols]
+        )
+        return other
 
     def _assemble(self, block: Callable[[slice, slice], Floats], lead: tuple[int, ...]) -> Floats:
         check_dense((*lead, *self.shape))
@@ -97,69 +107,9 @@ class Grams(ABC):
             if self.square and rows != cols:
                 out[..., cols, rows] = values.swapaxes(-1, -2)
 
-        for _ in self.map(fill, "kernels"):
+        for _ in self.resources.local.map_tiles(fill, self, "kernels"):
             pass
         return out
-
-
-class ComputedGrams(Grams):
-    """Bound kernels, evaluated on points when asked."""
-
-    def __init__(self, kernels: Sequence[Kernel], left: Points, right: Points) -> None:
-        self.kernels, self.left, self.right = kernels, left, right
-        self.names = [kernel.name for kernel in kernels]
-        self.shape, self.square = (len(left), len(right)), left is right
-        self.compiled = self.size >= COMPILE_FROM
-
-    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
-        return self._values(self._tile(rows, cols), kernels)
-
-    def each(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Iterator[Floats]:
-        tile = self._tile(rows, cols)
-        out = np.empty(tile.shape)
-        return (_write(kernel, tile, out) for kernel in self._chosen(kernels))
-
-    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
-        return self._values(Tile(self.left[i], self.right[j], paired=True), kernels)
-
-    def diagonal(self, rows: Ints) -> Floats:
-        points = self.left[rows]
-        return self._values(Tile(points, points, paired=True), None)
-
-    def take(self, rows: Ints, cols: Ints) -> Grams:
-        left = self.left[rows]
-        right = left if self.square and rows is cols else self.right[cols]
-        return ComputedGrams(self.kernels, left, right)
-
-    def stored(self, memory: float) -> Grams:
-        if self.square or 8 * self.size > memory:
-            return super().stored(memory)
-        return StoredGrams(self.stack(), self.names, False, self.diagonal(np.arange(self.shape[0])))
-
-    def _tile(self, rows: Index, cols: Index) -> Tile:
-        return Tile(self.left[rows], self.right[cols], compiled=self.compiled)
-
-    def _chosen(self, kernels: Ints | None) -> Sequence[Kernel]:
-        return self.kernels if kernels is None else [self.kernels[k] for k in kernels]
-
-    def _values(self, tile: Tile, kernels: Ints | None) -> Floats:
-        chosen = self._chosen(kernels)
-        out = np.empty((len(chosen), *tile.shape))
-        for kernel, values in zip(chosen, out, strict=True):
-            _write(kernel, tile, values)
-        return out
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _write(kernel: Kernel, tile: Tile, out: Floats) -> Floats:
-    kernel.write(tile, out)
-    trusted = kernel.psd and kernel.sup < math.inf
-    if not (trusted or np.isfinite(np.vdot(out, out))):
-        raise ValueError(
-            f"Kernel {kernel.name} gave NaN, infinite or overflowing values. "
-            "Standardise the data, or correct the kernel."
-        )
-    return out
 
 
 class CombinedGrams(Grams):
@@ -185,9 +135,10 @@ class StoredGrams(Grams):
     ) -> None:
         self.matrices, self.names, self.square, self._diagonal = matrices, names, square, diagonal
         self.shape = matrices[0].shape
+        self._points: tuple[Ints, Ints] | None = None  # the rows and columns that were taken
 
     def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
-        if isinstance(rows, slice) and isinstance(cols, slice):
+        if isinstance(rows, slice) and isinstance(cols, slice) and self._points is None:
             return self._read((rows, cols), kernels)
         a, b = np.arange(self.shape[0])[rows], np.arange(self.shape[1])[cols]
         return self._read((a[:, None], b), kernels)
@@ -205,6 +156,26 @@ class StoredGrams(Grams):
             '(n_new, n_train, p) stack lacks. Use normalize="trace", or normalise the full stack '
             "yourself and use normalize=None."
         )
+
+    def take(self, rows: Ints, cols: Ints) -> Grams:
+        """The kernels between some points: a copy, or a window on matrices that are on disk."""
+        if not isinstance(self.matrices[0], np.memmap):
+            return super().take(rows, cols)
+        part = copy.copy(self)
+        a, b = self._points or map(np.arange, self.shape)
+        part._points, part.shape = (a[rows], b[cols]), (len(rows), len(cols))
+        part.square = self.square and rows is cols
+        part._diagonal = self.diagonal(rows) if self.square or self._diagonal is not None else None
+        return part
+
+    def select(self, kernels: Ints, names: list[str]) -> "StoredGrams":
+        """Some of the kernels, without a copy, as those of new points."""
+        part = copy.copy(self)
+        if not np.array_equal(kernels, np.arange(len(self.names))):
+            part.matrices = [self.matrices[k] for k in kernels]
+        part.names, part.square = [names[k] for k in kernels], False
+        part._diagonal = None if self._diagonal is None else self._diagonal[kernels]
+        return part
 
     def stack(self) -> Floats:
         return np.asarray(self.matrices) if self.in_memory else super().stack()
@@ -227,6 +198,8 @@ class StoredGrams(Grams):
 
     def _read(self, where: tuple[Any, Any], kernels: Ints | None) -> Floats:
         matrices = self.matrices
+        if self._points is not None:
+            where = (self._points[0][where[0]], self._points[1][where[1]])
         if isinstance(matrices, np.ndarray) and matrices.strides[0] == matrices.itemsize:
             # The kernels of a pair lie side by side: read them together, and leave them so.
             values = np.moveaxis(matrices, 0, -1)[where]

@@ -3,13 +3,16 @@
 Every option has one form: K'(x, z) = (K(x, z) - offset(x) - offset(z)) factor(x) factor(z).
 With m(x) the mean of K(x, .) over the training points and M the mean of m, centring sets
 offset = m - M/2. The factor is a constant for "trace" and 1 / sqrt(K_c(x, x)) for "diagonal".
+A point that lacks a kernel's view counts in none of its means, and has the factor 0.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from mkl_cvx._typing import Floats, Index, Ints
+from mkl_cvx._typing import Bools, Floats, Index, Ints
 from mkl_cvx.execution import spans
 from mkl_cvx.kernels.functions.algebra import inverse_root
 from mkl_cvx.kernels.grams.base import Grams
@@ -36,30 +39,34 @@ class Scaling:
         """Measure square training kernels; return the training points' shifts too."""
         chosen = reference_points(raw.shape[0])
         subset = raw if len(chosen) == raw.shape[0] else raw.take(chosen, chosen)
+        subset.resources, present = raw.resources, subset.present
+        count = _counts(present, len(chosen))
         diagonal = subset.diagonal(np.arange(len(chosen)))
-        means = _row_means(subset) if center else np.zeros_like(diagonal)
-        grand_mean = means.mean(axis=1)
-        floor = _ROUNDING * np.abs(diagonal).mean(axis=1) * center
+        means = _row_sums(subset) / count if center else np.zeros_like(diagonal)
+        grand_mean, size, trace = (
+            (values / count).sum(axis=1) for values in (means, np.abs(diagonal), diagonal)
+        )
+        floor = _ROUNDING * size * center
         factor = np.ones(len(diagonal))
         if normalize == "trace":
-            factor = inverse_root(np.abs(diagonal.mean(axis=1) - grand_mean), floor)
+            factor = inverse_root(np.abs(trace - grand_mean), floor)
         scaling = cls(center, normalize, grand_mean, factor, floor)
         if subset is raw:
-            return scaling, Shifts(scaling.table(means, diagonal))
+            return scaling, Shifts(scaling.table(means, diagonal, present))
         return scaling, scaling.shifts(raw)
 
     def shifts(self, raw: Grams) -> "Shifts":
         """The shifts of the row points of ``raw``, whose columns are the training points."""
         return LazyShifts(self, raw)
 
-    def table(self, means: Floats, diagonal: Floats | None) -> Floats:
+    def table(self, means: Floats, diagonal: Floats | None, present: Bools | None = None) -> Floats:
         """Offsets and factors, shape (2, p, n), from m(x) and, for "diagonal", K(x, x)."""
         offsets = means - self.grand_mean[:, None] / 2
         factors = np.broadcast_to(self.trace_factor[:, None], offsets.shape)
         if self.normalize == "diagonal":
             assert diagonal is not None
             factors = inverse_root(diagonal - 2 * offsets, self.floor[:, None])
-        return np.stack([offsets, factors])
+        return np.stack([offsets, factors if present is None else factors * present])
 
     def select(self, kernels: Ints) -> "Scaling":
         """The statistics of some kernels."""
@@ -101,13 +108,16 @@ class LazyShifts(Shifts):
         super().__init__(np.empty((n, 2, len(raw.names))).transpose(1, 2, 0))
         self._scaling, self._raw, self._known = scaling, raw, np.zeros(n, dtype=bool)
         self._reference = reference_points(raw.shape[1])
+        present = None if raw.present_columns is None else raw.present_columns[:, self._reference]
+        self._side = raw.resources.plan(len(raw.names), raw.size)[1]
+        self._count = _counts(present, len(self._reference))
 
     def at(self, points: Index, kernels: Ints | None = None) -> Floats:
         wanted = (
             np.arange(*points.indices(len(self._known))) if isinstance(points, slice) else points
         )
         missing = np.unique(wanted[~self._known[wanted]])
-        for part in spans(len(missing), 128):
+        for part in spans(len(missing), self._side):
             self._compute(missing[part])
         return super().at(points, kernels)
 
@@ -116,9 +126,10 @@ class LazyShifts(Shifts):
         diagonal = raw.diagonal(rows) if scaling.normalize == "diagonal" else None
         sums = np.zeros((len(raw.names), len(rows)))
         if scaling.center:
-            for part in spans(len(reference), 256):
+            for part in spans(len(reference), self._side):
                 sums += raw.block(rows, reference[part]).sum(axis=2)
-        self.table[:, :, rows] = scaling.table(sums / len(reference), diagonal)
+        present = None if raw.present is None else raw.present[:, rows]
+        self.table[:, :, rows] = scaling.table(sums / self._count, diagonal, present)
         self._known[rows] = True  # last, so that another thread never reads an unwritten entry
 
 
@@ -129,27 +140,28 @@ class ScaledGrams(Grams):
         self.raw, self.left, self.right = raw, left, right
         self.names, self.shape, self.square = raw.names, raw.shape, raw.square
         self.compiled = raw.compiled
+        self.present, self.present_columns = raw.present, raw.present_columns
 
     def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
         left, right = self.left.at(rows, kernels), self.right.at(cols, kernels)
         K = self.raw.block(rows, cols, kernels)
         if not self.compiled:
             return _shift(K, left[..., None], right[:, :, None])
-        from mkl_cvx import _compiled
+        from mkl_cvx.kernels.compiled import shift
 
-        _compiled.shift(K, left, right)
+        shift(K, left, right)
         return K
 
     def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
-        if not self.compiled:
+        if not self.raw.streams(rows, cols):
             return super().combined_block(rows, cols, mu)
-        from mkl_cvx import _compiled
+        from mkl_cvx.kernels.compiled import add_shifted
 
         used = np.flatnonzero(mu)
         left, right = self.left.at(rows, used), self.right.at(cols, used)
         total = np.zeros((left.shape[2], right.shape[2]))
         for k, K in enumerate(self.raw.each(rows, cols, used)):
-            _compiled.add_shifted(total, mu[used[k]], K, left[:, k].copy(), right[:, k].copy())
+            add_shifted(total, mu[used[k]], K, left[:, k].copy(), right[:, k].copy())
         return total
 
     def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
@@ -172,19 +184,25 @@ def _shift(K: Floats, left: Floats, right: Floats) -> Floats:
     return K
 
 
-def _row_means(raw: Grams) -> Floats:
-    def sums(rows: slice, cols: slice) -> tuple[Floats, Floats]:
-        if not raw.compiled:
-            K = raw.block(rows, cols)
-            return K @ np.ones(K.shape[2]), np.ones(K.shape[1]) @ K
-        from mkl_cvx import _compiled
+def _counts(present: Bools | None, n: int) -> Any:
+    """How many of n points have each kernel, as a divisor."""
+    return n if present is None else np.maximum(present.sum(axis=1, keepdims=True), 1)
 
-        across, down = zip(*map(_compiled.line_sums, raw.each(rows, cols)), strict=True)
-        return np.array(across), np.array(down)
 
+def _row_sums(raw: Grams) -> Floats:
     total = np.zeros((len(raw.names), raw.shape[0]))
-    for rows, cols, (across, down) in raw.map(sums, "centring"):
+    for rows, cols, (across, down) in raw.map(partial(_line_sums, raw), "centring"):
         total[:, rows] += across
         if rows != cols:
             total[:, cols] += down
-    return total / raw.shape[0]
+    return total
+
+
+def _line_sums(raw: Grams, rows: slice, cols: slice) -> tuple[Floats, Floats]:
+    if not raw.streams(rows, cols):
+        K = raw.block(rows, cols)
+        return K @ np.ones(K.shape[2]), np.ones(K.shape[1]) @ K
+    from mkl_cvx.kernels.compiled import line_sums
+
+    across, down = zip(*map(line_sums, raw.each(rows, cols)), strict=True)
+    return np.array(across), np.array(down)

@@ -1,31 +1,36 @@
-"""Read and check the Gram matrices that a user computed."""
+"""Read the Gram matrices that a user computed."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from scipy.linalg.lapack import dpotrf
 
-from mkl_cvx._checks import listing
-from mkl_cvx._typing import Bools, Floats, Ints
+from mkl_cvx.data.matching import as_text, common_index, is_numbering, locate
 from mkl_cvx.data.names import distinct
-from mkl_cvx.errors import IndefiniteKernelWarning
-from mkl_cvx.execution import spans
-from mkl_cvx.kernels.grams.base import Grams, StoredGrams
-
-_MOVE_AXIS = "If the stack is (p, n, n), pass np.moveaxis(K, 0, -1) or list(K)."
+from mkl_cvx.data.pairwise import real_array
+from mkl_cvx.kernels.grams.base import StoredGrams
+from mkl_cvx.kernels.grams.screening import MOVE_AXIS, check_finite, check_symmetric
 
 
 def read_square(K: Any, names: Sequence[str] | None = None) -> StoredGrams:
-    """Wrap an (n, n, p) stack, a list of p (n, n) matrices or one matrix, without a copy."""
-    matrices = _matrices(K)
+    """Wrap an (n, n, p) stack, a list or dict of p (n, n) matrices, or one matrix.
+
+    Nothing is copied, but for DataFrames that must be brought into the order of the first.
+    """
+    if isinstance(K, StoredGrams) and K.square:
+        return K
+    if isinstance(K, Mapping) and names is None:
+        names = list(K)
+    matrices = _matrices(_aligned(K, square=True))
     p, (a, b) = len(matrices), matrices[0].shape
     if a != b:
         if b != p:
-            read_cross(K, [f"K{k}" for k in range(p)], b)  # NaN is the more telling complaint
-        hint = _MOVE_AXIS if b == p else "Pass the kernels between the training points."
+            read_cross(
+                matrices if isinstance(matrices, list) else K, [f"K{k}" for k in range(p)], b
+            )  # NaN is the more telling complaint
+        hint = MOVE_AXIS if b == p else "Pass the kernels between the training points."
         raise ValueError(
             f"K must be square in its first two axes, (n, n, p); got {(a, b, p)}. {hint}"
         )
@@ -37,93 +42,90 @@ def read_square(K: Any, names: Sequence[str] | None = None) -> StoredGrams:
     return grams
 
 
-def read_cross(K: Any, names: list[str], n_train: int) -> StoredGrams:
-    """Wrap an (n_new, n_train, p) stack of kernels between new and training points."""
-    matrices = _matrices(K)
-    shape = (*matrices[0].shape, len(matrices))
-    if shape[1:] != (n_train, len(names)):
+def read_cross(
+    K: Any, names: list[str], n_train: int, labels: list[str] | None = None
+) -> StoredGrams:
+    """Wrap an (n_new, n_train, p) stack of kernels between new and training points.
+
+    A dict is matched with the kernels' names, and labelled columns with the training ``labels``.
+    """
+    if isinstance(K, Mapping):
+        found = locate(as_text(names), as_text(K), "K", "Its keys must name the kernels.")
+        K = [list(K.values())[k] for k in found]
+    grams = K
+    if not isinstance(K, StoredGrams):
+        matrices = _matrices(_aligned(K, square=False, columns=labels))
+        grams = StoredGrams(matrices, [""] * len(matrices), square=False)
+    if (shape := (*grams.shape, len(grams.names)))[1:] != (n_train, len(names)):
         raise ValueError(
             f"The stack must have shape (n_new, {n_train}, {len(names)}): new points, training "
             f"points, and the p = {len(names)} kernels used in training. Got {shape}."
         )
-    grams = StoredGrams(matrices, names, square=False)
-    with np.errstate(invalid="ignore", over="ignore"):
-        _check_finite(grams, np.array([[matrix.sum(dtype=float)] for matrix in matrices]))
-    return grams
+    if grams is not K:
+        with np.errstate(invalid="ignore", over="ignore"):
+            check_finite(names, np.array([[matrix.sum(dtype=float)] for matrix in grams.matrices]))
+    cross: StoredGrams = grams.select(np.arange(len(names)), names)
+    return cross
 
 
-def check_symmetric(grams: StoredGrams) -> None:
-    """Require finite values and K v = K'v for a random v, which one pass over K decides."""
-    n, p, matrices = grams.shape[0], len(grams.names), grams.matrices
-    rng = np.random.default_rng(0)
-    v = rng.uniform(1, 2, n) * rng.choice([-1, 1], n)
-    left, right = np.zeros((p, n)), np.zeros((p, n))
-    with np.errstate(invalid="ignore", over="ignore"):
-        if isinstance(matrices, np.ndarray) and matrices.strides[0] == matrices.itemsize:
-            for rows in spans(n, max(1, 2**16 // (n * p))):
-                strip = np.asarray(np.moveaxis(matrices[:, rows], 0, -1), dtype=float)
-                left += np.dot(v[rows], strip.reshape(-1, n * p)).reshape(n, p).T
-                right[:, rows] = (v @ strip).T
-        else:
-            for k, matrix in enumerate(matrices):
-                for rows in spans(n, max(1, 2**16 // n)):
-                    strip = np.asarray(matrix[rows], dtype=float)
-                    left[k] += v[rows] @ strip
-                    right[k, rows] = strip @ v
-    _check_finite(grams, left + right)
-    size = np.maximum(np.abs(grams.diagonal(np.arange(n))), np.abs(left) / n).max(axis=1)
-    # Values that were ever in single precision may differ from their mirror in the last digit.
-    allowed = 3e-7 * np.sqrt(n) * size
-    if (lopsided := np.abs(left - right).max(axis=1) > allowed).any():
-        name = grams.names[lopsided.argmax()]
-        raise ValueError(
-            f"Kernel {name} is not symmetric. Replace its matrix by (K + K.T) / 2."
-            + (f" {_MOVE_AXIS}" if n == p else "")
-        )
+def point_labels(K: Any) -> list[str] | None:
+    """The labels of the points of square matrices, in the order that `read_square` gives them."""
+    for frame in _listed(K):
+        if isinstance(frame, pd.DataFrame) and not is_numbering(frame.columns):
+            rows, columns = as_text(frame.index), as_text(frame.columns)
+            return list(rows) if rows.is_unique and set(rows) == set(columns) else None
+    return None
 
 
-def probe_points(n: int, p: int) -> Ints:
-    """Evenly spaced points, as many as p Cholesky factors can afford in a few milliseconds."""
-    return np.linspace(0, n - 1, min(n, max(32, int((4e7 / p) ** (1 / 3))))).astype(np.intp)
+def count_matrices(K: Any) -> int:
+    """The number of kernels in a stack."""
+    if isinstance(K, StoredGrams):
+        return len(K.names)
+    return len(_matrices(_listed(K) if isinstance(K, Mapping) else K))
 
 
-def indefinite(matrices: Floats) -> Bools:
-    """Which of some (k, m, m) matrices have an eigenvalue that is negative beyond rounding."""
-    m = matrices.shape[1]
-    slack = 1e-6 * np.sqrt(m) * np.abs(matrices).max(axis=(1, 2))
-    eye = np.eye(m)
-    return np.array(
-        [s > 0 and dpotrf(K + s * eye)[1] > 0 for K, s in zip(matrices, slack, strict=True)], bool
-    )
+def _listed(K: Any) -> list[Any]:
+    if isinstance(K, Mapping):
+        return list(K.values())
+    return list(K) if isinstance(K, list | tuple) else [K]
 
 
-def screen(grams: Grams) -> list[str]:
-    """Warn of the kernels that a principal submatrix proves indefinite, and return their names."""
-    points = probe_points(grams.shape[0], len(grams.names))
-    found = indefinite(grams.block(points, points))
-    return warn_indefinite([name for name, bad in zip(grams.names, found, strict=True) if bad])
-
-
-def warn_indefinite(names: list[str]) -> list[str]:
-    """Warn about the named kernels, if there are any."""
-    if names:
-        warnings.warn(
-            f"Indefinite kernel (not positive semi-definite): {listing(names)}. The weights are "
-            "still exact, but an SVM on them is not convex and the guarantees do not apply. "
-            "Drop the kernel, or clip its negative eigenvalues.",
-            IndefiniteKernelWarning,
-            stacklevel=4,
-        )
-    return names
+def _aligned(K: Any, square: bool, columns: list[str] | None = None) -> Any:
+    """K with the rows and columns of its DataFrames in one order."""
+    matrices = _listed(K)
+    frames = {k: M for k, M in enumerate(matrices) if isinstance(M, pd.DataFrame)}
+    if not frames:
+        return matrices if isinstance(K, Mapping) else K
+    for k, frame in frames.items():
+        if square and not frame.index.equals(frame.columns):
+            rows, header = as_text(frame.index), as_text(frame.columns)
+            if not rows.equals(header) and set(rows) == set(header):
+                frame = frame.iloc[:, locate(rows, header, f"Gram matrix {k}", "")]
+            if len(rows) == len(header):
+                matrices[k] = frame.set_axis(frame.index, axis=1)
+        elif columns is not None and not is_numbering(frame.columns):
+            remedy = "It needs a column for each training point."
+            found = locate(as_text(columns), as_text(frame.columns), f"Gram matrix {k}", remedy)
+            matrices[k] = frame.iloc[:, found].set_axis(columns, axis=1)
+    for axis in (0, 1):
+        labels = {f"K{k}": M.axes[axis] if k in frames else None for k, M in enumerate(matrices)}
+        first, *others = (index for index in labels.values() if index is not None)
+        if all(first.equals(other) for other in others):
+            continue
+        order = common_index(labels, None, union=True)
+        for k in frames:
+            if not is_numbering(index := labels[f"K{k}"], order):
+                remedy = "Compute all the matrices on the same points."
+                matrices[k] = matrices[k].take(
+                    locate(order, index, f"Gram matrix {k}", remedy), axis
+                )
+    return matrices[0] if isinstance(K, pd.DataFrame) else matrices
 
 
 def _matrices(K: Any) -> Any:
     """A (p, a, b) view of an array, or the list of matrices itself."""
-    listed = isinstance(K, list | tuple) and len(K) > 0
-    if sparse.issparse(K) or (listed and any(sparse.issparse(matrix) for matrix in K)):
-        raise TypeError("K is sparse, but Gram matrices must be dense; use .toarray().")
-    if listed and np.ndim(K[0]) == 2:
-        matrices = [_real(matrix) for matrix in K]
+    if isinstance(K, list | tuple) and len(K) > 0 and (sparse.issparse(K[0]) or np.ndim(K[0]) == 2):
+        matrices = [real_array(matrix, "A Gram matrix") for matrix in K]
         for k, matrix in enumerate(matrices):
             if matrix.shape != matrices[0].shape:
                 raise ValueError(
@@ -131,7 +133,7 @@ def _matrices(K: Any) -> Any:
                     f"{matrices[0].shape}; compute them all on the same points."
                 )
         return matrices
-    stack = _real(K)
+    stack = real_array(K, "K")
     if stack.ndim not in (2, 3):
         raise ValueError(
             f"K must be an (n, n, p) stack or a list of (n, n) matrices, got shape {stack.shape}. "
@@ -142,18 +144,3 @@ def _matrices(K: Any) -> Any:
             f"K has 0 feature(s) (shape={stack.shape}) while a minimum of 1 is required."
         )
     return stack[None] if stack.ndim == 2 else np.moveaxis(stack, -1, 0)
-
-
-def _real(values: Any) -> Any:
-    array = values if isinstance(values, np.memmap) else np.asarray(values)
-    if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported; a Gram matrix must be real.")
-    return array if array.dtype.kind in "fiub" else array.astype(float)
-
-
-def _check_finite(grams: StoredGrams, sums: Floats) -> None:
-    if (bad := ~np.isfinite(sums).all(axis=1)).any():
-        raise ValueError(
-            f"Kernel {grams.names[bad.argmax()]} contains NaN or infinity. "
-            "Drop the kernel or the points that cause it."
-        )

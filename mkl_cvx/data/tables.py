@@ -1,0 +1,117 @@
+"""Any X as a DataFrame, and what each of its columns holds."""
+
+from collections.abc import Mapping
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mkl_cvx._typing import Bools, Data
+
+_NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+_DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+# What a list may hold to be a table. NumPy would also unpack a graph, or anything else with items.
+_ROWS = (list, tuple, range, np.ndarray, pd.Series, Number, np.generic)
+
+
+def as_table(X: Data, flat: bool = False) -> tuple[Any, bool]:
+    """X as a DataFrame, and whether X was a sequence of objects, which fill a single column."""
+    if sparse.issparse(X):
+        raise TypeError(
+            'X is a sparse matrix. Keep it sparse as Views({"name": X}), or pass X.toarray().'
+        )
+    if isinstance(X, Mapping):
+        raise TypeError("X is a dict. Pass Views(X) for views, or DataFrame(X) for columns.")
+    if not isinstance(X, pd.DataFrame):
+        array = objects(X) if flat else _as_array(X)
+        flat = array.ndim == 1 and array.size > 0 and not isinstance(array[0], Number | np.bool_)
+        if array.ndim != 2 and not flat:
+            raise ValueError(
+                f"X must have shape (n, d), got {array.shape}. "
+                "Reshape your data with X.reshape(-1, 1) if it has one feature."
+            )
+        X = pd.DataFrame(array, dtype=object if array.dtype == object else None, copy=False)
+    if X.size == 0:
+        what = "sample(s)" if len(X) == 0 else "feature(s)"
+        raise ValueError(f"X has 0 {what} (shape={X.shape}) while a minimum of 1 is required.")
+    if any(dtype.kind == "c" for dtype in set(X.dtypes)):
+        raise ValueError("Complex data not supported; split X into real and imaginary columns.")
+    return X, flat
+
+
+def objects(X: Data) -> Any:
+    """The items of X, each whole, as an array of shape (n,)."""
+    if isinstance(X, str):
+        raise TypeError("X is a single string; pass a list of strings, one for each point.")
+    return np.fromiter(unmasked(X), dtype=object, count=len(X))
+
+
+def unmasked(values: Any) -> Any:
+    """Masked cells as NaN; NumPy would read whatever lies beneath the mask."""
+    if isinstance(values, list | tuple) and any(map(np.ma.is_masked, values)):
+        return [unmasked(row) for row in values]
+    if not np.ma.is_masked(values):
+        return values
+    cells = values.data if values.dtype.kind in "fiubc" else values.data.astype(object)
+    return np.where(values.mask, np.nan, cells)
+
+
+def plain_numbers(table: Any) -> Bools:
+    """Which columns have one of NumPy's real types, and so can be read together."""
+    return np.array([isinstance(t, np.dtype) and t.kind in "fiub" for t in table.dtypes])
+
+
+def column_kinds(table: Any) -> list[str]:
+    """For each column: "number", "category", "date" or "object"."""
+    plain = plain_numbers(table)
+    return ["number" if easy else _kind(table.iloc[:, k]) for k, easy in enumerate(plain)]
+
+
+def as_floats(column: Any, label: Any) -> Any:
+    """A numeric column as floats, naming the first cell that is not a number."""
+    if pd.api.types.infer_dtype(column) in _DATES:  # which would be read as counts of ticks
+        raise ValueError(f"Column {label!r} of X holds dates, but held numbers in training.")
+    try:
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        row = next(i for i, cell in enumerate(column) if not isinstance(cell, Number))
+        raise type(error)(
+            f"X has {column.iloc[row]!r} at row {row} of the numeric column {label!r} ({error}). "
+            "Correct the cell, or train with the column as dtype 'category'."
+        ) from None
+
+
+def looks_like_sequences(column: Any) -> bool:
+    """Whether text is too varied for categories: mostly distinct, and 8 letters long or more."""
+    texts = column.dropna()
+    if len(texts) < 10 or pd.api.types.infer_dtype(texts) != "string":
+        return False
+    return bool(texts.nunique() > len(texts) / 2 and texts.str.len().median() >= 8)
+
+
+def _as_array(X: Data) -> Any:
+    X = unmasked(X)
+    if isinstance(X, list | tuple) and not all(isinstance(row, _ROWS) for row in X):
+        return objects(X)
+    try:
+        array = np.asarray(X)
+    except ValueError:  # rows of unequal length
+        return objects(X)
+    if array.ndim > 2:
+        return objects(X)
+    # NumPy turns every cell into text if one is, so take such cells from the original.
+    return np.array(X, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _kind(column: Any) -> str:
+    found = pd.api.types.infer_dtype(column)
+    if found in ("string", "categorical"):
+        return "category"
+    if found in _DATES:
+        return "date"
+    # A stray word among numbers leaves the column numeric, so that reading it names the word.
+    if found in _NUMERIC or any(isinstance(cell, Number) for cell in column.dropna()):
+        return "number"
+    return "object"

@@ -1,0 +1,64 @@
+"""Kernels on the views that are given as matrices: `Gram` and `Distances`."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mkl_cvx._checks import positive
+from mkl_cvx._typing import Floats
+from mkl_cvx.execution import spans
+from mkl_cvx.kernels.functions.algebra import Kernel
+from mkl_cvx.kernels.functions.tile import Tile
+
+
+@dataclass(frozen=True, repr=False)
+class Precomputed(Kernel):
+    """K(x, z) = the entry of a `Gram` view."""
+
+    _reads: ClassVar[tuple[str, ...]] = ("gram",)
+
+    def write(self, tile: Tile, out: Floats) -> None:
+        out[...] = tile.entries()
+
+
+@dataclass(frozen=True, repr=False)
+class FromDistances(Kernel):
+    """K(x, z) = exp(-gamma d(x, z)^power / s) on a `Distances` view.
+
+    s is the mean of d^power between the training points, so the unit of d does not matter.
+
+    Parameters
+    ----------
+    gamma : float, default 1
+    power : float, default 1
+        With 1, the kernel is positive semi-definite for Euclidean, squared Euclidean, L1, Hamming,
+        Jaccard, cosine and tree distances. With 2 it is the Gaussian, which needs Euclidean ones.
+    """
+
+    gamma: float = 1.0
+    power: float = 1.0
+    scale: float = field(default=1.0, kw_only=True)  # s, once it is learned
+
+    sup = 1.0
+    _reads: ClassVar[tuple[str, ...]] = ("distances",)
+
+    def __post_init__(self) -> None:
+        self._set("gamma", positive("gamma", self.gamma))
+        self._set("power", positive("power", self.power))
+        super().__post_init__()
+
+    def learn(self, points: Any) -> Self:
+        n = len(points)
+        strips = (Tile(points[rows], points) for rows in spans(n, max(1, 2**20 // n)))
+        total = sum(float(self._powers(strip).sum()) for strip in strips)
+        return self.changed(scale=total / (n * (n - 1)) if total else 1.0, learned=True)
+
+    def write(self, tile: Tile, out: Floats) -> None:
+        tile.decay(self._powers(tile), self.gamma / self.scale, out)
+
+    def _powers(self, tile: Tile) -> Floats:
+        return np.maximum(tile.entries(), 0.0) ** self.power  # rounding may leave -1e-16
+
+    def _formula(self) -> str:
+        return super()._formula().replace("fromdistances", "from_distances")

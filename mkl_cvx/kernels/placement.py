@@ -1,0 +1,69 @@
+"""From the ``kernels`` that a user gives, to a list in which each knows its view."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mkl_cvx._checks import listing
+from mkl_cvx._typing import Data
+from mkl_cvx.data.points import Schema
+from mkl_cvx.data.view_points import ViewsSchema
+from mkl_cvx.data.views import Views
+from mkl_cvx.kernels.defaults import for_table, for_view
+from mkl_cvx.kernels.functions.algebra import Kernel
+from mkl_cvx.kernels.functions.custom import as_kernels
+
+
+def place(kernels: Any, X: Data, schema: Schema | ViewsSchema) -> list[Kernel]:
+    """The kernels of a bank on X; `KernelBank` gives the rules."""
+    if isinstance(schema, Schema):
+        if isinstance(kernels, Mapping):
+            raise ValueError(
+                "A dict of kernels by view needs X to be Views. For groups of a table's columns, "
+                "use per_view."
+            )
+        return for_table(X, schema) if kernels is None else as_kernels(kernels)
+    if kernels is None or isinstance(kernels, Mapping):
+        return _by_view(kernels or {}, X, schema)
+    listed = as_kernels(kernels)
+    named = [kernel for kernel in listed if _names_a_view(kernel)]
+    if not (free := [kernel for kernel in listed if not _names_a_view(kernel)]):
+        return named
+    offers = {view: [k for k in free if not _refusal(k, view, schema)] for view in schema.views}
+    taken = {id(kernel) for offer in offers.values() for kernel in offer}
+    for kernel in (kernel for kernel in free if id(kernel) not in taken):
+        reasons = [f"In {view!r}: {_refusal(kernel, view, schema)}" for view in schema.views]
+        raise ValueError(
+            f"Kernel {kernel.name} can read none of the views. {' '.join(reasons[:3])}"
+        )
+    served = {leaf.view or kernel.view for kernel in named for leaf in kernel.leaves()}
+    chosen = {view: offer for view, offer in offers.items() if offer or view in served}
+    return named + _by_view(chosen, X, schema)
+
+
+def _by_view(chosen: Mapping[str, Any], X: Views, schema: ViewsSchema) -> list[Kernel]:
+    if unknown := [view for view in chosen if view not in X.names]:
+        raise ValueError(
+            f"kernels names the views {listing(unknown)}, but X has {listing(X.names)}."
+        )
+    kernels: list[Kernel] = []
+    for view, table in schema.views.items():
+        if view not in chosen:
+            kernels += for_view(X, view, table)
+        elif chosen[view]:
+            kernels += [k if k.view == view else k.within(view) for k in as_kernels(chosen[view])]
+    if not kernels:
+        raise ValueError("kernels leaves every view without a kernel; give one of them some.")
+    return kernels
+
+
+def _names_a_view(kernel: Kernel) -> bool:
+    return kernel.view is not None or any(leaf.view is not None for leaf in kernel.leaves())
+
+
+def _refusal(kernel: Kernel, view: str, schema: ViewsSchema) -> str:
+    """Why a kernel cannot read a view; empty if it can."""
+    try:
+        kernel.bind(schema.columns(view, kernel.name))
+    except ValueError as error:
+        return str(error)
+    return ""
