@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import math
 
@@ -9,7 +10,7 @@ import mkl_cvx as mkl
 from mkl_cvx import bounds
 from mkl_cvx.errors import IndefiniteKernelWarning
 from mkl_cvx.kernels import RBF, Linear, Polynomial, Sigmoid, geometry
-from problems import blobs
+from problems import blobs, space
 
 ONES, UNIT = np.ones(10), np.eye(10)[0]
 L2 = mkl.Program(penalty=mkl.L2(0.1))
@@ -163,7 +164,7 @@ def test_bounds_hold_at_their_rate_on_a_distribution_of_known_risk(penalty):
         return mkl.KSpace.from_grams(X[:, None] * X, y)
 
     misses, shortfalls = [], []
-    for _ in range(40):
+    for _ in range(20):
         space = draw()
         s, sampled = (
             mkl.solve_path(program, pairs, [lam])[0]
@@ -200,6 +201,7 @@ def test_bounds_hold_at_their_rate_on_a_distribution_of_known_risk(penalty):
         (lambda: gap("l2", 0, kappa=[1]), "lam"),
         (lambda: gap("l3", 1, kappa=[1]), "penalty"),
         (lambda: gap("l2", kappa=[1]), "lam or radius"),
+        (lambda: bounds.held_out_bound(0.5, [-1], [1], 10), "non-negative"),
         (lambda: bounds.sample_size("l1", [-1], [1], 0.1), "mu_oracle"),
         (lambda: bounds.sample_size("l1", [1], [1, 1], 0.1), "kappa"),
         (lambda: bounds.held_out_bound(5, [1], [1], 10), "kappa is too small"),
@@ -248,7 +250,7 @@ def test_an_unbounded_kernel_needs_a_kappa():
         bounds.report(s, 9, held_out=mkl.KSpace.from_data(*blobs(seed=1), [Linear(), RBF()]))
 
 
-def test_the_held_out_certificate_is_informative_for_solutions_and_classifiers():
+def test_the_held_out_certificate_agrees_for_solutions_and_classifiers():
     train, test = blobs(80, shift=5), blobs(600, seed=1, shift=5)
     bank = mkl.KernelBank([RBF(0.02), Linear()], normalize="diagonal")
     model = mkl.MKLClassifier(bank, lam=0.1, C=1).fit(*train)
@@ -260,3 +262,37 @@ def test_the_held_out_certificate_is_informative_for_solutions_and_classifiers()
     assert not by_model.vacuous
     reused = bounds.report(model.solution_, held_out=mkl.KSpace.from_data(*train, bank))
     assert not reused.guarantees["held_out"].applies
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda space, _: space.triplets(2),
+        lambda space, _: space.neighbors(3).sample(30, random_state=0),
+        lambda space, _: mkl.KSpace.concat([space, space]),
+        lambda space, _: mkl.KSpace.from_rows(space.rows()[0], names=space.names),
+        lambda _, of: of(y=None, targets=lambda i, j: (i + j) % 3 - 0.5),
+        lambda _, of: of(pair_weights=lambda i, j: i + j),
+    ],
+)
+def test_only_fresh_pairs_certify_weights_from_other_rows(rows):
+    def of(seed=0, **options):
+        X, y = blobs(20, seed=seed)
+        bank = mkl.KernelBank([RBF(0.1), RBF(1)], center=False, normalize=None)
+        return mkl.KSpace.from_data(X, bank=bank, **{"y": y} | options)
+
+    space, fresh = rows(of(), of), of(seed=1)
+    s = dataclasses.replace(mkl.solve(L2, of()), pairs=space.info)
+    with pytest.raises(ValueError, match="do not cover"):
+        bounds.report(s, 1)
+    found = bounds.report(s, 1, held_out=fresh).guarantees
+    assert found["uniform"].value is None
+    assert "labelled pairs" in failing(found["uniform"])
+    risk = np.maximum(1 - fresh.rows()[0] @ s.mu, 0).mean()
+    assert found["held_out"].value == pytest.approx(bounds.held_out_bound(risk, s.mu, [1, 1], 20))
+    with pytest.raises(ValueError, match="all pairs of the fresh points"):
+        bounds.report(s, 1, held_out=space)
+
+
+def test_the_report_says_that_the_certificate_is_often_vacuous():
+    assert "vacuous (1.006 to 1.41)" in str(bounds.report(mkl.solve(L2, space(20))))

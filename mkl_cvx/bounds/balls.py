@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import choice, integer, number, positive, vector
+from mkl_cvx.kspace.options import flag
 
 
 def generalization_gap(
@@ -53,10 +54,8 @@ def generalization_gap(
     """
     choice("form", form, ("corrected", "printed", "printed_short"))
     B, c, p = ball(penalty, lam, radius, kappa)
-    h, L = (
-        integer("n", n, 2) // 2,
-        log_odds(delta, integer("grid_size", grid_size) * (1 + two_sided)),
-    )
+    events = integer("grid_size", grid_size) * (2 if flag("two_sided", two_sided) else 1)
+    h, L = integer("n", n, 2) // 2, log_odds(delta, events)
     deviation = (1 + B) * math.sqrt(2 * L / n)
     if form == "corrected":
         return 2 * c * B / math.sqrt(h) + deviation

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 
 _MARKS = {True: "holds  ", False: "FAILS  ", None: "assumed"}
+_EXPERIENCE = (
+    "The held-out certificate is the tightest of these. Even so, with a few hundred fresh points\n"
+    "it was vacuous (1.006 to 1.41) on all six UCI sets tried."
+)
 
 
 @dataclass(frozen=True)
@@ -54,4 +58,4 @@ class Report:
         title = (
             f"Guarantees, each with probability {1 - self.delta:g}. A risk of 1 or more is vacuous."
         )
-        return "\n\n".join([title, *map(str, self.guarantees.values())])
+        return "\n\n".join([title, *map(str, self.guarantees.values()), _EXPERIENCE])

@@ -1,4 +1,4 @@
-"""The certificate for fixed weights on fresh points: the one that informs at small n."""
+"""The certificate for fixed weights on fresh points: the tightest bound here."""
 
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
@@ -16,6 +16,7 @@ def held_out_bound(
 
     With probability 1 - delta this bounds the true pair risk; kl is the Bernoulli divergence.
     The weights and the bank may be fitted in any way, but not on these n independent points.
+    A value of 1 or more is vacuous, as it was on all six UCI sets tried; see docs/theory.md.
 
     Parameters
     ----------
