@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,7 +18,12 @@ SOLUTION = mkl.solve(PROGRAM, SPACE)
 def ax():
     figure = Figure()
     yield figure.subplots()
-    figure.savefig(io.BytesIO())  # a name read as mathematics would fail here
+    figure.savefig(io.BytesIO(), dpi=20)  # a name read as mathematics would fail here
+
+
+@pytest.fixture(scope="module")
+def found():
+    return mkl.compare({"b": blobs()}, ["alignf", "uniform"], 2, kernels=KERNELS, C=1)
 
 
 def test_weights(ax):
@@ -47,7 +53,56 @@ def test_convergence(ax):
         mkl.plots.convergence(SOLUTION, slow)
 
 
-def test_comparison(ax):
-    found = mkl.compare({"b": blobs()}, ["align", "uniform"], 2, kernels=KERNELS, C=1)
+def test_comparison(ax, found):
     assert mkl.plots.comparison(found, ax) is ax
     assert [bar[0].get_xdata()[0] for bar in ax.containers] == found.summary["mean"].tolist()
+
+
+@pytest.mark.parametrize("against", ["kernels", "seconds"])
+def test_tradeoff(ax, found, against):
+    assert mkl.plots.tradeoff(found, ax, against=against) is ax
+    drawn = [bar[0].get_xydata()[0] for bar in ax.containers]
+    np.testing.assert_allclose(drawn, found.summary[[against, "mean"]])
+
+
+def test_shares(ax, found):
+    assert mkl.plots.shares(found, ax, top=2) is ax
+    means = found.weights.query("method == 'alignf'").groupby("kernel")["share"].mean()
+    assert ax.get_yticklabels()[0].get_text() == means.idxmax()
+    widths = [bars[0].get_width() for bars in ax.containers]
+    assert widths == pytest.approx([means.max(), 1 / len(KERNELS)])
+    with pytest.raises(ValueError, match="dataset must be one of 'b'"):
+        mkl.plots.shares(found, ax, dataset="c")
+
+
+def test_view_weights(ax, found):
+    X, y = blobs()
+    model = mkl.MKLClassifier(lam=0.1, C=1).fit(mkl.Views({"$\\b$": X[:, 1:], "a": X[:, :1]}), y)
+    assert mkl.plots.view_weights(model, ax) is ax
+    assert [bar.get_width() for bar in ax.patches] == sorted(model.view_weights_.values())[::-1]
+    with pytest.raises(TypeError, match="plots.shares"):
+        mkl.plots.view_weights(found, ax)
+
+
+def test_negative_weights_are_drawn(ax):
+    signed = replace(SOLUTION, mu=np.array([0.5, -2.0]))
+    assert [bar.get_width() for bar in mkl.plots.weights(signed, ax).patches] == [-2, 0.5]
+    assert len(mkl.plots.path([signed], ax).lines) == 2
+    assert ax.lines[0].get_ydata() == [-2]
+
+
+@pytest.mark.parametrize("kind", ["pairs", "targets", "triplets"])
+def test_margins_and_kspace_on_any_rows(ax, kind):
+    space = {
+        "pairs": SPACE,
+        "targets": mkl.KSpace.from_grams(K[..., 2:4], targets=np.outer(Y - 0.4, Y - 0.4)),
+        "triplets": SPACE.triplets(2),
+    }[kind]
+    solution = mkl.solve(mkl.Program(penalty=mkl.L2(0.01), intercept=kind == "pairs"), space)
+    assert mkl.plots.margins(solution, space, ax, bins=7) is ax
+    drawn = np.sum([[bar.get_height() for bar in bars] for bars in ax.containers], axis=0)
+    expected, _ = np.histogram(solution.margins(space), 7, weights=space.rows()[1])
+    np.testing.assert_allclose(drawn, expected)
+    ax.clear()
+    mkl.plots.kspace(space, solution, ax, max_pairs=100)
+    assert len(ax.lines) == {"pairs": 3, "targets": 1, "triplets": 2}[kind]

@@ -1,0 +1,20 @@
+"""Plots. Each takes optional matplotlib axes, and returns the axes that it drew on."""
+
+from mkl_cvx.plots.learned import path, view_weights, weights
+from mkl_cvx.plots.pairs import kspace, margins
+from mkl_cvx.plots.progress import convergence
+from mkl_cvx.plots.ranks import critical_difference
+from mkl_cvx.plots.scores import comparison, shares, tradeoff
+
+__all__ = [
+    "comparison",
+    "convergence",
+    "critical_difference",
+    "kspace",
+    "margins",
+    "path",
+    "shares",
+    "tradeoff",
+    "view_weights",
+    "weights",
+]

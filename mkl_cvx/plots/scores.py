@@ -1,0 +1,135 @@
+"""The runs of a comparison: their scores, what those cost, and the weights behind them."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from mkl_cvx._checks import choice, integer, listing
+from mkl_cvx.plots.canvas import axes, legend_beside, light_grid, literal
+
+_COSTS = {"kernels": "kernels kept", "seconds": "seconds to fit and predict"}
+
+
+def comparison(result: Any, ax: Axes | None = None) -> Axes:
+    """Each method's score on each split, with the mean and standard deviation.
+
+    Parameters
+    ----------
+    result : the result of `compare`, or rows of its ``results``
+    ax : Axes, optional
+    """
+    results = getattr(result, "results", result)
+    datasets, labels = list(results["dataset"].unique()), []
+    grouped = results.groupby(["dataset", "method"], sort=False)
+    ax = axes(ax, height=max(4.8, 1 + 0.2 * grouped.ngroups))
+    for row, ((dataset, method), runs) in enumerate(grouped):
+        scores, color = runs["score"].dropna(), f"C{datasets.index(dataset) % 10}"
+        label = str(method) if len(datasets) == 1 else f"{dataset}: {method}"
+        labels.append(literal(label) + ("" if len(scores) else " (failed)"))
+        ax.scatter(
+            scores, row + np.linspace(-0.15, 0.15, len(scores)), s=14, alpha=0.35, color=color
+        )
+        if len(scores):
+            spread = scores.std() if len(scores) > 1 else 0
+            ax.errorbar(scores.mean(), row, xerr=spread, fmt="D", color=color, capsize=3)
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set(ylim=(len(labels) - 0.5, -0.5), xlabel="held-out score")
+    light_grid(ax, "x")
+    return ax
+
+
+def tradeoff(
+    result: Any, ax: Axes | None = None, *, against: str = "kernels", dataset: str | None = None
+) -> Axes:
+    """Each method's mean score against its mean number of kernels, or against its time.
+
+    Parameters
+    ----------
+    result : the result of `compare`
+    ax : Axes, optional
+    against : "kernels" or "seconds", default "kernels"
+    dataset : str, optional
+        One data set, shown with the standard deviation over its splits. By default all are
+        averaged, the costs geometrically, and a method that failed on any is left out.
+    """
+    choice("against", against, _COSTS)
+    summary = result.summary if dataset is None else _rows_of(result.summary, dataset)
+    ax, marks, names = axes(ax), [], []
+    methods = summary.groupby("method", sort=False)
+    for k, ((method, rows), marker) in enumerate(zip(methods, cycle("osD^vPX"), strict=False)):
+        if rows[["mean", against]].notna().all(axis=None):
+            cost = np.exp(np.log(rows[against]).mean())
+            spread = rows["std"].fillna(0).iloc[0] if len(rows) == 1 else None
+            style: dict[str, Any] = {"fmt": marker, "color": f"C{k % 10}", "alpha": 0.85}
+            marks.append(ax.errorbar(cost, rows["mean"].mean(), spread, capsize=3, **style)[0])
+            names.append(method)
+    ax.set(xlabel=_COSTS[against], ylabel=f"held-out {literal(result.settings['score'])}")
+    if marks:
+        _log_axis(ax)
+        legend_beside(ax, marks, names)
+    light_grid(ax)
+    return ax
+
+
+def shares(
+    result: Any,
+    ax: Axes | None = None,
+    *,
+    by: str = "kernel",
+    dataset: str | None = None,
+    top: int = 10,
+) -> Axes:
+    """Each method's weights as shares: a bar for the mean, and a dot for each split.
+
+    Parameters
+    ----------
+    result : the result of `compare`
+    ax : Axes, optional
+    by : "kernel" or "view", default "kernel"
+    dataset : str
+        Needed if the comparison has several.
+    top : int, default 10
+        So many kernels or views are shown, those with the largest mean share under any method.
+    """
+    choice("by", by, ("kernel", "view"))
+    if dataset is None and len(names := result.results["dataset"].unique()) > 1:
+        raise ValueError(f"Weights belong to one data set; give dataset= one of {listing(names)}.")
+    rows = result.weights if by == "kernel" else result.view_weights
+    if rows.empty:
+        raise ValueError("No method of this comparison learned kernel weights.")
+    rows = rows if dataset is None else _rows_of(rows, dataset)
+    table = rows.pivot_table("share", by, ["method", "split"], fill_value=0, sort=False)
+    methods = list(rows["method"].unique())
+    largest = np.max([table[method].mean(axis=1).abs() for method in methods], axis=0)
+    table = table.iloc[np.argsort(-largest, kind="stable")[: integer("top", top)]]
+    ax = axes(ax, height=1.2 + len(table) * (0.1 + 0.12 * len(methods)))
+    order, height, bars = list(result.results["method"].unique()), 0.8 / len(methods), []
+    for k, method in enumerate(methods):
+        at, values = np.arange(len(table)) - 0.4 + (k + 0.5) * height, table[method].to_numpy()
+        color = f"C{order.index(method) % 10}"
+        bars.append(ax.barh(at, values.mean(axis=1), height, color=color, alpha=0.6))
+        ax.scatter(values.ravel(), np.repeat(at, values.shape[1]), s=5, color="0.2", linewidths=0)
+    ax.set_yticks(range(len(table)), [literal(name) for name in table.index])
+    ax.set(ylim=(len(table) - 0.5, -0.5), xlabel="share of the weights")
+    legend_beside(ax, bars, methods)
+    light_grid(ax, "x")
+    return ax
+
+
+def _rows_of(frame: Any, dataset: str) -> Any:
+    if dataset not in (names := list(frame["dataset"].unique())):
+        raise ValueError(f"dataset must be one of {listing(names)}; got {dataset!r}.")
+    return frame[frame["dataset"] == dataset]
+
+
+def _log_axis(ax: Axes) -> None:
+    """A logarithmic x axis with plain numbers, and at least two of them."""
+    ax.set_xscale("log")
+    low, high = ax.dataLim.intervalx
+    ax.set_xlim(low / 1.7, high * 1.7)
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,)))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
