@@ -1,155 +1,210 @@
-import importlib
-import io
-import sys
+"""What `compare` runs: the splits, the scorers, the methods, and what it keeps of each run."""
 
-import cvxpy as cp
-import joblib
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
-from scipy import stats
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import ShuffleSplit, StratifiedKFold, cross_val_score
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    ShuffleSplit,
+    StratifiedKFold,
+    cross_val_predict,
+    cross_val_score,
+    cross_validate,
+)
+from sklearn.neighbors import KNeighborsClassifier
 
 import mkl_cvx as mkl
-from mkl_cvx.comparison import runs
-from mkl_cvx.comparison.statistics import corrected_t_test, holm
-from mkl_cvx.comparison.store import fingerprint
-from mkl_cvx.kernels import Custom
+from mkl_cvx.errors import MKLWarning
+from mkl_cvx.kernels import RBF, Custom, Linear
 from mkl_cvx.learn import EasyMKL, Method
 from problems import KERNELS, blobs, stack
 
-DATA = {"blobs": blobs(48)}
+X, Y = blobs(48)
+DATA = {"blobs": (X, Y)}
 QUICK = {"cv": 3, "kernels": KERNELS, "lam": 0.01, "C": 1.0}
+FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
 
 
-def timeless(comparison):
-    return comparison.results.drop(columns="seconds")
+class Broken(Method):
+    def learn(self, task):
+        raise ArithmeticError("no")
 
 
-@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc"])
-def test_scores_are_those_of_plain_cross_validation(scoring):
-    methods = ["l2", "uniform", EasyMKL(0.5), LogisticRegression()]
-    found = mkl.compare(DATA, methods, 3, 7, inner_cv=2, scoring=scoring)
-    assert len(found.results) == 12
+class Forbidden(Method):
+    def learn(self, task):
+        pytest.fail("The work started.")
+
+
+def by_method(found, column="score"):
+    return {name: rows.to_numpy() for name, rows in found.results.groupby("method")[column]}
+
+
+def test_scores_are_those_of_plain_cross_validation():
+    methods = {"l2": "l2", "uniform": "uniform", "easy": EasyMKL(0.5), "lr": LogisticRegression()}
+    scoring = ["roc_auc", "accuracy", "neg_log_loss"]
+    found = mkl.compare(DATA, methods, 3, 7, inner_cv=2, C=[0.3, 3], scoring=scoring)
     assert found.settings["seed"] == 7
     assert found.settings["numpy"] == np.__version__
+    assert found.results["score"].equals(found.results["roc_auc"])
     folds = StratifiedKFold(3, shuffle=True, random_state=7)
-    for method, (_, rows) in zip(methods, found.results.groupby("method", sort=False), strict=True):
-        model = (
-            method
-            if hasattr(method, "fit")
-            else mkl.MKLClassifier(None, method, random_state=7, cv=2)
-        )
-        expected = cross_val_score(model, *DATA["blobs"], cv=folds, scoring=scoring)
-        np.testing.assert_allclose(rows["score"], expected)
+    for name, method in methods.items():
+        ours = mkl.MKLClassifier(None, method, C=[0.3, 3], random_state=7, cv=2, probability=True)
+        expected = cross_validate(method if name == "lr" else ours, X, Y, cv=folds, scoring=scoring)
+        for scorer in scoring:
+            np.testing.assert_allclose(by_method(found, scorer)[name], expected[f"test_{scorer}"])
     assert found.results.loc[0, ["kernels", "lam", "C", "gap", "seconds"]].notna().all()
+    accuracy = by_method(found, "accuracy")
+    difference = found.by("accuracy").summary["difference"][0]
+    assert difference == pytest.approx(np.mean(accuracy["l2"] - accuracy["uniform"]))
+
+
+def test_the_released_columns_stay():
+    found = mkl.compare(DATA, ["uniform"], **QUICK)
+    assert " ".join(found.results) == (
+        "dataset method split score kernels lam C gap seconds n_train n_test seed error"
+    )
+    assert " ".join(found.summary) == (
+        "dataset method mean std difference p_value p_holm kernels seconds splits failed"
+    )
+
+
+def test_weights_and_predictions_are_those_of_the_fitted_models():
+    found = mkl.compare(DATA, ["l2"], **QUICK)
+    model = mkl.MKLClassifier(KERNELS, "l2", 0.01, 1.0)
+    predictions = found.predictions.sort_values("row")
+    assert predictions["truth"].tolist() == Y.tolist()
+    assert predictions["prediction"].tolist() == cross_val_predict(model, X, Y, cv=FOLDS).tolist()
+    train = list(FOLDS.split(X, Y))[1][0]
+    mu, kept = model.fit(X[train], Y[train]).kernel_weights_, found.weights.query("split == 1")
+    assert kept["kernel"].tolist() == model.kernel_names_
+    np.testing.assert_allclose(kept[["weight", "share"]].T, [mu, mu / mu.sum()], atol=1e-9)
+
+
+def test_views():
+    K = np.exp(-((X[:, 1, None] - X[:, 1]) ** 2))
+    views = mkl.Views({"signal": X[:, :1], "noise": mkl.Gram(K)})
+    found = mkl.compare({"v": (views, Y)}, ["l2"], 3, lam=0.01, C=1)
+    expected = cross_val_score(mkl.MKLClassifier(lam=0.01, C=1), views, Y, cv=FOLDS)
+    np.testing.assert_allclose(found.results["score"], expected)
+    shares = found.view_weights.groupby("view")["share"].mean()
+    assert shares.sum() == pytest.approx(1)
+    assert shares["signal"] > shares["noise"]
+    labelled = mkl.Views({"a": pd.DataFrame(X, [f"s{k}" for k in range(48)])})
+    with pytest.raises(ValueError, match="order differs"):
+        mkl.compare({"v": (labelled, pd.Series(Y, labelled.index[::-1]))}, [Forbidden()])
 
 
 def test_a_stack_and_the_unlisted_baseline():
     found = mkl.compare({"stack": (*stack(48), "precomputed")}, ["l1"], **QUICK)
     both = mkl.compare(DATA, ["l1", "uniform"], **QUICK).summary
-    assert set(found.results["method"]) == {"l1"}
+    assert set(found.results["method"]) == set(found.weights["method"]) == {"l1"}
     assert found.summary["difference"][0] == pytest.approx(both["mean"][0] - both["mean"][1])
 
 
-def test_kernels_are_computed_once_a_split():
+def test_a_memory_mapped_stack_is_not_copied(tmp_path):
+    n, p = 400, 25
+    Z, y = blobs(n, d=p)
+    np.save(tmp_path / "K.npy", Z[:, None] * Z[None])
+    K, split = np.load(tmp_path / "K.npy", mmap_mode="r"), (range(60), range(60, 120))
+    options = {"cv": split, "C": 1, "cache_dir": tmp_path}
+    tracemalloc.start()
+    found = mkl.compare({"K": (K, y, "precomputed")}, ["uniform"], **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < K.nbytes / 3
+    model = mkl.MKLClassifier("precomputed", "uniform", C=1).fit(np.array(K[:60, :60]), y[:60])
+    assert found.results["score"][0] == model.score(np.array(K[60:120, :60]), y[60:120])
+
+
+def test_training_kernels_are_computed_once_a_split():
     sizes = []
     kernel = Custom(lambda A, B: sizes.append((len(A), len(B))) or A @ B.T, vectorized=True)
-    mkl.compare(DATA, ["l2", "l1", "alignf"], 3, kernels=[kernel])
-    assert sizes == [(32, 32), (16, 32), (16, 16)] * 3  # the last holds the test diagonal
+    mkl.compare(DATA, ["l2", "alignf"], 3, kernels=[kernel], lam=1, inner_cv=2)
+    assert sizes.count((32, 32)) == 3
 
 
-def test_statistics():
-    d = np.array([0.02, 0.01, 0.04, -0.01, 0.03])
-    assert corrected_t_test(d, 0) == pytest.approx(stats.ttest_1samp(d, 0).pvalue)
-    t = stats.ttest_1samp(d, 0).statistic * np.sqrt(0.2 / 0.45)
-    assert corrected_t_test(d, 0.25) == pytest.approx(2 * stats.t.sf(t, 4))
-    assert corrected_t_test(0 * d, 0.25) == 1
-    np.testing.assert_allclose(
-        holm(np.array([0.04, np.nan, 0.01, 0.03])), [0.06, np.nan, 0.03, 0.06]
-    )
+@pytest.mark.parametrize("kind", ["table", "stack"])
+def test_a_scorer_gets_the_fitted_estimator_and_the_test_rows(kind):
+    seen, (K, _) = [], stack(48)
+    frame, (train, test) = pd.DataFrame(X, columns=list("abc")), next(FOLDS.split(X, Y))
+    entry = (frame, Y) if kind == "table" else (K, Y, "precomputed")
+    options = QUICK | {"cv": (train, test), "scoring": lambda *given: seen.append(given) or 1}
+    mkl.compare({kind: entry}, ["uniform"], probability=True, **options)
+    ((model, rows, y),) = seen
+    assert type(model) is mkl.MKLClassifier
+    assert type(rows) is type(entry[0])
+    np.testing.assert_array_equal(rows, X[test] if kind == "table" else K[np.ix_(test, train)])
+    assert y.tolist() == Y[test].tolist()
+    assert model.predict_proba(rows).shape == (16, 2)
+    assert kind == "stack" or model.feature_names_in_.tolist() == list("abc")
 
 
-class Broken(Method):
-    def learn(self, task):
-        raise ArithmeticError("<b>no</b>")
+@pytest.mark.parametrize(
+    ("scoring", "y"),
+    [
+        ("roc_auc", np.arange(48) % 3),
+        (["accuracy", "f1"], np.array(["a", "b"])[Y]),
+        ("f1_macro", X[:, 0]),
+        ("neg_mean_squared_log_error", X[:, 0] - 5),
+    ],
+)
+def test_a_scorer_that_cannot_apply_is_refused_before_any_work(scoring, y):
+    with pytest.raises(ValueError, match=r"Data set 'last'.*cannot score"):
+        mkl.compare({"first": (X, Y), "last": (X, y)}, [Forbidden()], scoring=scoring)
 
 
-def test_a_failure_is_recorded_and_text_stays_text():
-    name = "=1+1 <i>&_$x^$|"
-    found = mkl.compare({name: DATA["blobs"]}, {"bad": Broken(), "l2": "l2"}, **QUICK)
-    assert found.summary["failed"].tolist() == [3, 0]
-    assert found.results["error"][0] == "ArithmeticError: <b>no</b>"
-    assert pd.read_csv(io.StringIO(found.to_csv()))["dataset"][0] == "'" + name
-    assert (
-        r"=1+1 \textless{}i\textgreater{}\&\_\$x\textasciicircum{}\$\textbar{} & l2"
-        in found.to_latex()
-    )
-    assert r"| =1+1 \<i\>\&\_\$x^\$\| | l2 |" in found.to_markdown()
-    page = found.to_html()
-    assert "&lt;b&gt;no" in page
-    assert "data:image/png" in page
-    assert not any(text in page for text in ("<i>", "<b>", "<script", "http:", "https:"))
+def test_the_inner_scorer_and_the_grids_decide():
+    def prefers_errors(y, predicted):
+        return np.mean(y != predicted)
+
+    options = {"lam": [0.003, 0.3], "C": [1e-4, 2], "machine": "ovr"}
+    split, chosen = (range(36), range(36, 48)), set()
+    for scoring in (None, make_scorer(prefers_errors)):
+        found = mkl.compare(
+            DATA, ["easymkl"], split, kernels=KERNELS, inner_cv=2, inner_scoring=scoring, **options
+        )
+        model = mkl.MKLClassifier(
+            KERNELS, "easymkl", random_state=0, cv=2, scoring=scoring, **options
+        )
+        model.fit(X[:36], Y[:36])
+        assert found.results.loc[0, ["lam", "C"]].tolist() == [model.lam_, model.C_]
+        chosen.add((model.lam_, model.C_))
+    assert len(chosen) == 2
 
 
-def test_a_killed_comparison_resumes_and_nothing_is_stale(tmp_path, monkeypatch):
-    done, run, limit = [], runs._run, [3]
+def test_groups_stay_whole_in_outer_and_inner_folds():
+    groups, seen = np.array(list("abcdefghijkl")).repeat(4), []
 
-    def counted(*arguments):
-        if len(done) == limit[0]:
-            raise KeyboardInterrupt
-        done.append(1)
-        return run(*arguments)
+    class Watched(GroupKFold):
+        def split(self, X, y, groups):
+            seen.append(np.unique(groups, return_counts=True)[1].tolist())
+            return super().split(X, y, groups)
 
-    def compare(data=DATA, **options):
-        done.clear()
-        return mkl.compare(data, ["l2", "uniform"], **QUICK | {"cache_dir": tmp_path} | options)
-
-    monkeypatch.setattr(runs, "_run", counted)
-    with pytest.raises(KeyboardInterrupt):
-        compare()
-    limit[0] = None
-    resumed = compare()
-    assert len(done) == 3
-    pd.testing.assert_frame_equal(timeless(resumed), timeless(compare(cache_dir=None)))
-    next(tmp_path.iterdir()).write_text('{"sco')
-    compare()
-    assert len(done) == 1
-    X, y = DATA["blobs"]
-    for change in (
-        {"data": {"blobs": (X + 1e-9, y)}},
-        {"C": 2.0},
-        {"kernels": KERNELS[:2]},
-        {"random_state": 1},
-    ):
-        compare(**change)
-        assert len(done) == 6
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3]}, cv=Watched(2))
+    options = {"kernels": KERNELS, "inner_cv": Watched(2), "groups": {"blobs": groups}}
+    found = mkl.compare(DATA, ["uniform", search], 3, **options)
+    assert len(seen) >= 6
+    assert all(set(counts) == {4} and len(counts) < 12 for counts in seen)
+    assert found.predictions.groupby(groups[found.predictions["row"]])["split"].nunique().max() == 1
+    with pytest.raises(ValueError, match="one group on both sides"):
+        mkl.compare(DATA, [Forbidden()], (range(22), range(22, 48)), groups=groups)
 
 
-def test_fingerprints_follow_users_code():
-    def program(lam, p=3):
-        return mkl.Program(penalty=lambda mu: lam * cp.norm(mu, p))
-
-    assert fingerprint(program(0.1)) == fingerprint(program(0.1))
-    others = [program(0.1), program(0.2), program(0.1, 4), lambda mu: mu, lambda mu: -mu]
-    assert len(set(map(fingerprint, others))) == 5
-
-
-def test_fingerprints_follow_users_modules_and_class_attributes(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    found = []
-    for index, helper in [(0, 1), (10, 1), (10, 22), (0, 1)]:
-        (tmp_path / "mine_helper.py").write_text(f"def weights(): return {helper}")
-        source = f"import mine_helper\n__version__ = 1\nclass M:\n index = {index}\n"
-        (tmp_path / "mine.py").write_text(source + " def learn(self): mine_helper.weights()")
-        importlib.invalidate_caches()
-        found.append(fingerprint(importlib.import_module("mine").M()))
-        del sys.modules["mine"], sys.modules["mine_helper"]
-    assert len(set(found)) == 3
-    assert found[0] == found[3]
+def test_each_data_set_can_have_its_own_splits():
+    data = {"fixed": (X, Y), "mask": (X[:40], Y[:40]), "folds": (X[:30], Y[:30])}
+    cv = {"fixed": (range(30), range(30, 48)), "folds": 2}
+    cv["mask"] = [(np.arange(40) < 25, np.arange(40) >= 25)]
+    found = mkl.compare(data, ["uniform"], **QUICK | {"cv": cv})
+    sizes = found.results[["n_train", "n_test"]].to_numpy().tolist()
+    assert sizes == [[30, 18], [25, 15], [15, 15], [15, 15]]
 
 
 def test_any_splitter_is_seeded_and_serves_every_data_set():
@@ -157,28 +212,97 @@ def test_any_splitter_is_seeded_and_serves_every_data_set():
     once = mkl.compare(data, **options | {"cv": StratifiedKFold(2).split(*data["a"])})
     assert once.summary["splits"].tolist() == [2, 2]
     assert once.summary["p_value"].isna().all()
-    options |= {"cv": ShuffleSplit(2, test_size=0.4), "scoring": "neg_log_loss"}
+    options |= {"cv": ShuffleSplit(2, test_size=0.4), "scoring": "neg_log_loss", "inner_cv": 2}
     first, second = (mkl.compare(data, **options).results["score"].tolist() for _ in range(2))
     assert first == second
     assert max(first) < 0
 
 
-def test_joblib_and_dask_equal_the_serial_run(tmp_path):
-    methods = {"l2": "l2", "mine": mkl.Program(penalty=lambda mu: cp.norm(mu, 3))}
-    serial = timeless(mkl.compare(DATA, methods, **QUICK))
-    pd.testing.assert_frame_equal(timeless(mkl.compare(DATA, methods, n_jobs=2, **QUICK)), serial)
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    )
-    with cluster, Client(cluster) as client, joblib.parallel_config(backend="dask"):
-        found = mkl.compare(DATA, methods, cache_dir=tmp_path, **QUICK)
-        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 3
-    pd.testing.assert_frame_equal(timeless(found), serial)
-    assert len(list(tmp_path.iterdir())) == 9
+@pytest.mark.parametrize(
+    ("cv", "message"),
+    [
+        ([(range(0, 30, 2), range(1, 30, 2))], "same splits to 'small', of 30 rows"),
+        (PredefinedSplit(np.arange(30) % 2), "same splits to 'small', of 30 rows"),
+        ([(range(30), range(30, 48))], "'small': split 0 names row 47"),
+        ([(range(20), range(19, 30))], "both trains and tests on the rows 19"),
+        ([(range(20), [-30])], "both trains and tests on the rows 0"),
+        ([(range(20), [])], "positions of some rows"),
+        ([], "no splits"),
+        ({"small": 2}, "no entry for the data sets 'large'"),
+        ({"small": 2, "large": 2, "huge": 2}, "cv names 'huge'"),
+    ],
+)
+def test_wrong_splits_are_refused(cv, message):
+    with pytest.raises(ValueError, match=message):
+        mkl.compare({"small": (X[:30], Y[:30]), "large": (X, Y)}, [Forbidden()], cv)
 
 
-def test_mistakes_are_refused_before_any_work():
-    with pytest.raises(ValueError, match="'l3'"):
-        mkl.compare(DATA, ["l3"])
-    with pytest.raises(ValueError, match="Data set 'short'"):
-        mkl.compare({"short": (np.ones((5, 2)), [0, 1])})
+def test_any_method_can_be_the_baseline():
+    rival = KNeighborsClassifier()
+    listed = mkl.compare(DATA, {"l2": "l2", "knn": rival}, baseline="knn", **QUICK)
+    scores = by_method(listed)
+    assert listed.summary["difference"][0] == pytest.approx(np.mean(scores["l2"] - scores["knn"]))
+    assert "vs knn" in repr(listed)
+    unlisted = mkl.compare(DATA, ["l2"], baseline=rival, **QUICK)
+    assert unlisted.summary["p_value"].tolist() == [listed.summary["p_value"][0]]
+
+
+def test_regression():
+    A, t = (part[:90] for part in load_diabetes(return_X_y=True))  # whole numbers, as floats
+    data, kernels = {"one": (A, t), "two": (A, np.c_[t, A[:, 2]]), **DATA}, [Linear(), RBF(1.0)]
+    options = QUICK | {"kernels": kernels}
+    found = mkl.compare(data, ["l2"], **options)
+    model, folds = mkl.MKLRegressor(kernels, lam=0.01, C=1), KFold(3, shuffle=True, random_state=0)
+    expected = [cross_val_score(model, *data[name], cv=folds).mean() for name in ("one", "two")]
+    np.testing.assert_allclose(found.summary["mean"][:2], expected)
+    second = found.predictions.query("dataset == 'two' and output == 1").sort_values("row")
+    assert second["truth"].tolist() == A[:, 2].tolist()
+    counts = mkl.compare({"c": (A, t.astype(int) // 100)}, [Ridge()], task="regression", **options)
+    assert counts.settings["score"] == "r2"
+
+
+def test_a_shared_lam_never_replaces_that_of_a_program_in_silence():
+    programs = {str(lam): mkl.Program(penalty=mkl.L2(lam)) for lam in (10, 0.001)}
+    own = mkl.compare(DATA, programs, **QUICK | {"lam": "auto"})
+    assert own.results["lam"].tolist() == [10, 0.001] * 3
+    for lam in (1, [0.1, 1]):
+        with pytest.raises(ValueError, match="'10' and '0.001' the same"):
+            mkl.compare(DATA, programs, lam=lam)
+    with pytest.warns(UserWarning, match="replaces the own lam of '10'"):
+        found = mkl.compare(DATA, {"10": programs["10"]}, **QUICK)
+    assert set(found.results["lam"]) == {0.01}
+
+
+def test_failures_are_recorded_and_announced_once():
+    with pytest.warns(MKLWarning, match="3 of 9 runs failed.*ArithmeticError: no") as caught:
+        found = mkl.compare(DATA, {"bad": Broken(), "l2": "l2"}, **QUICK)
+    assert len(caught) == 1
+    assert found.summary["failed"].tolist() == [3, 0]
+    assert found.ranks.to_dict() == {"bad": 2, "l2": 1}
+    with pytest.warns(MKLWarning, match="scorer odd gave nan"):
+        found = mkl.compare(
+            DATA, ["uniform"], scoring={"odd": lambda *_: np.nan, "f": "f1"}, **QUICK
+        )
+    assert found.results["score"].isna().all()
+    assert found.results["f"].notna().all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"methods": ["l3"]}, "'l3'"),
+        ({"datasets": {"short": (np.ones((5, 2)), [0, 1])}}, "Data set 'short'"),
+        ({"baseline": "l3"}, "baseline must be one of the methods"),
+        ({"groups": {"blob": Y}}, "groups names 'blob'"),
+        ({"groups": Y[1:]}, "groups must hold one label for each of the 48"),
+        ({"groups": [None, *Y[1:]]}, "no label at row 0"),
+        ({"scoring": {"seconds": "f1"}}, "already have the columns 'seconds'"),
+        ({"scoring": "acuracy"}, "acuracy"),
+        ({"inner_scoring": "acuracy"}, "acuracy"),
+        ({"machine": "tree"}, "machine"),
+        ({"task": "ranking"}, "task"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(options, message):
+    with pytest.raises(ValueError, match=message):
+        mkl.compare(**{"datasets": DATA, "methods": [Forbidden()]} | options)

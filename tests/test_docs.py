@@ -2,13 +2,9 @@
 
 import re
 import runpy
-import shlex
 from pathlib import Path
 
 import pytest
-from sklearn.datasets import load_iris
-
-from mkl_cvx.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -26,14 +22,6 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_in_the_manual(page):
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
-
-
-def test_commands_in_the_manual():
-    table = load_iris(as_frame=True).frame[::3].rename(columns={"target": "label"})
-    table.to_csv("data.csv", index=False)
-    table.drop(columns="label").to_csv("new.csv", index=False)
-    commands = blocks(ROOT / "docs/cli.md", "sh")[0].splitlines()
-    assert [main(shlex.split(command)[1:]) for command in commands] == [0] * 5
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

@@ -2,67 +2,105 @@
 
 import base64
 import io
-from html import escape
 from typing import Any
 
+import jinja2
 from matplotlib.figure import Figure
 
 from mkl_cvx import plots
-from mkl_cvx.comparison.tables import readable
+from mkl_cvx.comparison import layouts
+from mkl_cvx.comparison.statistics import LEVEL
 
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 60rem; margin: 2rem auto;
-       padding: 0 1rem; }
-.table { overflow-x: auto; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem .7rem; text-align: right; border-bottom: 1px solid #ddd; }
-th { border-bottom: 2px solid #888; }
-tr > :nth-child(-n+2), .text tr > * { text-align: left; }
-img { max-width: 100%; }
-summary { cursor: pointer; font-weight: 600; margin: 1rem 0; }
-"""
+_TOP = 12
+# Up to so many data sets, the section of each starts open.
+_OPEN = 3
 
 
-def render(results: Any, summary: Any, settings: dict[str, Any]) -> str:
+def render(found: Any) -> str:
     """The page."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mkl_cvx.comparison", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    results, names = found.results, found.results["dataset"].unique()
     failed = results.loc[results["error"].notna(), ["dataset", "method", "split", "error"]]
-    facts = "".join(
-        f"<tr><td>{escape(k)}</td><td>{escape(str(v))}</td></tr>" for k, v in settings.items()
+    judged = [found.by(name) for name in found.settings["scorers"]] or [found]
+    return environment.get_template("report.html.jinja").render(
+        settings=found.settings,
+        level=LEVEL,
+        wide=[(f.settings["score"], layouts.wide_table(f, layouts.Numbers())) for f in judged],
+        across=_across(found) if min(found.scores.shape) > 1 else None,
+        datasets=[_section(found, name) for name in names],
+        start_open=len(names) <= _OPEN,
+        failed=layouts.plain_table(failed, labels=4),
+        runs=layouts.plain_table(results.drop(columns="error"), labels=2),
     )
-    parts = [
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        '<link rel="icon" href="data:,"><title>MKL comparison</title>',
-        f"<style>{_STYLE}</style></head><body><h1>MKL comparison</h1>",
-        f"<p>Held-out {escape(str(settings['scoring']))}, as mean ± standard deviation over shared "
-        "splits. Each method is paired with the uniform average of the kernels; p is from the "
-        "corrected resampled t-test, with Holm's adjustment within a data set.</p>",
-        _table(readable(summary)),
-    ]
-    if len(failed):
-        parts += ["<h2>Failed runs</h2>", _table(failed, "text")]
-    for dataset, runs in results.groupby("dataset", sort=False):
-        parts += [f"<h2>{escape(str(dataset))}</h2>", _picture(runs, str(settings["scoring"]))]
-    parts += [
-        f"<details><summary>Every run</summary>{_table(results.drop(columns='error'))}</details>",
-        f'<h2>Settings</h2><div class="table text"><table>{facts}</table></div></body></html>\n',
-    ]
-    return "\n".join(parts)
 
 
-def _table(frame: Any, style: str = "") -> str:
-    table = frame.to_html(
-        index=False, border=0, na_rep="", float_format="{:.4g}".format, escape=True
-    )
-    return f'<div class="table {style}">{table}</div>'
+def rank_figure(found: Any) -> Figure:
+    """The critical-difference diagram, at a height that suits the number of methods."""
+    figure = Figure(figsize=(8, 1.7 + 0.2 * len(found.ranks)), layout="constrained")
+    plots.critical_difference(found, figure.subplots())
+    return figure
 
 
-def _picture(runs: Any, scoring: str) -> str:
-    figure = Figure(figsize=(8, 1.2 + 0.35 * runs["method"].nunique()), layout="constrained")
-    plots.comparison(runs, ax=figure.subplots()).set_xlabel(f"held-out {scoring}", parse_math=False)
+def _across(found: Any) -> dict[str, Any]:
+    figure = Figure(figsize=(9, 3), layout="constrained")
+    _costs(found, None, *figure.subplots(1, 2, sharey=True))
+    return {
+        "friedman": found.friedman,
+        "diagram": _picture(rank_figure(found)),
+        "pairwise": layouts.pairwise_table(found),
+        "costs": _picture(figure),
+    }
+
+
+def _section(found: Any, name: str) -> dict[str, Any]:
+    runs = found.results[found.results["dataset"] == name]
+    height = 0.8 + 0.25 * runs["method"].nunique()
+    figure = Figure(figsize=(9, height + 2.8), layout="constrained")
+    grid = figure.add_gridspec(2, height_ratios=[height, 2.8])
+    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+    label = f"held-out {found.settings['score']} on each split"
+    plots.comparison(runs, above.subplots()).set_xlabel(label, parse_math=False)
+    _costs(found, name, *below.subplots(1, 2, sharey=True))
+    views = _shares(found.view_weights, name, "view")
+    return {
+        "name": name,
+        "summary": layouts.long_table(found, layouts.Numbers(), dataset=name),
+        "picture": _picture(figure),
+        "shares": [s for s in (views, _shares(found.weights, name, "kernel")) if s["count"] > 1],
+    }
+
+
+def _costs(found: Any, name: str | None, left: Any, right: Any) -> None:
+    plots.tradeoff(found, right, against="seconds", dataset=name).set_ylabel("")
+    if legend := plots.tradeoff(found, left, against="kernels", dataset=name).get_legend():
+        legend.remove()  # that on the right has every method
+
+
+def _shares(frame: Any, name: str, by: str) -> dict[str, Any]:
+    """The mean and spread over splits of the largest shares, as kernels or views by methods."""
+    rows = frame[frame["dataset"] == name]
+    if rows.empty:
+        return {"count": 0}
+    table = rows.pivot_table("share", by, ["method", "split"], fill_value=0, sort=False)
+    methods = table.T.groupby("method", sort=False)
+    mean, std = methods.mean().T, methods.std().T
+    shown = mean.abs().max(axis=1).nlargest(_TOP).index
+    return {
+        "by": by,
+        "count": len(mean),
+        "methods": list(mean.columns),
+        "largest": mean.abs().max(axis=None),
+        "rows": [(key, list(zip(mean.loc[key], std.loc[key], strict=True))) for key in shown],
+    }
+
+
+def _picture(figure: Figure) -> str:
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=120, metadata={"Software": None})
-    source = base64.b64encode(image.getvalue()).decode()
-    return (
-        f'<img alt="The score of each method on each split" src="data:image/png;base64,{source}">'
-    )
+    figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

@@ -1,119 +1,141 @@
-"""Run methods on one split of one data set, computing its kernels once."""
+"""Run methods on one split of one data set, computing its training kernels once."""
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
-from mkl_cvx._typing import Data, Floats, Ints
-from mkl_cvx.comparison import store
-from mkl_cvx.data.points import by_position
-from mkl_cvx.kernels.grams import Grams
-from mkl_cvx.learn import Method, MKLClassifier
-from mkl_cvx.learn.classifier import fit_prepared
-from mkl_cvx.learn.training import Training
-from mkl_cvx.model import Program
-
-Record = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """Points or a stack, their labels, and the kernels to use on them."""
-
-    X: Data
-    y: Any
-    kernels: Any
-    is_stack: bool
-
-    def rows(self, points: Ints, train: Ints) -> Data:
-        if self.is_stack:
-            return self.X[np.ix_(points, train)]
-        if isinstance(self.X, list | tuple):
-            return [self.X[i] for i in points]
-        return by_position(self.X)[points]
+from mkl_cvx._typing import Data, Ints
+from mkl_cvx.comparison.datasets import Dataset
+from mkl_cvx.comparison.fingerprints import ENVIRONMENT
+from mkl_cvx.comparison.scoring import reads_only_predictions
+from mkl_cvx.comparison.splits import Split
+from mkl_cvx.comparison.store import Record, Store
+from mkl_cvx.data.points import take_points
+from mkl_cvx.kernels.bank import is_precomputed
+from mkl_cvx.kernels.grams import Grams, read_square
+from mkl_cvx.learn import MKLClassifier, MKLRegressor
+from mkl_cvx.learn.shared import Training, fit_prepared
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What every method shares: the scoring, and the arguments of its `MKLClassifier`."""
+class RunId:
+    """Which run a record is of."""
 
-    scoring: Any
-    tuning: Mapping[str, Any]
+    dataset: str
+    method: str
+    split: int
 
 
-class _OnSharedKernels(MKLClassifier):
-    """Takes, in place of X, the test kernels that the split has already computed."""
+class Run(NamedTuple):
+    """An unfitted estimator, whether it takes the split's kernels, and its key in the store."""
 
-    def _scores(self, X: Grams) -> Floats:
-        K = X.combine(self.kernel_scale_ * self.kernel_weights_)
-        return self._machine.scores(K[:, self.support_])
+    id: RunId
+    estimator: Any
+    shares_kernels: bool
+    key: str | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """The runs on one split, which is what a worker gets."""
+
+    data: Dataset
+    split: Split
+    scorers: Mapping[str, Any]
+    store: Store
+    runs: list[Run] = field(default_factory=list)
+
+
+def run_job(job: Job) -> list[tuple[RunId, Record]]:
+    """Run each method. A failure is recorded, and the others go on."""
+    rows, finished = _Rows(job.data, *job.split), []
+    for run in job.runs:
+        record: Record = {"environment": ENVIRONMENT}
+        try:
+            _run(run, rows, job.scorers, record)
+        except Exception as error:
+            record["error"] = f"{type(error).__name__}: {error}"
+        job.store.put(run.key, record)
+        finished.append((run.id, record))
+    return finished
 
 
 @dataclass
-class _Split:
+class _Rows:
+    """The two parts of a split. Those of a stack are against the training points."""
+
     data: Dataset
     train: Ints
     test: Ints
 
     @cached_property
-    def kernels(self) -> tuple[Training, Grams]:
+    def stack(self) -> Grams:
+        return read_square(self.data.X)
+
+    @cached_property
+    def training(self) -> Training:
         data, train = self.data, self.train
-        training = Training.prepare(data.kernels, data.rows(train, train), data.y[train])
+        training = Training.prepare(data.kernels, self.X(train, lazy=True), data.y[train])
         _ = training.grams  # now, so that no method's time includes it
-        return training, training.scaled(
-            training.bank.state_.basis.against(data.rows(self.test, train))
-        )
+        return training
+
+    def X(self, points: Ints, lazy: bool) -> Data:
+        """Our estimators take a lazy part of a stack, which leaves a mapped file on disk."""
+        if not is_precomputed(self.data.kernels):
+            return take_points(self.data.X, points)
+        if lazy:
+            return self.stack.take(points, self.train)
+        return np.moveaxis(self.stack.block(points, self.train), 0, -1)
 
 
-def is_mkl(method: Any) -> bool:
-    """Whether a method learns kernel weights, rather than being a whole classifier."""
-    return isinstance(method, str | Program | Method)
-
-
-def run_split(
-    data: Dataset,
-    train: Ints,
-    test: Ints,
-    methods: Mapping[str, Any],
-    settings: Settings,
-    folder: Path | None,
-) -> dict[str, Record]:
-    """Run each method, given by its key. A failure is recorded, and the others go on."""
-    split, records = _Split(data, train, test), {}
-    for key, method in methods.items():
-        try:
-            records[key] = _run(split, method, settings)
-        except Exception as error:
-            records[key] = {"error": f"{type(error).__name__}: {error}"}
-        store.put(folder, key, records[key])
-    return records
-
-
-def _run(split: _Split, method: Any, settings: Settings) -> Record:
-    data, train, test = split.data, split.train, split.test
-    if is_mkl(method):
-        training, held_out = split.kernels
-        start = time.perf_counter()
-        model = fit_prepared(
-            _OnSharedKernels(method=method, **settings.tuning), training, data.y[train]
-        )
+def _run(run: Run, rows: _Rows, scorers: Mapping[str, Any], record: Record) -> None:
+    """Fill the record as far as the run gets."""
+    data, model = rows.data, clone(run.estimator)
+    ours, y = isinstance(model, MKLClassifier | MKLRegressor), data.y[rows.train]
+    options = {}
+    if data.groups is not None and _takes_groups(model):
+        options["groups"] = data.groups[rows.train]
+    if run.shares_kernels:
+        training, start = rows.training, time.perf_counter()
+        model = fit_prepared(model, training, y, **options)
     else:
-        start, model, held_out = time.perf_counter(), clone(method), data.rows(test, train)
-        unseeded = [
-            k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
-        ]
-        model.set_params(**dict.fromkeys(unseeded, settings.tuning["random_state"]))
-        model.fit(data.rows(train, train), data.y[train])
-    record: Record = {"score": float(get_scorer(settings.scoring)(model, held_out, data.y[test]))}
-    if isinstance(model, MKLClassifier):
-        kept = int(np.count_nonzero(model.kernel_weights_))
-        lam = None if model.lam_ is None else float(model.lam_)
-        record |= {"kernels": kept, "lam": lam, "C": model.C_, "gap": model.gap_}
-    return record | {"seconds": time.perf_counter() - start}
+        start = time.perf_counter()
+        model.fit(rows.X(rows.train, lazy=ours), y, **options)
+    if hasattr(model, "predict"):
+        predicted = model.predict(rows.X(rows.test, lazy=ours))
+        record["predictions"] = np.reshape(predicted, data.y[rows.test].shape).tolist()
+    record["seconds"] = time.perf_counter() - start
+    if ours:
+        record |= _learned(model)
+    record["scores"] = scores = {}
+    for name, scorer in scorers.items():
+        X = rows.X(rows.test, lazy=ours and reads_only_predictions(scorer))
+        scores[name] = float(scorer(model, X, data.y[rows.test]))
+    if undefined := [name for name, score in scores.items() if not np.isfinite(score)]:
+        record["scores"] = {name: score for name, score in scores.items() if name not in undefined}
+        record["error"] = f"The scorer {undefined[0]} gave {scores[undefined[0]]} on the test rows."
+
+
+def _takes_groups(model: Any) -> bool:
+    """Whether `fit` asks for groups, or hands them to a splitter that does, as a search can."""
+    splitter = getattr(model, "cv", None)
+    return bool(
+        has_fit_parameter(model, "groups")
+        or get_routing_for_object(splitter).consumes("split", ["groups"])
+    )
+
+
+def _learned(model: Any) -> Record:
+    numbers = {"lam": model.lam_, "C": model.C_, "gap": model.gap_}
+    return {name: None if value is None else float(value) for name, value in numbers.items()} | {
+        "kernels": int(np.count_nonzero(model.kernel_weights_)),
+        "weights": model.kernel_weights_.to_dict(),
+        "view_weights": {str(view): float(w) for view, w in model.view_weights_.items()},
+    }

@@ -1,4 +1,4 @@
-"""Summarise scores, and test their paired differences from a baseline."""
+"""Within one data set: summarise the scores, and test their differences from a baseline."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ import pandas as pd
 from scipy import stats
 
 from mkl_cvx._typing import Floats
+
+LEVEL = 0.05
 
 
 def summarize(results: Any, baseline: Any) -> Any:

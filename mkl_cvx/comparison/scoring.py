@@ -1,0 +1,89 @@
+"""Name the scorers, and try scikit-learn's on a stand-in model before any work."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import get_scorer
+from sklearn.utils.metaestimators import available_if
+
+from mkl_cvx.comparison.datasets import Dataset
+from mkl_cvx.data.names import distinct
+
+
+def reads_only_predictions(scorer: Any) -> bool:
+    """Whether a scorer came from `make_scorer`, and so leaves X and the model's insides alone."""
+    return isinstance(scorer, type(get_scorer("accuracy")))
+
+
+def is_several(scoring: Any) -> bool:
+    """Whether the results get a column for each scorer."""
+    return isinstance(scoring, Mapping | list | tuple)
+
+
+def named_scorers(scoring: Any, dataset: Dataset) -> dict[str, Any]:
+    """The scorers of a data set by name. For regression, the default means R^2."""
+    if dataset.regression and scoring == "accuracy":
+        scoring = "r2"
+    if not isinstance(scoring, Mapping):
+        listed = scoring if is_several(scoring) else [scoring]
+        scoring = dict(zip(distinct([_name(scorer) for scorer in listed]), listed, strict=True))
+    if not scoring or not all(isinstance(s, str) or callable(s) for s in scoring.values()):
+        raise TypeError(
+            'scoring must be a name such as "accuracy", a function of (model, X, y), or a list or '
+            "dict of those."
+        )
+    return {str(name): get_scorer(scorer) for name, scorer in scoring.items()}
+
+
+def needs_probabilities(scorers: Mapping[str, Any], dataset: Dataset) -> bool:
+    """Whether a scorer asks for `predict_proba`. One that cannot apply to the data is refused."""
+    needed = False
+    for name, scorer in scorers.items():
+        if not reads_only_predictions(scorer):
+            continue  # a function of the user's own may need the real model
+        try:
+            try:
+                _try(scorer, dataset, probability=False)
+            except AttributeError:
+                _try(scorer, dataset, probability=True)
+                needed = True
+        except (AttributeError, TypeError, ValueError) as error:
+            kind = "real targets" if dataset.regression else f"{dataset.strata.max() + 1} classes"
+            raise ValueError(
+                f"the scorer {name} cannot score its {kind} ({error}). Choose another; for more "
+                'than two classes there are "f1_macro" and "roc_auc_ovr". '
+                'For regression, pass task="regression" and a scorer such as "r2".'
+            ) from None
+    return needed
+
+
+class _Guess(DummyClassifier):
+    """Has the methods of an `MKLClassifier`, and knows only the classes."""
+
+    probability = False
+
+    def predict(self, X: Any) -> Any:
+        return np.resize(self.classes_, len(X))
+
+    def decision_function(self, X: Any) -> Any:
+        return np.zeros(len(X) if len(self.classes_) == 2 else (len(X), len(self.classes_)))
+
+    @available_if(lambda self: self.probability)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        return np.full((len(X), len(self.classes_)), 1 / len(self.classes_))
+
+
+def _try(scorer: Any, dataset: Dataset, probability: bool) -> None:
+    X = np.zeros((len(dataset.y), 1))
+    model: Any = DummyRegressor() if dataset.regression else _Guess()  # type: ignore[no-untyped-call]
+    model.probability = probability
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        scorer(model.fit(X, dataset.y), X, dataset.y)
+
+
+def _name(scorer: Any) -> str:
+    return scorer if isinstance(scorer, str) else getattr(scorer, "__name__", None) or repr(scorer)

@@ -1,0 +1,145 @@
+"""The statistics, tables and report of a comparison."""
+
+import csv
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+
+import mkl_cvx as mkl
+from mkl_cvx.comparison import FILES, Comparison
+from mkl_cvx.comparison.statistics import corrected_t_test, holm, summarize
+from mkl_cvx.errors import MKLWarning
+from mkl_cvx.kernels import RBF
+from mkl_cvx.learn import Method
+from problems import blobs
+
+
+def comparison_of(scores, methods="abcdefgh"):
+    """From scores of shape (data sets, methods, splits); the last method is the baseline."""
+    scores = np.atleast_3d(scores)
+    results = pd.DataFrame(
+        [(f"d{i}", methods[j], k, s) for (i, j, k), s in np.ndenumerate(scores)],
+        columns=["dataset", "method", "split", "score"],
+    ).assign(kernels=1, seconds=1, n_train=90, n_test=10, error=None)
+    baseline = methods[scores.shape[1] - 1]
+    summary = summarize(results, results[results["method"] == baseline])
+    return Comparison(results, summary, {"score": "accuracy", "baseline": baseline})
+
+
+def test_the_tests_within_a_data_set():
+    d = np.array([0.02, 0.01, 0.04, -0.01, 0.03])
+    assert corrected_t_test(d, 0) == pytest.approx(stats.ttest_1samp(d, 0).pvalue)
+    t = stats.ttest_1samp(d, 0).statistic * np.sqrt(0.2 / 0.45)
+    assert corrected_t_test(d, 0.25) == pytest.approx(2 * stats.t.sf(t, 4))
+    assert corrected_t_test(0 * d, 0.25) == 1
+    np.testing.assert_allclose(
+        holm(np.array([0.04, np.nan, 0.01, 0.03])), [0.06, np.nan, 0.03, 0.06]
+    )
+
+
+@pytest.mark.parametrize("unit", [1, 1e-15, -1e9])
+def test_the_tests_across_data_sets(unit):
+    scores = unit * (np.random.default_rng(0).normal(size=(9, 4, 3)) + np.arange(4)[:, None] / 2)
+    found, means = comparison_of(scores), scores.mean(axis=2)
+    ranks = ((-means).argsort().argsort() + 1).mean(axis=0)
+    np.testing.assert_allclose(found.ranks[list("abcd")], ranks)
+    statistic = 12 * 9 / (4 * 5) * (ranks @ ranks - 4 * 5**2 / 4)
+    assert found.friedman == pytest.approx((statistic, stats.chi2.sf(statistic, 3)))
+    first, second = np.triu_indices(4, 1)
+    differences = means[:, first] - means[:, second]
+    assert found.pairwise["wins"].tolist() == (differences > 0).sum(axis=0).tolist()
+    assert found.pairwise["losses"].tolist() == (differences < 0).sum(axis=0).tolist()
+    p_values = np.array([stats.wilcoxon(column).pvalue for column in differences.T])
+    np.testing.assert_allclose(found.pairwise[["p_value", "p_holm"]].T, [p_values, holm(p_values)])
+
+
+def test_ties_failures_and_small_comparisons():
+    tied = comparison_of([[[0.1, 0.2, 0.3], [0.2, 0.2, 0.2], [0.3, 0.3, 0.0]]] * 2)
+    assert tied.ranks.tolist() == [2, 2, 2]
+    assert tied.friedman.pvalue == 1
+    assert tied.pairwise.loc[0, ["wins", "ties", "losses", "p_holm"]].tolist() == [0, 2, 0, 1]
+    failed = comparison_of([[[0.9, np.nan], [0.1, 0.1]]] * 3 + [[[0.9, 0.9], [0.1, 0.1]]])
+    assert failed.ranks.tolist() == [1.75, 1.25]
+    assert failed.friedman.statistic == pytest.approx((3 - 1) ** 2 / 4)
+    assert "| d0 | failed | **0.100 ± 0.000** |" in failed.to_markdown(wide=True)
+    assert np.isnan(comparison_of([[0.5, 0.6]]).friedman.pvalue)
+    assert comparison_of([[0.5], [0.6]]).pairwise.empty
+
+
+def test_the_wide_table():
+    noise = np.array([-0.01, 0, 0.01])
+    rows = [[0.9 + noise, 0.2 + noise, 0.5 - noise], [0.7 + noise, 0.6 + 30 * noise, 0.7 - noise]]
+    found = comparison_of(rows)
+    assert found.to_markdown(wide=True, percent=True).splitlines()[:5] == [
+        "| data set | a | b | c |",
+        "| --- | --: | --: | --: |",
+        "| d0 | **90.0 ± 1.0** ↑ | 20.0 ± 1.0 ↓ | 50.0 ± 1.0 |",
+        "| d1 | **70.0 ± 1.0** | 60.0 ± 30.0 | **70.0 ± 1.0** |",
+        "| mean rank | **1.25** | 3.00 | 1.75 |",
+    ]
+    assert found.to_latex(wide=True, digits=1).splitlines()[:10] == [
+        r"\begin{tabular}{lrrr}",
+        r"\toprule",
+        r"data set & a & b & c \\",
+        r"\midrule",
+        r"d0 & \textbf{0.9 $\pm$ 0.0}$^{\uparrow}$ & "
+        r"0.2 $\pm$ 0.0$^{\downarrow}$ & 0.5 $\pm$ 0.0 \\",
+        r"d1 & \textbf{0.7 $\pm$ 0.0} & 0.6 $\pm$ 0.3 & \textbf{0.7 $\pm$ 0.0} \\",
+        r"\midrule",
+        r"mean rank & \textbf{1.25} & 3.00 & 1.75 \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    assert found.to_latex().count(r"\hline") == 3
+
+
+@pytest.mark.parametrize(
+    ("test", "bars"), [("wilcoxon", [(1.5, 1.5)]), ("nemenyi", [(1.5, 3), (3, 4)])]
+)
+def test_the_critical_difference_diagram(test, bars):
+    scores = np.array([[4, 3, 2, 1], [3, 4, 2, 1]] * 4) * np.linspace(1, 2, 8)[:, None]
+    ax = mkl.plots.critical_difference(comparison_of(scores), Figure().subplots(), test=test)
+    assert [tuple(line.get_xdata()) for line in ax.lines if line.get_linewidth() > 3] == bars
+    texts = [text.get_text().strip() for text in ax.texts]
+    assert texts[:4] == ["a (1.50)", "b (1.50)", "(3.00) c", "(4.00) d"]
+    # For four methods the studentised range is 3.633, and 3.633 sqrt(20 / 96) = 1.66.
+    assert texts[4:] == (["critical difference 1.66"] if test == "nemenyi" else [])
+
+
+class Broken(Method):
+    def learn(self, task):
+        raise ArithmeticError("<b>no</b>")
+
+
+def test_every_file_is_written_and_text_stays_text(tmp_path):
+    name, other = "=1+1 <i>&_$x^$|", '[a]\rb"\r\nc'
+    (X, y), methods = blobs(), {"{{ 7 * 191 }}": Broken(), "$\\bad$": "align", other: "uniform"}
+    views = mkl.Views({"<u>view": X[:, :1], "rest": X[:, 1:]})
+    data = {name: (X, y, [RBF(1.0, name="<s>kernel"), RBF(0.1)]), other: (views, y)}
+    with pytest.warns(MKLWarning):
+        found = mkl.compare(data, methods, 2, C=1, baseline=other, scoring=["accuracy", "f1"])
+    assert found.save(tmp_path / "new") == [tmp_path / "new" / file for file in FILES]
+    assert sorted(path.name for path in (tmp_path / "new").iterdir()) == sorted(FILES)
+
+    _, *rows = csv.reader(io.StringIO(found.to_csv(), newline=""))
+    assert [row[0] for row in rows] == [f"'{name}"] * 6 + [other] * 6
+    assert found.to_csv().count("\r") == 2 * (6 + 4)
+    for wide in (False, True):
+        latex = found.to_latex(wide=wide)
+        assert r"=1+1 \textless{}i\textgreater{}\&\_\$x\textasciicircum \$\textbar{} & " in latex
+        assert '\n{[}a{]} b" c & ' in latex
+        assert r"| =1+1 \<i\>\&\_\$x^\$\| | " in found.to_markdown(wide=wide)
+
+    page = (tmp_path / "new" / "report.html").read_text(encoding="utf-8")
+    assert page.count("data:image/png") == 4
+    page = re.sub('src="data:[^"]*"', "", page)
+    for text in ("&lt;b&gt;no", "&lt;u&gt;view", "&lt;s&gt;kernel", "{{ 7 * 191 }}", "Held-out f1"):
+        assert text in page
+    assert not any(text in page for text in ("<i>", "<b>", "<u>", "<s>", "<script", "http"))
+    shares = 100 * found.weights.query("kernel == '<s>kernel' and method != @other")["share"]
+    assert f"{shares.mean():.1f} ± {shares.std():.1f}" in page
