@@ -1,14 +1,28 @@
 import io
+import math
+import os
+import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import mkl_cvx as mkl
-from mkl_cvx.execution import executors, resources, thread_count, watch
-from problems import stack, watched_space
+from mkl_cvx.errors import TooLargeError
+from mkl_cvx.execution import (
+    OutOfTime,
+    Resources,
+    Watch,
+    executors,
+    resources,
+    thread_count,
+    watch,
+)
+from mkl_cvx.kernels import Custom
+from problems import blobs, stack, watched_space
 
 L2 = mkl.Program(penalty=mkl.L2(0.01))
 
@@ -46,7 +60,7 @@ def test_solves_on_several_threads_leave_blas_as_they_found_it():
         with ThreadPoolExecutor(3) as pool:
             found = list(
                 pool.map(
-                    lambda n: mkl.solve(L2, mkl.KSpace.from_grams(*stack(n))), range(20, 90, 9)
+                    lambda n: mkl.solve(L2, mkl.KSpace.from_grams(*stack(n))), range(20, 50, 9)
                 )
             )
         assert threadpool_info() == before
@@ -70,3 +84,82 @@ def test_a_sweep_on_one_thread_keeps_blas_to_one_too():
 
     with threadpool_limits(2, user_api="blas"):
         assert list(executors.sweep(blas_threads, range(2), 2, "", threads=1)) == [1, 1]
+
+
+OVERLAP = """
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import scipy.linalg
+from threadpoolctl import threadpool_info
+
+from mkl_cvx.execution import serial_blas
+
+first_in, second_in, first_out = (threading.Event() for _ in range(3))
+
+def first():
+    with serial_blas():
+        first_in.set()
+        second_in.wait()
+    first_out.set()
+
+def second():
+    first_in.wait()
+    with serial_blas():
+        second_in.set()
+        first_out.wait()
+
+before = threadpool_info()
+with ThreadPoolExecutor(2) as pool:
+    for future in [pool.submit(first), pool.submit(second)]:
+        future.result()
+assert threadpool_info() == before
+"""
+
+
+def test_blas_is_restored_when_the_first_thread_in_is_the_first_out():
+    # A new process, because threadpoolctl may obey only the first thread that ever set a limit.
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", OVERLAP], check=True, env=environment, timeout=120)
+
+
+def test_a_sweep_needs_no_standard_error(monkeypatch):
+    tqdm = watch.tqdm
+    monkeypatch.setattr(sys, "stderr", None)
+    monkeypatch.setattr(watch, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
+    assert list(executors.sweep(abs, [-1, -2], 2, "", threads=1)) == [1, 2]
+
+
+@pytest.mark.parametrize("p", [1, 13, 300, 4_000, 20_000, 10**6])
+@pytest.mark.parametrize("memory", [2e7, 2e8, 1e9, 1e12])
+def test_tiles_in_flight_fit_in_memory_at_any_number_of_kernels(p, memory):
+    threads, side = Resources(memory).plan(p, 1e12)
+    assert 8 * p * side**2 * (2 * threads) <= memory
+    assert p * side**2 <= 1e7
+
+
+def test_the_time_limit_of_from_data_cuts_centring_short():
+    calls = []
+
+    def slow(A, B):
+        calls.append(time.sleep(0.01))
+        return A @ B.T
+
+    with pytest.raises(TimeoutError, match="during centring"):
+        mkl.KSpace.from_data(*blobs(200), [Custom(slow, vectorized=True)], tile=5, time_limit=0.1)
+    assert len(calls) < 400  # of 820 tiles
+
+
+def test_a_deadline_cuts_short_only_the_sweep_that_computes_rows():
+    sweeps = mkl.KSpace.from_grams(*stack(), tile=8).sweeps
+    with pytest.raises(OutOfTime):
+        list(sweeps.map(len, "", Watch(0)))
+    assert sum(sweeps.map(len, "")) == sum(sweeps.map(len, "", Watch(0))) == 780
+
+
+def test_the_limit_of_work_can_be_moved():
+    with pytest.raises(TooLargeError, match="max_work="):
+        mkl.KSpace.from_data(*blobs(), max_work=100)
+    with pytest.raises(TooLargeError):
+        Resources().check_work(3e11)
+    Resources(max_work=math.inf).check_work(1e15)

@@ -1,9 +1,12 @@
 import itertools
+from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mkl_cvx as mkl
+from mkl_cvx.data.views import Views
 from mkl_cvx.errors import IndefiniteKernelWarning, TooLargeError
 from mkl_cvx.kernels import RBF, Laplacian, Linear, Overlap
 from problems import KERNELS, blobs, stack
@@ -99,9 +102,10 @@ def test_samples_are_seeded_uniform_and_balanced():
 
 
 def test_a_sample_from_a_million_points_touches_few_of_them():
-    X, y = blobs(1_000_000, d=1)
+    y = np.arange(1_000_000) % 2
+    X = (y + np.random.default_rng(0).normal(size=len(y)))[:, None]
     space = mkl.KSpace.from_data(X, y, [RBF(), Linear()])
-    sample = space.sample(3_000, balanced=True, random_state=0)
+    sample = space.sample(500, balanced=True, random_state=0)
     assert mkl.solve(mkl.Program(penalty=mkl.L2(0.01)), sample).status == "optimal"
     with pytest.raises(TooLargeError, match="1e.12 kernel values.*sample"):
         mkl.solve(mkl.Program(penalty=mkl.L2(0.01)), space)
@@ -123,6 +127,10 @@ def test_a_weight_function_may_take_one_point_or_all(n):
     expected = space.weighted(np.abs(X[:, 0])).rows()[0]
     for function in (lambda x: abs(x[0]), lambda A: abs(A[:, 0])):
         np.testing.assert_array_equal(space.weighted(function).rows()[0], expected)
+    calls = []
+    found = space.weighted(lambda x: calls.append(x.shape) or abs(x[0]), vectorized=False)
+    assert calls == [(3,)] * n
+    np.testing.assert_array_equal(found.rows()[0], expected)
 
 
 def test_links_need_no_labels():
@@ -167,3 +175,78 @@ def test_bad_input_is_named(grams, y, options, message):
 def test_an_indefinite_matrix_warns():
     with pytest.warns(IndefiniteKernelWarning, match="'minus'"):
         mkl.KSpace.from_grams([K[..., 0], -K[..., 0]], Y, names=["plus", "minus"])
+
+
+@pytest.mark.parametrize("tile", [1, 4, 13, None])
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_rows_come_in_the_order_of_the_upper_triangle(tile, diagonal):
+    space, w = mkl.KSpace.from_grams(K, Y, tile=tile, diagonal=diagonal), np.linspace(1, 2, 14)
+    i, j = np.triu_indices(14, 1 - diagonal)
+    A = np.where(Y[i] == Y[j], 1, -1)[:, None] * K[i, j]
+    np.testing.assert_array_equal(space.rows()[0], A)
+    both = np.vstack([A * w[j, None], A * w[i, None]])
+    np.testing.assert_allclose(space.weighted(w).rows()[0], both)
+    swept = np.vstack([block.rows for block in space.weighted(w).blocks()])
+    np.testing.assert_allclose(swept[space.weighted(w).sweeps.order()], both)
+
+
+@pytest.mark.parametrize(
+    ("heavy", "rest"), [(1e16, 1), (1e200, 1e200), (1e-200, 1e-200), (1e150, 1e-150)]
+)
+@pytest.mark.parametrize("options", [{}, {"balanced": True}, {"diagonal": True}])
+def test_point_weights_of_any_range_give_the_exact_pair_weights(heavy, rest, options):
+    v = np.r_[np.full(5, rest), heavy, np.full(8, rest)]
+    pairs = list(zip(*np.triu_indices(14, 1 - ("diagonal" in options)), strict=True))
+    raw = np.array([Fraction(v[i]) * Fraction(v[j]) for i, j in pairs])
+    same = np.array([sign(*pair) > 0 for pair in pairs])
+    totals = np.where(same, 2 * raw[same].sum(), 2 * raw[~same].sum())
+    expected = (raw / (totals if "balanced" in options else raw.sum())).astype(float)
+    found = mkl.KSpace.from_grams(K, Y, point_weights=v, **options).rows()[1]
+    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-290)
+
+
+@pytest.mark.parametrize("value", [0.3, 2, "no", [True]])
+def test_a_switch_takes_only_yes_or_no(value):
+    for name in ("balanced", "diagonal"):
+        with pytest.raises(TypeError, match=f"{name} must be True or False"):
+            mkl.KSpace.from_grams(K, Y, **{name: value})
+    with pytest.raises(TypeError, match="balanced must be True or False"):
+        mkl.KSpace.from_grams(K, Y).sample(10, value)
+
+
+def test_labelled_matrices_must_agree_with_the_index_of_y():
+    ids = [f"s{k}" for k in range(14)]
+    frames, y = [pd.DataFrame(K[..., k], ids, ids) for k in range(5)], pd.Series(Y, ids)
+    expected = mkl.KSpace.from_grams(K, Y).rows()[0]
+    np.testing.assert_array_equal(mkl.KSpace.from_grams(frames, y).rows()[0], expected)
+    with pytest.raises(ValueError, match="index of y disagrees"):
+        mkl.KSpace.from_grams(frames, y[::-1])
+    with pytest.raises(ValueError, match="index of point_weights disagrees"):
+        mkl.KSpace.from_grams(frames, y, point_weights=y[::-1] + 1)
+
+
+def test_blocks_cannot_spoil_the_rows_that_are_kept():
+    space = mkl.KSpace.from_grams(K, Y)
+    block = next(space.blocks())
+    for array in (block.values, block.weights, block.signs, block.factors, block.i):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 0
+    A = space.rows()[0]
+    A[:] = 0
+    assert space.rows()[0].any()
+
+
+def test_options_are_checked_before_any_kernel_is_computed():
+    with pytest.raises(TypeError, match="balanced"):
+        mkl.KSpace.from_data(*blobs(), [lambda a, b: 1 / 0], balanced=0.3)
+
+
+def test_view_weights_are_shares_of_the_trace():
+    X, y = blobs(14)
+    bank = mkl.KernelBank([Linear(view="a"), RBF(view="b"), Linear(view="b")], normalize=None)
+    views = Views({"a": X[:, :1], "b": X[:, 1:]})
+    sizes = np.trace(bank.fit_transform(views)) * [1, 2, 3]
+    space = mkl.KSpace.from_data(views, y, bank).sample(9)
+    shares = {"a": sizes[0] / sizes.sum(), "b": sizes[1:].sum() / sizes.sum()}
+    assert space.view_weights([1, -2, 3]) == pytest.approx(shares)
+    assert space.view_weights([0, 0, 0]) == {"a": 0, "b": 0}

@@ -9,18 +9,17 @@ from typing import Any
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-# The count is global to the process. So the first holder lowers it and the last one restores it,
-# in whatever order the threads finish.
 _lock = threading.RLock()
 
 
 class _Blas:
+    """The libraries, how many callers hold them to one thread, and the count from before that."""
+
     def __init__(self) -> None:
         import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, found only once it is loaded)
 
-        self.libraries = ThreadpoolController().select(user_api="blas")
+        self.libraries: list[Any] = ThreadpoolController().select(user_api="blas").lib_controllers
         self.holders, self.cores = 0, 1
-        self.limit: Any = None
 
 
 _blas = cache(_Blas)  # call it under the lock, or two threads could each make their own
@@ -31,25 +30,31 @@ def thread_count() -> int:
     with _lock:
         blas = _blas()
         if not blas.holders:
-            counts = [library.num_threads for library in blas.libraries.lib_controllers]
             # A limit applies to them all, but one may be built serial, as is the copy in SCS.
-            blas.cores = max(counts, default=cpu_count())
+            counts = [library.num_threads or 1 for library in blas.libraries]
+            blas.cores = max(counts) if counts else cpu_count()
         return blas.cores
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Keep BLAS on one thread. Our products are small, and its idle threads spin against ours."""
+    """Keep BLAS on one thread. Our products are small, and its idle threads spin against ours.
+
+    Each caller restores just the counts that it lowered itself. That is right in whatever order
+    threads finish, whether a count belongs to the process, to each thread (MKL, OpenMP), or to
+    the first thread that set it (OpenBLAS under threadpoolctl 3.8).
+    """
     with _lock:
         blas = _blas()
-        if not blas.holders:
-            thread_count()  # remember it
-            blas.limit = blas.libraries.limit(limits=1)
+        thread_count()  # remember it
+        lowered = [(lib, count) for lib in blas.libraries if (count := lib.num_threads or 1) > 1]
+        for library, _ in lowered:
+            library.set_num_threads(1)
         blas.holders += 1
     try:
         yield
     finally:
         with _lock:
             blas.holders -= 1
-            if not blas.holders:
-                blas.limit.restore_original_limits()
+            for library, count in lowered:
+                library.set_num_threads(count)

@@ -47,11 +47,12 @@ class Threads:
     ) -> Generator[R, None, None]:
         # Few tiles are queued at a time, which bounds both memory and the wait after Ctrl-C.
         queued: deque[Future[R]] = deque()
-        pool = ThreadPoolExecutor(self.count)
+        # Some libraries have a count for each thread, so the pool's threads lower theirs too.
+        pool, work = ThreadPoolExecutor(self.count), serial_blas()(function)
         with serial_blas():
             try:
                 for tile in tiles:
-                    queued.append(pool.submit(function, tile))
+                    queued.append(pool.submit(work, tile))
                     if len(queued) > 2 * self.count:
                         yield queued.popleft().result()
                 while queued:

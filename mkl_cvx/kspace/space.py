@@ -21,7 +21,7 @@ from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import Grams, read_square, screen
 from mkl_cvx.kspace import local
 from mkl_cvx.kspace.block import Block
-from mkl_cvx.kspace.fitting import kernels_among, with_bank
+from mkl_cvx.kspace.fitting import kernels_among, traces, with_bank
 from mkl_cvx.kspace.info import SpaceInfo
 from mkl_cvx.kspace.joining import common_names, default_names, joined_info, same_points
 from mkl_cvx.kspace.options import Limits, OnPairs, Options, PairChoice, flag
@@ -86,6 +86,7 @@ class KSpace:
     labels: Ints | None = None
     # What the spaces derived from this one may need of the points, where there are any.
     _grams: Grams | None = None
+    _groups: dict[str, list[int]] | None = None
     _point_weights: Floats | None = None
     _X: Data = None
 
@@ -235,8 +236,7 @@ class KSpace:
         resources = max((s.sweeps.resources for s in spaces), key=lambda r: r.client is not None)
         rows = Concatenated(parts, unit_sum(shares, "shares"), has_pairs)
         space = cls._of(rows, names, joined_info(infos), resources)
-        if has_pairs:
-            space._grams, space._X = first._grams, first._X
+        space._grams, space._groups, space._X = first._grams, first._groups, first._X
         return space
 
     @property
@@ -377,6 +377,19 @@ class KSpace:
                 offsets[places] = part
         return offsets
 
+    def view_weights(self, mu: ArrayLike) -> dict[str, float]:
+        """Each view's share of sum_k abs(mu_k) trace(K_k); all are 0 if that sum is.
+
+        Parameters
+        ----------
+        mu : array of shape (p,)
+        """
+        if self._grams is None:
+            raise ValueError("Given rows come with no kernels, so they have no views.")
+        sizes = np.abs(vector("mu", mu, self.n_kernels, signed=True) * traces(self._grams))
+        groups = self._groups or {"all": list(range(self.n_kernels))}
+        return {view: float(sizes[k].sum() / (sizes.sum() or 1)) for view, k in groups.items()}
+
     def __repr__(self) -> str:
         return f"<KSpace: {self.n_kernels} kernels on {self.info}>"
 
@@ -410,7 +423,7 @@ class KSpace:
 
 def described(space: KSpace, bank: KernelBank, on_sample: bool | None = True) -> KSpace:
     """Record in a new space what its bank knows about the kernels."""
-    space.info = with_bank(space.info, bank, on_sample)
+    space.info, space._groups = with_bank(space.info, bank, on_sample), bank.groups_
     return space
 
 
