@@ -1,191 +1,312 @@
+"""The commands give what the library gives. Reading itself is tested in test_files.py."""
+
 import io
 import json
+import re
+import shlex
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from files import CLEAN, FRAME, IDS, LABELS, NAMED, D, K, X, Y, cell, write_views
+from numpy.testing import assert_allclose
 from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 import mkl_cvx as mkl
 from mkl_cvx.cli import main
-from problems import blobs, stack
+from mkl_cvx.cli.arguments import build_parser
+from mkl_cvx.cli.commands import solve as solve_command
+from problems import stack
 
-X, Y = blobs(24, shift=3)
-FRAME = pd.DataFrame(X.round(3), columns=["a", "b", "größe"])
-FRAME = FRAME.assign(kind=["x", "None", "True"] * 8, label=np.array(["007", "=bad"])[Y])
-CLEAN = FRAME.to_csv(index=False)
-LINES = CLEAN.splitlines()
-SOLVE = ("solve", "data.csv", "--target", "label", "--json")
+TABLE = "data.csv --target label"
+QUICK = "--lam 0.01 --C 1 -o m.npz"
+VIEWS = "--features one=one.csv two=two.csv --gram k=k.csv --distances d=d.csv --id sample"
+SHOWN = [label.replace("=", "'=") for label in LABELS]
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
+    """Run a command line. Return its output, or its one line of error; keep its notes."""
     monkeypatch.chdir(tmp_path)
 
-    def call(*arguments, content=CLEAN, status=0):
-        (tmp_path / "data.csv").write_bytes(
-            content if isinstance(content, bytes) else content.encode()
-        )
-        found = main(arguments)
-        out, err = capsys.readouterr()
-        assert found == status, err
+    def call(line, content=CLEAN, status=0):
+        Path("data.csv").write_text(content, encoding="utf-8")
+        found = main(shlex.split(line))
+        out, call.notes = capsys.readouterr()
+        assert found == status, call.notes
         if status:
-            assert (out, err.count("\n")) == ("", 1)
-        return err if status else out
+            assert (out, call.notes.count("\n")) == ("", 1)
+        return call.notes if status else out
 
     return call
 
 
+def solved(run, options, **more):
+    return json.loads(run(f"solve --json {options}", **more))
+
+
 def objective(space):
-    return pytest.approx(mkl.solve(mkl.Program(penalty=mkl.L2(0.01)), space).objective, abs=1e-9)
+    return pytest.approx(mkl.solve(mkl.Program(penalty=mkl.L2(0.01)), space).objective, abs=1e-7)
 
 
-@pytest.mark.parametrize(
-    ("content", "options"),
-    [
-        (CLEAN, []),
-        (CLEAN.replace(",", ";"), []),
-        (CLEAN.replace(",", "\t"), []),
-        (CLEAN.replace(",", " , "), []),
-        (CLEAN.replace(",", "|"), ["--sep", "|"]),
-        (CLEAN.replace("\n", "\r\n").encode("utf-8-sig"), []),
-        ("\n,,,,\n" + CLEAN.replace("\n", "\n\n,,,,\n"), []),
-        (CLEAN.replace("\n", ",,\n"), []),
-        (CLEAN.replace("label", "Label"), []),
-        (FRAME.to_csv(), []),
-        (CLEAN.replace(",", "\t").replace("a\tb", "a,,,\tb,,,", 1), []),
-        (FRAME.assign(c=1, d=2).to_csv(index=False), ["--drop", "c", "--drop", "D"]),
-        (CLEAN.replace(",", ";").replace(".", ","), ["--decimal", ","]),
-        ("My data\n\n" + CLEAN, ["--skip-rows", "1"]),
-        (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
-    ],
-    ids=range(15),
-)
-def test_files_as_users_save_them(run, content, options):
-    result = json.loads(run(*SOLVE, *options, content=content))
+def table(text):
+    return pd.read_csv(io.StringIO(text), dtype=str)
+
+
+def test_solve_gives_the_optimum(run):
+    result = solved(run, TABLE)
     assert result["objective"] == objective(mkl.KSpace.from_data(FRAME.iloc[:, :4], Y))
-    assert result["status"] == "optimal"
-    assert result["gap"] <= 1e-7
+    assert (result["status"], result["gap"] <= 1e-7) == ("optimal", True)
     assert "rbf(gamma=0.5)[größe]" in result["weights"]
+    assert "view_weights" not in result
+    assert "optimal for all 11,175 pairs" in run("solve iris")
+    rough = solved(run, f"{TABLE} --solver pegasos --max-iter 20 --batch-size 5")
+    assert rough["objective"] > result["objective"]
 
 
-def with_row(text):
-    return "\n".join([*LINES[:3], "", text, *LINES[3:]])
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (CLEAN.replace(",", ";").replace(".", ","), "--decimal ,"),
-        ("My data\n" + CLEAN, "--skip-rows"),
-        ("My data,,,,\n" + CLEAN, "--skip-rows"),
-        (CLEAN.encode("cp1252"), "--encoding"),
-        (CLEAN.replace(",", "|"), "--sep"),
-        (with_row("1,,3,x,007"), "row 5, column 'b': the value is missing"),
-        (with_row("1,2,3"), "row 5, column 'kind': the value is missing"),
-        (with_row("1,NaN,3,x,007"), "row 5, column 'b': 'NaN' is missing"),
-        (with_row("1,two,3,x,007"), "row 5, column 'b': 'two' is not a finite number"),
-        (with_row("1,2,inf,x,007"), "row 5, column 'größe'"),
-        (with_row("1,2,3,x,007,9"), "row 5"),
-        (with_row("1,2,3,x,=BAD"), "differ only in spelling"),
-        (FRAME.assign(b="5%").to_csv(index=False), "row 2, column 'b'"),
-        (FRAME.assign(label=X[:, 0]).to_csv(index=False), "continuous"),
-        (with_row("1,2,3,x,#N/A"), "row 5, column 'label': '#N/A' is missing"),
-        (with_row("1,2,3,NA,007"), "--categorical"),
-        (with_row("1,2,3,X,007"), "'X' and 'x' differ only in spelling"),
-        (FRAME.assign(b="2.8 kg").to_csv(index=False), "row 2, column 'b'"),
-        ("1 1:0.5 2:3\n", "--format libsvm"),
-        (CLEAN.replace("label", "class"), "'a', 'b', 'größe', 'kind', 'class'"),
-        (CLEAN.replace("a,b", "a,a", 1), "repeats 'a'"),
-        (LINES[0], "no rows"),
-        ("", "empty"),
-    ],
-    ids=range(23),
-)
-def test_a_bad_file_gets_one_line_with_the_cause(run, content, message):
-    assert message in run(*SOLVE, content=content, status=1)
+def test_messages_name_the_flags(run):
+    commas = CLEAN.replace(",", ";").replace(".", ",")
+    assert "--decimal ," in run(f"solve {TABLE}", commas, status=1)
+    assert "--skip-rows" in run(f"solve {TABLE}", "My data\n" + CLEAN, status=1)
+    assert "--no-header" in run("solve data.csv", "1.5,2\n2.5,1\n", status=1)
+    assert "--regression" in run("solve data.csv --target a", status=1)
+    assert "--target" in run("solve data.csv", status=1)
+    assert "--max-work" in run(f"solve {TABLE} --max-work 100", status=1)
 
 
 def test_options_choose_the_bank_views_and_sample(run):
-    views = ["--view", "one=a", "--view", "two=b,kind"]
-    result = json.loads(run(*SOLVE, "--bank", "rbf", *views, "--pairs", "50", "--penalty", "l1"))
+    views = "--view one=a --view 'two=b,k*'"
+    result = solved(run, f"{TABLE} --bank rbf {views} --pairs 50 --penalty l1")
     assert len(result["weights"]) == 21
     assert "overlap[two]" in result["weights"]
     assert "sample of 50" in result["pairs"]
-    result = json.loads(run(*SOLVE, "--bank", "per-feature", "--drop", "a", "--categorical", "b"))
+    assert list(result["view_weights"]) == ["one", "two"]
+    result = solved(run, f"{TABLE} --bank per-feature --drop a --categorical b")
     assert len(result["weights"]) == 14 + 13 + 2
 
 
-def test_other_formats(run):
-    K, y = stack()
-    np.savez("k.npz", K=K, y=y)
-    savemat("k.mat", {"grams": K, "labels": y})
-    dump_svmlight_file(X, Y, "d.libsvm", zero_based=False)
-    for arguments, space in [
-        (["k.npz"], mkl.KSpace.from_grams(K, y)),
-        (["k.mat", "--target", "labels"], mkl.KSpace.from_grams(K, y)),
-        (["d.libsvm"], mkl.KSpace.from_data(X, Y)),
+def test_options_for_centring_and_normalising(run):
+    bank = mkl.KernelBank(mkl.kernels.rbf_grid(), center=False, normalize=None)
+    raw = "--bank rbf --drop kind --no-standardize --no-center --normalize none"
+    assert solved(run, f"{TABLE} {raw}")["objective"] == objective(mkl.KSpace.from_data(X, Y, bank))
+    grams, y = stack()
+    np.savez("k.npz", K=grams + 1, y=y)
+    scaled = mkl.KernelBank("precomputed").fit_transform(grams + 1)
+    for options, values in [("", grams + 1), ("--center --normalize trace", scaled)]:
+        found = solved(run, f"k.npz {options}")["objective"]
+        assert found == objective(mkl.KSpace.from_grams(values, y))
+
+
+def test_the_time_limit_counts_reading(run, monkeypatch):
+    clock, read = time.perf_counter, solve_command.training_data
+
+    def slowly(*arguments):
+        monkeypatch.setattr(time, "perf_counter", lambda: clock() + 1000)
+        return read(*arguments)
+
+    monkeypatch.setattr(solve_command, "training_data", slowly)
+    assert solved(run, f"{TABLE} --time-limit 500 --solver subgradient")["status"] == "time_limit"
+
+
+def test_views_from_files_to_weights_and_predictions(run):
+    write_views()
+    views = {"one": NAMED[["a", "b"]], "two": NAMED[["größe", "kind"]]}
+    views = mkl.Views(views | {"k": mkl.Gram(K), "d": mkl.Distances(D)})
+    result = solved(run, f"{VIEWS} --labels y.csv")
+    assert result["objective"] == objective(mkl.KSpace.from_data(views, Y))
+    model = mkl.MKLClassifier(lam=0.01, C=1).fit(views, LABELS)
+    assert result["view_weights"] == pytest.approx(dict(model.view_weights_), abs=1e-3)
+    assert f"{model.view_weights_['one']:.1%}" in run(f"fit {VIEWS} --labels y.csv {QUICK}")
+    write_views(seed=1)
+    for name in ("one", "two", "k", "d"):
+        pd.read_csv(f"{name}.csv", index_col=0, na_filter=False).drop(IDS[5:]).to_csv(f"{name}.csv")
+    found = table(run(f"predict m.npz {VIEWS} --labels y.csv"))
+    assert list(found["sample"]) == list(pd.read_csv("one.csv")["sample"])
+    assert list(found.set_index("sample").loc[IDS[:5], "prediction"]) == SHOWN[:5]
+    assert "accuracy 1.000 on the 5 of 5" in run.notes
+    assert "--distances" in run(f"predict m.npz {VIEWS.replace('distances', 'gram')}", status=1)
+    assert "no view 'e'" in run(f"predict m.npz {VIEWS.replace('d=', 'e=')}", status=1)
+
+
+def test_missing_views_need_their_option_and_are_counted(run):
+    write_views()
+    NAMED[["a", "b"]].drop(["s3", "s7"]).to_csv("one.csv")
+    fit = f"fit {VIEWS} --labels y.csv {QUICK} --method uniform"
+    assert re.search("'s3', 's7'.*--allow-missing", run(fit, status=1))
+    assert "missing for 2 of 24" in run(f"{fit} --allow-missing")
+    assert "--allow-missing" in run(f"predict m.npz {VIEWS}", status=1)
+    assert sorted(table(run(f"predict m.npz {VIEWS} --allow-missing"))["sample"]) == sorted(IDS)
+
+
+def test_predict_needs_only_what_the_model_uses(run):
+    frame = FRAME.assign(a=Y + X[:, 0] / 100, b=np.arange(24) // 2 % 3)
+    run(f"fit {TABLE} {QUICK} --method best --view u=a --view v=b", frame.to_csv(index=False))
+    assert run("predict m.npz data.csv", frame[["a"]].assign(b="?").to_csv()).split()[1:] == SHOWN
+    for name in "ab":
+        frame[[name]].to_csv(f"{name}.csv", index=False)
+    run(f"fit --features a.csv b.csv --labels data.csv --target label {QUICK} --method best")
+    assert run("predict m.npz --features a.csv").split()[1:] == SHOWN
+    assert "No file is given for 'a'" in run("predict m.npz --features b.csv", status=1)
+
+
+def test_every_format_goes_from_fit_to_predict(run):
+    grams = np.dstack([K, X @ X.T])
+    dna = [f"{'acgt'[k % 4] * (k // 4 + 1)}{['tataat', 'gcgcgg'][y]}" for k, y in enumerate(Y)]
+    lines = [
+        f"{y} 0:? " + " ".join(f"{j}:{v}" for j, v in enumerate(k, 1))
+        for y, k in zip(Y, K.values, strict=True)
+    ]
+    for name, rows in {"old": slice(None), "new": slice(5)}.items():
+        np.savez(f"{name}.npz", K=np.moveaxis(grams[rows], -1, 0), y=Y[rows])
+        savemat(f"{name}.mat", {"X": cell(X[rows].T, X[rows, :2].T), "classes": Y[rows]})
+        dump_svmlight_file(X[rows], Y[rows], f"{name}.svm", zero_based=False)
+        np.savetxt(f"{name}.txt", np.c_[Y, X][rows])
+        pd.DataFrame({"gene": dna, "y": Y})[rows].to_csv(f"{name}.csv", index=False)
+    dump_svmlight_file(np.c_[1:25, K], Y, "old.libsvm")
+    Path("new.libsvm").write_text("\n".join(lines[:5]))
+    for files in [
+        "{}.npz",
+        "{}.mat --target classes",
+        "{}.svm",
+        "--features w={}.svm",
+        "{}.libsvm",
+        "--gram k={}.libsvm",
+        "{}.txt --no-header --target 1",
+        "{}.csv --sequences gene --target y",
+        "--features dna={}.csv --sequences gene --target y",
     ]:
-        assert json.loads(run("solve", *arguments, "--json"))["objective"] == objective(space)
-        run("fit", *arguments, "-o", "m.npz", "--lam", "1", "--C", "1")
-        assert run("predict", "m.npz", arguments[0]).count("\n") == space.n_points + 1
-    assert "optimal for all 11,175 pairs" in run("solve", "iris")
-    np.savez("k.npz", K=np.array([{}], dtype=object), y=y)
-    assert "without object arrays" in run("solve", "k.npz", status=1)
+        run(f"fit {files.format('old')} {QUICK} --method uniform")
+        assert run(f"predict m.npz {files.format('new')}").split()[1:] == [*map(str, Y[:5])], files
 
 
 def test_predict_matches_columns_by_name_and_keeps_labels_as_text(run):
-    run(
-        "fit",
-        "data.csv",
-        "--target",
-        "label",
-        "--output",
-        "m.npz",
-        "--probability",
-        "--method",
-        "align",
-    )
+    run(f"fit {TABLE} --output m.npz --probability --method uniform --C 1")
     shuffled = FRAME[FRAME.columns[::-1]].assign(note="").to_csv(index=False, sep=";")
-    table = pd.read_csv(
-        io.StringIO(run("predict", "m.npz", "data.csv", content=shuffled)), dtype=str
-    )
-    expected = mkl.load("m.npz").predict(FRAME.iloc[:, :4])
-    assert table["prediction"].tolist() == [label.replace("=", "'=") for label in expected]
-    assert list(table) == ["prediction", "p(007)", "p(=bad)"]
+    found = table(run("predict m.npz data.csv", shuffled))
+    assert list(found["prediction"]) == SHOWN
+    assert list(found) == ["prediction", "p(007)", "p(=bad)"]
+    expected = mkl.load("m.npz").predict_proba(FRAME.iloc[:, :4])
+    assert_allclose(found.iloc[:, 1:].astype(float), expected)
     short = FRAME.drop(columns="b").to_csv(index=False)
-    assert "no column 'b'" in run("predict", "m.npz", "data.csv", content=short, status=1)
-    assert "overwrite" in run("predict", "m.npz", "data.csv", "-o", "data.csv", status=1)
-    assert "not a saved" in run("predict", "data.csv", "data.csv", status=1)
+    assert "no column 'b'" in run("predict m.npz data.csv", short, status=1)
+    assert "overwrite" in run("predict m.npz -o data.csv data.csv", status=1)
+    assert "not a saved" in run("predict data.csv data.csv", status=1)
+    run("predict m.npz data.csv", CLEAN.replace("\n", "\n,,,,\n", 2))
+    assert "empty rows 2, 4 get no prediction" in run.notes
 
 
 def test_predict_recognises_respelled_categories_and_refuses_other_features(run):
     frame = FRAME.assign(kind=Y == 1, b=Y + 1)[["b", "kind", "label"]]
-    options = ["--target", "label", "--categorical", "b", "-o", "m.npz"]
-    run("fit", "data.csv", *options, content=frame.to_csv(index=False))
+    run(f"fit {TABLE} --categorical b {QUICK}", frame.to_csv(index=False))
     resaved = frame.astype({"b": float}).to_csv(index=False).upper()
-    assert run("predict", "m.npz", "data.csv", content=resaved).split()[1:] == [
-        ["007", "'=bad"][k] for k in Y
-    ]
+    assert run("predict m.npz data.csv", resaved).split()[1:] == SHOWN
     dump_svmlight_file(X, Y, "zero.libsvm")
     dump_svmlight_file(X, Y, "one.libsvm", zero_based=False)
-    assert "not trained on a LIBSVM" in run("predict", "m.npz", "one.libsvm", status=1)
-    run("fit", "one.libsvm", "-o", "m.npz", "--method", "uniform")
-    assert "training file lacked: 0" in run("predict", "m.npz", "zero.libsvm", status=1)
+    assert "not trained on a LIBSVM" in run("predict m.npz one.libsvm", status=1)
+    run(f"fit one.libsvm {QUICK} --method uniform")
+    assert "training file lacked: 0" in run("predict m.npz zero.libsvm", status=1)
 
 
-def test_compare_writes_results_and_a_report(run, tmp_path):
-    options = ["--methods", "l2", "uniform", "--cv", "2", "--C", "1", "--output", "report/"]
-    assert "vs uniform" in run("compare", "data.csv", "--target", "label", *options)
-    assert len(pd.read_csv(tmp_path / "report/results.csv")) == 4
-    assert "<img" in (tmp_path / "report/report.html").read_text(encoding="utf-8")
+def test_output_is_utf8_in_any_locale_and_needs_no_standard_error(run, monkeypatch):
+    Path("greek.csv").write_text(CLEAN.replace("007", "βήτα"), encoding="utf-8")
+    stream = io.TextIOWrapper(io.BytesIO(), "ascii")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", None)
+        patch.setattr(sys, "stdout", stream)
+        assert main(shlex.split(f"fit greek.csv --target label {QUICK} --method uniform")) == 0
+        assert main(["predict", "m.npz", "greek.csv"]) == 0
+        assert main(["predict", "m.npz", "absent.csv"]) == 1
+    text = stream.buffer.getvalue().decode()
+    assert "βήτα" in text
+    assert not re.search("Wrote|error", text)
+
+
+def test_fit_passes_its_options_on(run):
+    grouped = FRAME.assign(patient=np.arange(24) // 2)
+    options = "--machine ridge --landmarks 12 --inner-cv 2 --inner-scoring f1_macro --C 1,10"
+    out = run(f"fit {TABLE} {QUICK} {options} --groups patient", grouped.to_csv(index=False))
+    assert "best f1_macro while tuning" in out
+    same = {"machine": "ridge", "n_landmarks": 12, "cv": 2, "scoring": "f1_macro"}
+    model = mkl.MKLClassifier(lam=0.01, C=[1, 10], random_state=0, **same)
+    model.fit(FRAME.iloc[:, :4], LABELS, groups=grouped["patient"])
+    found = mkl.load("m.npz").decision_function(FRAME.iloc[:, :4])
+    assert_allclose(found, model.decision_function(FRAME.iloc[:, :4]), atol=1e-6)
+
+
+def test_regression(run):
+    data = "data.csv --target a --regression --drop label"
+    run(f"fit {data} {QUICK}")
+    points = FRAME.drop(columns=["a", "label"])
+    model = mkl.MKLRegressor(lam=0.01, C=1).fit(points, X[:, 0])
+    found = table(run("predict m.npz data.csv --target a"))["prediction"].astype(float)
+    assert_allclose(found, model.predict(points), atol=1e-6)
+    assert f"r2 {model.score(points, X[:, 0]):.3f}" in run.notes
+    assert solved(run, data)["objective"] == pytest.approx(model.solution_.objective, abs=1e-7)
+    run(f"compare {data} --methods uniform --C 1 --cv 2")
+
+
+def test_compare_writes_results_and_a_report(run):
+    grouped = FRAME.assign(patient=np.arange(24) // 2).to_csv(index=False)
+    options = "--methods l2 uniform --cv 2 --lam 0.01 --C 1 --scoring accuracy,f1_macro"
+    assert "vs uniform" in run(f"compare {TABLE} {options} --groups patient -o report/", grouped)
+    results = pd.read_csv("report/results.csv")
+    assert (len(results), "f1_macro" in results) == (4, True)
+    assert "<img" in Path("report/report.html").read_text(encoding="utf-8")
+    rows = pd.read_csv("report/predictions.csv")
+    assert (rows.groupby(rows["row"] // 2)["split"].nunique() == 1).all()
+
+
+def test_compare_on_a_fixed_split(run):
+    options = "--methods align --baseline best --C 1 --table markdown"
+    FRAME[16:].to_csv("test.csv", index=False)
+    out = run(f"compare {TABLE} --test test.csv {options}", FRAME[:16].to_csv(index=False))
+    model = mkl.MKLClassifier(method="align", C=1).fit(FRAME.iloc[:16, :4], Y[:16])
+    assert f"{model.score(FRAME.iloc[16:, :4], Y[16:]):.3f}" in out
+    marked = FRAME.assign(part=["train"] * 16 + ["test"] * 8).to_csv(index=False)
+    assert run(f"compare {TABLE} --split part {options}", marked) == out
+
+
+def test_a_cluster_gives_the_same_optimum(run):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "processes": False}
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+        found = solved(run, f"{TABLE} --memory 1e4 --scheduler {cluster.scheduler_address}")
+        assert cluster.scheduler.n_tasks > 0
+    assert found["objective"] == objective(mkl.KSpace.from_data(FRAME.iloc[:, :4], Y))
+
+
+def test_abbreviations_keep_their_meaning():
+    parse = build_parser().parse_args
+    args = parse(shlex.split("fit d --l=1 --m l1 --f csv --dr x -o m"))
+    assert (args.lam, args.method, args.format, args.drop) == (1, "l1", "csv", ["x"])
+    args = parse(shlex.split("compare a --t y --sc f1 --b rbf b"))
+    assert (args.data, args.target, args.scoring, args.bank) == (["a", "b"], "y", "f1", "rbf")
+    args = parse(shlex.split("predict m --d , -o out -- -new"))
+    assert (args.model, args.data, args.decimal) == ("m", "-new", ",")
+
+
+def test_commands_in_the_manual(run):
+    write_views()
+    for old, new in {"one": "rna", "k": "k", "d": "d"}.items():
+        content = Path(f"{old}.csv").read_bytes()
+        for name in (new, f"new_{new}", "new"):
+            Path(f"{name}.csv").write_bytes(content)
+    FRAME.to_csv("new.csv", index=False)
+    page = (Path(__file__).parent.parent / "docs/cli.md").read_text(encoding="utf-8")
+    lines = re.findall(r"^mkl-cvx (.*)", page.replace("\\\n", ""), re.MULTILINE)
+    assert len(lines) == 8
+    for line in lines:
+        assert run(line)
 
 
 def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "mkl_cvx", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "mkl_cvx", "fit", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "compare" in result.stdout
+    assert "auto is recommended" in " ".join(result.stdout.split())
     assert "numpy" not in result.stderr

@@ -1,24 +1,46 @@
 """The ``mkl-cvx`` command: arguments in, text out."""
 
+import io
 import os
+import re
 import sys
 import warnings
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from importlib import import_module
 
 from mkl_cvx.cli.arguments import build_parser
 
 __all__ = ["main"]
 
+_MOST_ALIKE = 3
+# The remedies that the library names in Python, and their options here.
+_REMEDIES = {
+    r"space\.sample\(\w*\)|\bn_pairs=\w*": "pairs",
+    r"\bn_landmarks=\w*": "landmarks",
+    r"\bmax_work=": "max_work",
+    r"\bclient=": "scheduler",
+    r"\bGram\(K\)": "gram",
+    r"\bDistances\(D\)": "distances",
+}
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    # Without a console a stream is None, and print would send messages to the other one.
+    with redirect_stdout(sys.stdout or io.StringIO()), redirect_stderr(sys.stderr or io.StringIO()):
+        return _run(argv)
+
+
+def _run(argv: Sequence[str] | None) -> int:
     args = build_parser().parse_args(argv)
     try:
-        from mkl_cvx.cli import commands  # only now, so that --help answers at once
-
+        # Imported only now, so that --help answers at once.
+        command = import_module(f"mkl_cvx.cli.commands.{args.command}")
         # Warnings wait for success, so that an error stands alone.
         with warnings.catch_warnings(record=True) as caught:
-            status: int = getattr(commands, args.command)(args)
+            status: int = command.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("mkl-cvx: interrupted", file=sys.stderr)
@@ -27,16 +49,31 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        kind = (
-            ""
-            if isinstance(error, ValueError | TypeError | OSError)
-            else f"{type(error).__name__}: "
-        )
-        print(f"mkl-cvx: error: {kind}{_one_line(error)}", file=sys.stderr)
+        expected = isinstance(error, ValueError | TypeError | OSError)
+        kind = "" if expected else f"{type(error).__name__}: "
+        print(f"mkl-cvx: error: {kind}{_with_flags(_one_line(error), args)}", file=sys.stderr)
         return 1
-    for message in dict.fromkeys(_one_line(warning.message) for warning in caught):
-        print(f"mkl-cvx: warning: {message}", file=sys.stderr)
+    for message in _summarized(caught):
+        print(f"mkl-cvx: warning: {_with_flags(message, args)}", file=sys.stderr)
     return status
+
+
+def _summarized(caught: list[warnings.WarningMessage]) -> Iterator[str]:
+    """Each warning once, and only the first few from one place, as every fold may warn anew."""
+    places: dict[tuple[str, int], dict[str, None]] = {}
+    for warning in caught:
+        places.setdefault((warning.filename, warning.lineno), {})[_one_line(warning.message)] = None
+    for messages in places.values():
+        yield from list(messages)[:_MOST_ALIKE]
+        if len(messages) > _MOST_ALIKE:
+            yield f"and {len(messages) - _MOST_ALIKE} more like that."
+
+
+def _with_flags(message: str, args: Namespace) -> str:
+    for python, name in _REMEDIES.items():
+        if hasattr(args, name):
+            message = re.sub(python, f"--{name.replace('_', '-')}", message)
+    return message
 
 
 def _one_line(message: object) -> str:

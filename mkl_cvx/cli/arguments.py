@@ -1,158 +1,143 @@
-"""The command's options. This module imports nothing heavy."""
+"""The four commands and their own options. Nothing heavy is imported here."""
 
-import argparse
-from typing import NoReturn
+from argparse import ArgumentParser
+from typing import Any
 
 from mkl_cvx._version import __version__
+from mkl_cvx.cli import shared
+from mkl_cvx.cli.parser import Parser
 
-BUNDLED = ("breast_cancer", "digits", "iris", "wine")
-_METHODS = "l2, l1, weighted, uniform, best, align, alignf, easymkl, simplemkl"
-_DATA = f"a CSV, TSV or LIBSVM file, an .npz or .mat kernel stack, or one of {', '.join(BUNDLED)}"
+_METHODS = "auto, l2, l1, weighted, uniform, best, align, alignf, easymkl, simplemkl"
+_DATA = (
+    "a table (CSV, .xlsx, ARFF, LIBSVM), arrays (.npy, .npz, .mat), or one of breast_cancer, "
+    "digits, iris, wine"
+)
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
-
-
-def build_parser() -> argparse.ArgumentParser:
+def build_parser() -> ArgumentParser:
     """The parser of ``mkl-cvx`` and its four commands."""
-    parser = _Parser(
+    parser = Parser(
         prog="mkl-cvx", description="Two-stage multiple kernel learning, solved exactly."
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary, usage, add_options in [
+        ("solve", "learn kernel weights, and prove them optimal", "[DATA]", _solve),
+        ("fit", "train a classifier or a regressor and save it", "[DATA] -o MODEL", _fit),
+        ("predict", "predict for new points with a saved model", "MODEL [DATA]", _predict),
+        ("compare", "score methods on shared splits, and write a report", "[DATA ...]", _compare),
+    ]:
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary.capitalize()}.",
+            usage=f"%(prog)s {usage} [options]",
+        )
+        add_options(command)
+        shared.add_files(command, training=name != "predict")
+        if name != "predict":
+            shared.add_kernels(command)
+        shared.add_reading(command)
+    return parser
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
 
-    solve = command("solve", "learn kernel weights, and prove them optimal")
-    solve.add_argument("data", help=_DATA)
-    solve.add_argument(
-        "--penalty", choices=("l2", "l1"), default="l2", type=str.lower, help="default: l2"
+def _solve(command: ArgumentParser) -> None:
+    add: Any = command.add_argument
+    add("data", nargs="?", metavar="DATA", help=_DATA)
+    add("--penalty", choices=("l2", "l1"), default="l2", type=str.lower, help="default: l2")
+    add("--lam", type=float, default=0.01, help="the penalty's strength (default: 0.01)")
+    add(
+        "--solver",
+        choices=("auto", "direct", "subgradient", "pegasos"),
+        default="auto",
+        help="pegasos is the published stochastic method, which is not exact (default: auto)",
     )
-    solve.add_argument(
-        "--lam", type=float, default=0.01, help="the penalty's strength (default: 0.01)"
+    add("--tol", type=float, default=1e-7, help="the gap to reach (default: 1e-7)")
+    add("--max-iter", type=int, metavar="N", help="then return the best point")
+    add("--batch-size", type=int, metavar="N", help="pairs in a step of pegasos or subgradient")
+    add(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="for reading, centring and solving; then return the best point",
     )
-    solve.add_argument(
-        "--solver", choices=("auto", "direct", "subgradient"), default="auto", help="default: auto"
-    )
-    solve.add_argument("--tol", type=float, default=1e-7, help="the gap to reach (default: 1e-7)")
-    solve.add_argument(
-        "--time-limit", type=float, metavar="SECONDS", help="then return the best point"
-    )
-    solve.add_argument(
-        "--balanced", action="store_true", help="weigh same and different pairs alike"
-    )
-    solve.add_argument("--json", action="store_true", help="print the result as JSON")
+    add("--balanced", action="store_true", help="weigh same and different pairs alike")
+    add("--json", action="store_true", help="print the result as JSON")
+    add("--max-work", type=float, metavar="N", help="kernel values in one pass (default: 2e11)")
+    add("--memory", type=float, metavar="BYTES", help="the budget for rows (default: 1e9)")
+    shared.add_scheduler(command, "centring and every pass")
 
-    fit = command("fit", "train a classifier and save it")
-    fit.add_argument("data", help=_DATA)
-    fit.add_argument(
-        "--output", "-o", required=True, metavar="MODEL", help="the .npz file to write"
-    )
-    fit.add_argument(
-        "--method", default="l2", type=str.lower, help=f"one of {_METHODS} (default: l2)"
-    )
-    fit.add_argument("--probability", action="store_true", help="calibrate class probabilities")
-    fit.add_argument("--class-weight", choices=("balanced",), help="weigh rare classes up")
 
-    predict = command("predict", "classify new points with a saved model")
-    predict.add_argument("model", help="a file written by fit")
-    predict.add_argument("data", help=f"{_DATA}; columns are matched by name")
-    predict.add_argument("--output", "-o", metavar="CSV", help="write here, not to standard output")
+def _fit(command: ArgumentParser) -> None:
+    add: Any = command.add_argument
+    add("data", nargs="?", metavar="DATA", help=_DATA)
+    add("--output", "-o", required=True, metavar="MODEL", help="the .npz file to write")
+    add(
+        "--method",
+        default="l2",
+        type=str.lower,
+        help=f"one of {_METHODS}; auto is recommended for prediction (default: l2)",
+    )
+    add("--probability", action="store_true", help="calibrate class probabilities")
+    add("--class-weight", choices=("balanced",), help="weigh rare classes up")
+    add(
+        "--landmarks",
+        type=int,
+        metavar="N",
+        help="for large data: approximate the kernel with N points, and sample the pairs",
+    )
+    shared.add_tuning(command)
 
-    compare = command("compare", "score methods on shared splits, and write a report")
-    compare.add_argument("data", nargs="+", help=_DATA)
-    compare.add_argument(
+
+def _predict(command: ArgumentParser) -> None:
+    add: Any = command.add_argument
+    add("model", metavar="MODEL", help="a file written by fit")
+    add("data", nargs="?", metavar="DATA", help=f"{_DATA}; columns are matched by name")
+    add("--output", "-o", metavar="CSV", help="write here, not to standard output")
+
+
+def _compare(command: ArgumentParser) -> None:
+    add: Any = command.add_argument
+    add("data", nargs="*", metavar="DATA", help=_DATA)
+    add(
         "--output",
         "-o",
         metavar="FOLDER",
-        help="write results.csv and report.html here, and resume from it",
+        help="write the report, tables, weights and predictions here, and resume from it",
     )
-    compare.add_argument(
+    add(
         "--methods",
         nargs="+",
         action="extend",
         type=str.lower,
-        help=f"from {_METHODS} (default: l2 l1 uniform)",
+        help=f"from {_METHODS}; auto is recommended for prediction (default: l2 l1 uniform)",
     )
-    compare.add_argument("--cv", type=int, default=5, metavar="FOLDS", help="default: 5")
-    compare.add_argument(
+    add(
+        "--baseline",
+        default="uniform",
+        type=str.lower,
+        metavar="METHOD",
+        help="the method that the others are tested against (default: uniform)",
+    )
+    add(
         "--scoring",
         default="accuracy",
-        help="a scikit-learn scorer, such as f1_macro (default: accuracy)",
+        metavar="NAME,NAME",
+        help="scikit-learn's scorers, such as f1_macro; the first ranks the methods "
+        "(default: accuracy, or r2)",
     )
-    compare.add_argument(
-        "--jobs", type=int, default=1, help="splits run at once; -1 for every core"
-    )
-
-    for tuned in (fit, compare):
-        tuned.add_argument(
-            "--lam", type=_auto_or_number, default="auto", help="a number, or auto (default)"
-        )
-        tuned.add_argument(
-            "--C", type=_auto_or_number, default="auto", help="a number, or auto (default)"
-        )
-    for learner in (solve, fit, compare):
-        _add_learning(learner)
-    for reader in (solve, fit, predict, compare):
-        _add_reading(reader)
-    return parser
-
-
-def _add_learning(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("labels, kernels and pairs")
-    group.add_argument(
-        "--target", metavar="COLUMN", help="the column, or a stack's variable, of labels"
-    )
-    group.add_argument(
-        "--drop", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to ignore"
-    )
-    group.add_argument(
-        "--categorical",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="COLUMN",
-        help="columns whose cells are categories as written, even numbers and NA",
-    )
-    group.add_argument(
-        "--bank",
-        choices=("default", "standard", "per-feature", "rbf"),
-        help="default: six kernels and one for each column; standard: ten Gaussians and three "
-        "polynomials; per-feature: those 13 on each column too; rbf: the ten Gaussians",
-    )
-    group.add_argument(
-        "--view",
+    add("--table", choices=("markdown", "latex"), help="print only this table, sets by methods")
+    add("--digits", type=int, default=3, metavar="N", help="decimals in --table (default: 3)")
+    add("--percent", action="store_true", help="write 0.953 as 95.3 in --table")
+    add("--jobs", type=int, default=1, help="splits run at once; -1 for every core")
+    shared.add_scheduler(command, "the splits")
+    split: Any = command.add_argument_group("splits").add_mutually_exclusive_group().add_argument
+    split("--cv", type=int, default=5, metavar="FOLDS", help="default: 5")
+    split("--split", metavar="COLUMN", help="one fixed split: this column says train or test")
+    split(
+        "--test",
         action="append",
-        default=[],
-        metavar="NAME=COL,COL",
-        help="put the bank on this group of columns; repeat for each view",
+        metavar="FILE",
+        help="one fixed split: train on DATA and test on this table; repeat for each DATA",
     )
-    group.add_argument("--pairs", type=int, metavar="N", help="learn from a sample of N pairs")
-    group.add_argument("--seed", type=int, default=0, help="for samples and folds (default: 0)")
-
-
-def _add_reading(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading files")
-    group.add_argument(
-        "--format", choices=("csv", "libsvm", "npz", "mat"), help="default: from the file's name"
-    )
-    group.add_argument("--sep", help="default: the comma, semicolon or tab in the header")
-    group.add_argument(
-        "--decimal", choices=(".", ","), default=".", metavar="MARK", help="default: ."
-    )
-    group.add_argument(
-        "--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)"
-    )
-    group.add_argument(
-        "--skip-rows", type=int, default=0, metavar="N", help="lines above the header"
-    )
-
-
-def _auto_or_number(text: str) -> float | str:
-    try:
-        return text if text == "auto" else float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a number or auto, got {text!r}") from None
+    shared.add_tuning(command)

@@ -1,9 +1,12 @@
-"""From the options --bank and --view to a kernel bank."""
+"""From the options about kernels to a bank."""
 
 from argparse import Namespace
 from typing import Any
 
-from mkl_cvx.cli.sources import Source, columns_of
+import pandas as pd
+
+from mkl_cvx.data.files import Dataset, columns_matching
+from mkl_cvx.data.views import Views
 from mkl_cvx.kernels import (
     Kernel,
     KernelBank,
@@ -15,33 +18,60 @@ from mkl_cvx.kernels import (
 )
 
 
-def bank_for(source: Source, args: Namespace) -> KernelBank:
-    """The bank, on standardised columns. Categorical columns get overlap kernels."""
-    if source.is_stack:
-        if args.bank or args.view or args.drop or args.categorical:
-            raise ValueError(
-                "A kernel stack has no columns; drop --bank, --view, --drop and --categorical."
-            )
-        return KernelBank("precomputed")
-    X, views = source.X, _views(source.X, args.view)
-    if args.bank in (None, "default"):
-        return KernelBank(default_kernels(X, views or None), standardize=True)
-    family = rbf_grid() if args.bank == "rbf" else standard_kernels()
+def bank_for(data: Dataset, args: Namespace, as_given: bool = False) -> KernelBank:
+    """The bank. It centres and normalises unless told otherwise, or ``as_given``."""
+    normalize = args.normalize or ("none" if as_given else "trace")
+    return KernelBank(
+        data.kernels or _kernels(data.X, args),
+        standardize=_standardize(data, args),
+        center=not as_given if args.center is None else args.center,
+        normalize=None if normalize == "none" else normalize,
+    )
+
+
+def has_views(data: Dataset, args: Namespace) -> bool:
+    """Whether the user has named sources, and so will ask which of them matter."""
+    return isinstance(data.X, Views) or bool(args.view)
+
+
+def _standardize(data: Dataset, args: Namespace) -> bool:
+    if data.kernels and (args.bank or args.view or args.standardize):
+        raise ValueError("A kernel stack has no columns; drop --bank, --view and --standardize.")
+    return not data.kernels and args.standardize is not False
+
+
+def _kernels(X: Any, args: Namespace) -> Any:
+    default = args.bank in (None, "default")
+    if not isinstance(X, Views):
+        views = _views(X, args.view)
+        if default:
+            return default_kernels(X, views or None)
+        groups = views.items() or [(None, list(X.columns))]
+        return [k for view, columns in groups for k in _family(X[columns], view, args.bank)]
+    if args.view:
+        raise ValueError(
+            "--view groups the columns of one table, but these data are views already."
+        )
+    if default:
+        return None
+    if not (tables := [name for name, kind in X.kinds.items() if kind == "table"]):
+        raise ValueError(f"--bank applies to tables, but there is none among {X!r}.")
+    return {name: _family(pd.DataFrame(X.view(name)), name, args.bank) for name in tables}
+
+
+def _family(table: Any, view: str | None, bank: str) -> list[Kernel]:
+    """A bank's kernels on the numeric columns, and overlap kernels on the categorical ones."""
+    family = rbf_grid() if bank == "rbf" else standard_kernels()
+    words = list(table.select_dtypes("category"))
+    numbers = list(table.select_dtypes(exclude="category"))
     kernels: list[Kernel] = []
-    for view, columns in views.items() or [(None, list(X.columns))]:
-        words = [column for column in columns if X[column].dtype == "category"]
-        numbers = [column for column in columns if column not in words]
-        if numbers:
-            kernels += (
-                [kernel.on(numbers, view or "numeric") for kernel in family]
-                if view or words
-                else family
-            )
-        if words:
-            kernels.append(Overlap().on(words, view or "categorical"))
-        if args.bank == "per-feature":
-            kernels += per_feature(family, numbers) + per_feature(Overlap(), words)
-    return KernelBank(kernels, standardize=True)
+    if numbers:
+        kernels += [k.on(numbers, view or "numeric") for k in family] if view or words else family
+    if words:
+        kernels.append(Overlap().on(words, view or "categorical"))
+    if bank == "per-feature":
+        kernels += per_feature(family, numbers) + per_feature(Overlap(), words)
+    return kernels
 
 
 def _views(X: Any, options: list[str]) -> dict[str, list[str]]:
@@ -52,7 +82,6 @@ def _views(X: Any, options: list[str]) -> dict[str, list[str]]:
             raise ValueError(
                 f"--view takes a new name and its columns, as NAME=COL,COL; got {option!r}."
             )
-        views[name] = columns_of(
-            X, [column.strip() for column in columns.split(",")], f"--view {name}"
-        )
+        patterns = [column.strip() for column in columns.split(",")]
+        views[name] = columns_matching(patterns, list(X.columns), f"--view {name}")
     return views

@@ -6,7 +6,7 @@ from mkl_cvx.learn.plan import plan
 from mkl_cvx.learn.predictor import MKLPredictor
 from mkl_cvx.learn.training import Training
 
-__all__ = ["Training", "fit_prepared", "plan", "schema_of"]
+__all__ = ["Training", "basis_of", "fit_prepared", "plan", "schema_of"]
 
 P = TypeVar("P", bound=MKLPredictor)
 
@@ -16,6 +16,11 @@ def fit_prepared(
 ) -> P:
     """The same as ``estimator.fit(training.X, y, ...)``, on kernels that are already computed."""
     return estimator._fit(training.X, y, sample_weight, groups, training)
+
+
+def basis_of(model: MKLPredictor) -> Any:
+    """What a fitted model compares new points with: its schema, and the kernels in use."""
+    return model._combination.basis
 
 
 def schema_of(model: MKLPredictor) -> Any:

@@ -1,0 +1,1 @@
+"""A module for each command, with a function ``run(args)`` that returns the exit status."""

@@ -1,0 +1,96 @@
+"""``mkl-cvx compare``: methods on shared splits, and a report."""
+
+from argparse import Namespace
+from contextlib import nullcontext
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+from mkl_cvx.cli import output
+from mkl_cvx.cli.banks import bank_for
+from mkl_cvx.cli.cluster import connected
+from mkl_cvx.cli.inputs import inputs, options, protect, stem, training_data
+from mkl_cvx.comparison import FILES, Comparison, compare
+from mkl_cvx.data.files import Dataset, Inputs, with_test_file
+from mkl_cvx.data.names import distinct
+
+
+def run(args: Namespace) -> int:
+    """Compare methods. The status is 1 only if every run failed."""
+    folder = None if args.output is None else Path(args.output)
+    if folder is not None:
+        if folder.is_file():
+            raise ValueError(f"--output {folder} is a file; give a folder.")
+        paths = [*(args.data or [None]), *(args.test or [])]
+        protect([inputs(args, path) for path in paths], *(folder / name for name in FILES))
+    found = _compare(_datasets(args), args, folder)
+    found.settings["kernels"] = " ".join([f"{args.bank or 'default'} bank", *args.view])
+    if args.table:
+        output.emit(
+            getattr(found, f"to_{args.table}")(wide=True, digits=args.digits, percent=args.percent)
+        )
+    else:
+        output.show(found)
+        if len(found.scores) > 1 and len(found.ranks) > 1:
+            output.show(_across_sets(found))
+    if folder is not None:
+        written = found.save(folder)
+        output.note(f"Wrote {', '.join(path.name for path in written)} in {folder}")
+    return int(found.results["error"].notna().all())
+
+
+def _across_sets(found: Comparison) -> str:
+    ranks = ", ".join(f"{method} {rank:.2f}" for method, rank in found.ranks.sort_values().items())
+    lines = ["", f"Mean ranks: {ranks}", f"Friedman's test: p = {found.friedman.pvalue:.3g}"]
+    return "\n".join([*lines, found.pairwise.to_string(index=False, float_format="{:.3g}".format)])
+
+
+def _datasets(args: Namespace) -> dict[str, Dataset]:
+    if len(args.data) > 1 and (args.features or args.gram or args.distances or args.labels):
+        raise ValueError(
+            "--features, --gram, --distances and --labels describe one data set, but "
+            f"{len(args.data)} are given; give one at a time."
+        )
+    if args.test and len(args.test) != len(args.data):
+        raise ValueError("Give --test once for each data file, in their order; or use --split.")
+    sets = [training_data(args, path) for path in args.data or [None]]
+    if args.test:
+        pairs = zip(sets, args.test, strict=True)
+        sets = [with_test_file(train, Inputs(test), options(args)) for train, test in pairs]
+    return dict(zip(distinct([*map(stem, args.data)] or ["views"]), sets, strict=True))
+
+
+def _compare(sets: dict[str, Dataset], args: Namespace, folder: Path | None) -> Comparison:
+    fixed = {
+        name: (np.flatnonzero(~data.test), np.flatnonzero(data.test))
+        for name, data in sets.items()
+        if data.test is not None
+    }
+    scorers = [name.strip() for name in args.scoring.split(",")]
+    with (
+        connected(args.scheduler) as client,
+        joblib.parallel_config(backend="dask") if client else nullcontext(),
+    ):
+        return compare(
+            {name: (data.X, data.y, bank_for(data, args)) for name, data in sets.items()},
+            [
+                method
+                for listed in args.methods or ["l2,l1,uniform"]
+                for method in listed.split(",")
+            ],
+            fixed or args.cv,
+            args.seed,
+            lam=args.lam,
+            C=args.C,
+            inner_cv=args.inner_cv,
+            n_pairs=args.pairs,
+            scoring=scorers if len(scorers) > 1 else scorers[0],
+            n_jobs=-1 if client else args.jobs,
+            cache_dir=None if folder is None else folder / ".runs",
+            groups={name: data.groups for name, data in sets.items()} if args.groups else None,
+            baseline=args.baseline,
+            inner_scoring=args.inner_scoring,
+            machine=args.machine,
+            task="regression" if args.regression else "classification",
+        )

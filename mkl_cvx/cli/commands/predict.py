@@ -1,0 +1,72 @@
+"""``mkl-cvx predict``: a row of CSV for each new point."""
+
+from argparse import Namespace
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_regressor
+from sklearn.metrics import r2_score
+
+from mkl_cvx._files import check_writable, write_text
+from mkl_cvx.cli import output
+from mkl_cvx.cli.inputs import inputs, options, protect
+from mkl_cvx.comparison.tables import to_csv
+from mkl_cvx.data.files import Dataset, Inputs, read_points, read_stack, spelling
+from mkl_cvx.kernels.basis import StackBasis
+from mkl_cvx.learn import load
+from mkl_cvx.learn.shared import basis_of
+
+
+def run(args: Namespace) -> int:
+    """Write each point's ID, its prediction, and probabilities if the model has them."""
+    if args.output:
+        check_writable(args.output)
+        protect([inputs(args, args.data), Inputs(args.model)], args.output)
+    model = load(args.model)
+    data = _new_points(model, args)
+    X = data.X
+    if isinstance(X, pd.DataFrame) and basis_of(model).schema.names is None:
+        X = X.to_numpy()
+    predicted = model.predict(X)
+    if predicted.ndim == 1:
+        table = pd.DataFrame({"prediction": predicted})
+    else:
+        table = pd.DataFrame(predicted).rename(columns=lambda k: f"prediction {k + 1}")
+    if getattr(model, "probability", False):
+        table[[f"p({label})" for label in model.classes_]] = model.predict_proba(X)
+    if data.ids is not None and (args.id or args.data is None):
+        table.insert(0, data.ids.name or next(iter(args.id), "id"), data.ids, allow_duplicates=True)
+    if args.output:
+        write_text(args.output, to_csv(table))
+    else:
+        output.emit(to_csv(table))
+    for view, count in getattr(X, "n_missing", {}).items():
+        if count:
+            output.note(f"{count} of {len(table)} points lack the view {view!r}")
+    if data.y is not None:
+        output.note(_score(predicted, data.y, is_regressor(model)))
+    return 0
+
+
+def _new_points(model: Any, args: Namespace) -> Dataset:
+    basis, files = basis_of(model), inputs(args, args.data)
+    how = replace(options(args), regression=is_regressor(model))
+    if isinstance(basis, StackBasis):
+        return read_stack(files, how, basis.n_train, len(basis.names))
+    return read_points(files, how, basis.schema, basis.needs())
+
+
+def _score(predicted: Any, y: Any, regression: bool) -> str:
+    known = ~pd.isna(y).reshape(len(y), -1).any(axis=1)
+    if not known.any():
+        return "No score: none of the points is in the file of labels"
+    if regression:
+        score = f"r2 {r2_score(y[known].astype(float), predicted[known]):.3f}"
+    else:
+        right = [
+            spelling(a) == spelling(b) for a, b in zip(predicted[known], y[known], strict=True)
+        ]
+        score = f"accuracy {np.mean(right):.3f}"
+    return f"{score} on the {known.sum()} of {len(y)} points that have labels"

@@ -1,0 +1,54 @@
+"""From the options about files to what `data.files` takes."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+
+from mkl_cvx._files import PathLike
+from mkl_cvx.data.files import Dataset, Inputs, Options, read_dataset
+
+
+def options(args: Namespace) -> Options:
+    """How to read. The options have the same names on both sides."""
+    given = {f.name: getattr(args, f.name) for f in fields(Options) if hasattr(args, f.name)}
+    across = args.samples_across
+    return Options(**given | {"samples_across": across == [] or across or False, "flags": True})
+
+
+def inputs(args: Namespace, data: str | None) -> Inputs:
+    """The files of one data set."""
+    views = {role: _named(role, getattr(args, role)) for role in ("features", "gram", "distances")}
+    return Inputs(data, labels=args.labels, **views)
+
+
+def training_data(args: Namespace, data: str | None) -> Dataset:
+    """A data set, which must have labels."""
+    return read_dataset(inputs(args, data), options(args), need_labels=True)
+
+
+def protect(files: Iterable[Inputs], *outputs: PathLike) -> None:
+    """Refuse to write over an input."""
+    for path in (path for group in files for path in group.paths() if path.exists()):
+        if any(Path(output).exists() and path.samefile(output) for output in outputs):
+            raise ValueError(f"--output would overwrite the input {path}; choose another name.")
+
+
+def stem(path: str) -> str:
+    """A short name for a file: its sheet or variable, or else its name without the endings."""
+    name = Path(path)
+    if not name.exists() and ":" in name.name:
+        return name.name.rpartition(":")[2]
+    return Path(name.stem).stem if name.suffix in (".gz", ".bz2", ".xz", ".zip") else name.stem
+
+
+def _named(role: str, items: list[str]) -> dict[str, str]:
+    files = {}
+    for item in items:
+        name, _, path = item.partition("=")
+        if "=" not in item or Path(item).exists():
+            name, path = stem(item), item
+        if not (name and path) or name in files:
+            raise ValueError(f"--{role} takes a new name and a file, as NAME=FILE; got {item!r}.")
+        files[name] = path
+    return files

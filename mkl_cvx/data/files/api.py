@@ -1,0 +1,127 @@
+"""`read_data`: files in, a data set out."""
+
+from collections.abc import Mapping, Sequence
+
+from mkl_cvx._checks import choice
+from mkl_cvx._files import PathLike
+from mkl_cvx.data.files.dataset import Dataset, read_dataset
+from mkl_cvx.data.files.fixed_split import with_test_file
+from mkl_cvx.data.files.inputs import Inputs
+from mkl_cvx.data.files.options import Options
+
+Names = str | Sequence[str]
+
+
+def read_data(
+    path: PathLike | None = None,
+    *,
+    features: Mapping[str, PathLike] | None = None,
+    gram: Mapping[str, PathLike] | None = None,
+    distances: Mapping[str, PathLike] | None = None,
+    labels: PathLike | None = None,
+    target: str | None = None,
+    id: Names = (),
+    groups: str | None = None,
+    split: str | None = None,
+    test: PathLike | None = None,
+    regression: bool = False,
+    drop: Names = (),
+    categorical: Names = (),
+    sequences: Names = (),
+    allow_missing: bool = False,
+    labelled_only: bool = False,
+    samples_across: bool | Names = False,
+    header: bool | None = None,
+    format: str | None = None,
+    sep: str | None = None,
+    decimal: str = ".",
+    encoding: str = "utf-8-sig",
+    skip_rows: int = 0,
+) -> Dataset:
+    """Read a data set from one file, or from a file for each view, as the command line does.
+
+    The formats are delimited text, ARFF and LIBSVM, each perhaps compressed, and .xlsx, .npy,
+    .npz and .mat. A path may end in ``:NAME`` to pick a sheet or a variable. Nothing is unpickled.
+
+    Parameters
+    ----------
+    path : str or path, optional
+        A table, a stack of Gram matrices, a cell array of views, or the name of a bundled set.
+    features, gram, distances : mappings from the name of a view to its file, optional
+    labels : str or path, optional
+        A file of labels, if they are in none of the others.
+    target : str, optional
+        The column or variable of labels. In a regression, ``"a,b"`` or ``"y*"`` gives several.
+    id : str or list of str, optional
+        The column that names the samples; each file uses the first of these names that it has, or
+        else its row names. Files are then matched by ID, and the samples are sorted by it.
+        Without IDs, files are matched by position.
+    groups : str, optional
+        A column to return as ``groups``, such as the patient.
+    split : str, optional
+        A column that says "train" or "test", to return as the mask ``test``.
+    test : str or path, optional
+        Or a second table, whose rows follow those of ``path`` and are the ``test`` part.
+    regression : bool, default False
+        The labels are numbers to predict, and not classes.
+    drop, categorical, sequences : str or list of str, optional
+        Columns to ignore, to take as categories exactly as written, and to make views of strings.
+        Names may hold the wildcards ``*``, ``?`` and ``[...]``.
+    allow_missing : bool, default False
+        Let a sample lack a view.
+    labelled_only : bool, default False
+        Leave out the samples that the file of labels does not list.
+    samples_across : bool, or names of views, default False
+        These files of features have a column for each sample.
+    header : bool, optional
+        False for files of bare numbers, whose columns are then named "1", "2", ... By default a
+        header is expected, and one that looks like data is an error; True accepts it.
+    format : {"csv", "xlsx", "arff", "libsvm", "npy", "npz", "mat"}, optional
+        By default, from each file's name.
+    sep : str, optional
+        By default the comma, semicolon, tab or space that cuts the first rows alike.
+    decimal : {".", ","}, default "."
+    encoding : str, default UTF-8
+    skip_rows : int, default 0
+        Lines above the header.
+
+    Returns
+    -------
+    Dataset
+        With ``X``, ``y``, ``ids``, ``groups``, ``test``, and ``kernels``, which is
+        "precomputed" for a stack.
+
+    Examples
+    --------
+    >>> data = read_data("wine")
+    >>> data.X.shape, data.y.shape
+    ((178, 13), (178,))
+    """
+    choice("decimal", decimal, (".", ","))
+    how = Options(
+        target=None if target is None else str(target),
+        id=_listed(id),
+        groups=None if groups is None else str(groups),
+        split=None if split is None else str(split),
+        regression=regression,
+        drop=_listed(drop),
+        categorical=_listed(categorical),
+        sequences=_listed(sequences),
+        allow_missing=allow_missing,
+        labelled_only=labelled_only,
+        samples_across=samples_across
+        if isinstance(samples_across, bool)
+        else _listed(samples_across),
+        header=header,
+        format=format,
+        sep=sep,
+        decimal=decimal,
+        encoding=encoding,
+        skip_rows=skip_rows,
+    )
+    data = read_dataset(Inputs(path, features or {}, gram or {}, distances or {}, labels), how)
+    return data if test is None else with_test_file(data, Inputs(test), how)
+
+
+def _listed(names: Names | int | None) -> list[str]:
+    return [str(name) for name in ([names] if isinstance(names, str | int) else names or ())]

@@ -1,0 +1,72 @@
+"""MATLAB's MAT files: up to version 7 through SciPy, and 7.3, which is HDF5, through h5py."""
+
+from typing import Any
+
+import h5py
+import numpy as np
+from scipy import sparse
+from scipy.io import loadmat
+
+from mkl_cvx.data.files.formats.content import File, Variables
+from mkl_cvx.errors import TooLargeError
+from mkl_cvx.execution import check_dense
+
+
+def read(file: File) -> Variables:
+    """The variables, with MATLAB's order of axes. Structs and objects are left out."""
+    try:
+        if h5py.is_hdf5(file.path):
+            with h5py.File(file.path, "r") as root:
+                values = {name: _from_hdf5(root[name]) for name in root if name[0] != "#"}
+        else:
+            values = {k: _from_scipy(v) for k, v in loadmat(file.path).items() if k[0] != "_"}
+    except TooLargeError:
+        raise
+    except Exception as error:  # a damaged file can raise almost anything
+        raise ValueError(
+            f"{file.path} is not a readable .mat file ({error}); write it with MATLAB's save, or "
+            "with save -v7 in Octave."
+        ) from None
+    return Variables({name: value for name, value in values.items() if value is not None})
+
+
+def _from_scipy(value: Any) -> Any:
+    if sparse.issparse(value):
+        return value
+    if value.dtype.names:
+        return None
+    if value.dtype == object:
+        return _cell([_from_scipy(item) for item in value.ravel(order="F")])
+    return np.strings.strip(value) if value.dtype.kind == "U" else value  # MATLAB pads text
+
+
+def _from_hdf5(node: Any) -> Any:
+    """HDF5 lists the axes in the reverse of MATLAB's order."""
+    if "MATLAB_sparse" in node.attrs:
+        starts = node["jc"][()]
+        entries = (node.get("data", [])[:], node.get("ir", [])[:], starts)
+        matrix = sparse.csc_array(entries, (int(node.attrs["MATLAB_sparse"]), len(starts) - 1))
+        matrix.check_format()
+        return matrix
+    if isinstance(node, h5py.Group) or {"MATLAB_empty", "MATLAB_object_decode"} & set(node.attrs):
+        return None
+    check_dense(node.shape)
+    value = np.asarray(node[()])
+    if h5py.check_ref_dtype(node.dtype):
+        return _cell([_from_hdf5(node.file[reference]) for reference in value.ravel()])
+    if node.attrs.get("MATLAB_class") in (b"char", "char"):
+        return np.array(
+            [row.astype("<u2").tobytes().decode("utf-16-le").strip() for row in value.T]
+        )
+    if value.dtype.kind == "f" and 1 in value.shape and (np.abs(value) < 2**31).all():
+        return value.T if (value % 1).any() else value.T.astype(int)  # as SciPy gives labels
+    return value.T
+
+
+def _cell(items: list[Any]) -> Any:
+    """A cell array of single words or numbers is a vector, and any other a list."""
+    if not items or any(item is None for item in items):
+        return None
+    if all(isinstance(item, np.ndarray) and item.size == 1 for item in items):
+        return np.array([item.item() for item in items])
+    return items

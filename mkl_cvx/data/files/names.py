@@ -1,0 +1,65 @@
+"""How the text in a file is recognised: names of columns, numbers, and spellings."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mkl_cvx._checks import listing
+
+MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+
+
+def is_number(cell: str) -> bool:
+    """Whether the text is a plain number, with either decimal mark."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_counting(names: Sequence[str]) -> bool:
+    """Whether the names only number things: 0, 1, ... as pandas does, or 1, 2, ... as R does."""
+    return len(names) > 1 and any(
+        all(name == str(k) for k, name in enumerate(names, start)) for start in (0, 1)
+    )
+
+
+def could_be_ids(cells: Collection[str]) -> bool:
+    """Whether a column has a word or an integer of its own in every row."""
+    fractions = (cell for cell in cells if is_number(cell) and not cell.isdigit())
+    return not any(fractions) and len(set(cells)) == len(cells)
+
+
+def spelling(cell: Any) -> str:
+    """One form for the ways of writing a category: TRUE and True, 1.0 and 1."""
+    text = unicodedata.normalize("NFKC", str(cell)).strip().casefold()
+    return re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", text)
+
+
+def matching(name: str, names: Collection[str]) -> str | None:
+    """The name itself if present, else the only one that differs from it just in letter case."""
+    if name in names:
+        return name
+    alike = [other for other in names if other.casefold() == name.strip().casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def selected(patterns: Iterable[str], names: Collection[str]) -> list[str]:
+    """The names that the patterns pick. A pattern that is no name may hold *, ? and [...]."""
+    found: list[str] = []
+    for pattern in patterns:
+        if (name := matching(pattern, names)) is not None:
+            found.append(name)
+        elif set(pattern) & set("*?["):
+            found += [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]
+    return list(dict.fromkeys(found))
+
+
+def columns_matching(patterns: Sequence[str], names: Collection[str], option: str) -> list[str]:
+    """As `selected`, but each pattern must pick something."""
+    if unknown := [pattern for pattern in patterns if not selected([pattern], names)]:
+        raise ValueError(
+            f"{option} names {listing(unknown)}, but "
+            + (f"the columns are {listing(names, 40)}." if names else "the data has no columns.")
+        )
+    return selected(patterns, names)

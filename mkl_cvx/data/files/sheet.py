@@ -1,0 +1,233 @@
+"""A file of text cells as a source: CSV, a workbook or ARFF."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mkl_cvx._checks import listing
+from mkl_cvx.data.files import targets
+from mkl_cvx.data.files.cells import Column
+from mkl_cvx.data.files.formats import File, Grid
+from mkl_cvx.data.files.layout import header_hint, lay_out, looks_like_data
+from mkl_cvx.data.files.names import could_be_ids, is_counting, is_number, matching, selected
+from mkl_cvx.data.files.shapes import is_symmetric
+from mkl_cvx.data.files.source import MATRICES, Role, Source
+from mkl_cvx.data.points import Schema
+
+
+class Sheet(Source):
+    """Named columns of text, typed when they are asked for."""
+
+    def __init__(self, file: File, role: Role, name: str, grid: Grid) -> None:
+        super().__init__(file, role, name)
+        self.layout = lay_out(file, grid, self.across, role in MATRICES)
+        self.columns = self.layout.names
+        self._positions = {column: k for k, column in enumerate(self.columns)}
+        self._declared = {*selected(self.how.categorical, self.columns), *(grid.nominal or ())}
+        self._taken = set(selected(self.how.drop, self.columns) if role not in MATRICES else ())
+        self._default_target = grid.target
+        self._targets: list[str] = []
+        self.ids = self._find_ids()
+
+    def take(self, name: str) -> Any:
+        if (found := matching(name, self._positions)) is None or self.role in MATRICES:
+            return None
+        self._taken.add(found)
+        return self._column(found).categories(found in self._declared)
+
+    def lacks(self, name: str, purpose: str) -> ValueError:
+        hint, option = "", self.how.option
+        if len(self.columns) == 1:
+            hint = f" If that is one cell, give the separator with {option('sep')}."
+        elif self.layout.headed and sum(map(is_number, self.columns)) > len(self.columns) / 2:
+            hint = f" {header_hint(self.file)}"
+        elif purpose == option("id") and self.role != "labels":
+            hint = f" If each column is a sample, use {option('samples_across', self.name)}."
+        return ValueError(
+            f"{self} has no column {name!r} ({purpose}); "
+            f"its columns are {listing(self.columns, 40)}.{hint}"
+        )
+
+    def labels(self) -> Any:
+        self._targets = self._find_targets()
+        self._taken.update(self._targets)
+        if not self._targets:
+            return None
+        self._require_header(whole_numbers_pass=self.how.target is not None)
+        columns = [self._column(name) for name in self._targets]
+        if self.how.regression:
+            y = np.column_stack([column.numbers() for column in columns])
+            return y[:, 0] if len(columns) == 1 else y
+        self._reject_header_rows(columns[0])
+        declared = columns[0].name in self._declared
+        return targets.from_text(columns[0], declared, bare=not self.layout.headed)
+
+    def unlabelled(self) -> ValueError:
+        option = self.how.option
+        if self.how.target is not None:
+            return self.lacks(self.how.target, option("target"))
+        self._require_header()
+        if not (free := self._free()):
+            return ValueError(f"{self} has no column left for the labels; add one.")
+        other = f"; or give their file as {option('labels')}"
+        if self.role == "labels":
+            other = "" if self.how.id else f"; or that of the IDs with {option('id')}"
+        return ValueError(
+            f"Name the column of labels in {self} with {option('target')}: "
+            f"{listing(free, 40)}{other}."
+        )
+
+    def views(self, n: int | None) -> dict[str, Any]:
+        self._require_header(whole_numbers_pass=bool(self._targets))
+        if not (free := self._free()):
+            raise ValueError(
+                f"{self} has no column besides the target; "
+                f"check {self.how.option('sep')} and {self.how.option('drop')}."
+            )
+        if self.ids is not None and set(free) == set(self.ids) and len(free) > 2:
+            raise ValueError(
+                f"The columns of {self} are its samples again, so they are no features; give the "
+                f"file as {self.how.option('gram')} or {self.how.option('distances')}."
+            )
+        if self.layout.row_names is not None and self.role == "data" and not self.how.id:
+            message = f"{self}: the unnamed first column is left out as a row index."
+            warnings.warn(message, stacklevel=2)
+        texts = selected(self.how.sequences, free)
+        table = {name: self._typed(name) for name in free if name not in texts}
+        views = {self.name: pd.DataFrame(table)} if table else {}
+        for column in texts:
+            inner = self.name if len(free) == 1 else f"{self.name}.{column}"
+            views[column if self.role == "data" else inner] = self.sequences(column)
+        return views
+
+    def matrices(self, n: int | None) -> dict[str, Any]:
+        free = self._free()
+        values = np.column_stack([self._column(name).numbers() for name in free])
+        generic = is_counting([name.removeprefix("V") for name in free])  # V1, V2, ... in R
+        named = self.layout.headed and (not generic or bool(self.how.id and free[0][0] != "V"))
+        if named and self.layout.row_names is None and self.ids is None and is_symmetric(values):
+            self.ids = pd.Index(free, dtype=object)
+        return {self.name: pd.DataFrame(values, columns=free, copy=False) if named else values}
+
+    def table(self, schema: Schema, needed: Sequence[Any], view: str) -> Any:
+        labels = [schema.label(k) for k in range(len(schema.kinds))]
+        needed = labels if schema.names is None or schema.sparse or not needed else needed
+        names = {label: matching(str(label), self._positions) for label in needed}
+        bare = schema.names is None or all(str(name).isdigit() for name in schema.names)
+        if schema.names is None or not self.layout.headed or (bare and is_counting(self.columns)):
+            self._require_header()
+            if len(free := self._free()) == len(labels):
+                names = dict(zip(labels, free, strict=True))
+            elif schema.names is None or not self.layout.headed:
+                raise ValueError(
+                    f"Without names to match, {self} must have just the model's {len(labels)} "
+                    f"columns, in order, but it has {len(free)}; leave the others out with "
+                    f"{self.how.option('target')} or {self.how.option('drop')}."
+                )
+        table, positions = {}, {label: k for k, label in enumerate(labels)}
+        for label in needed:
+            if (name := names[label]) is None:
+                raise self.lacks(str(label), "the model needs it")
+            column, k = self._column(name), positions[label]
+            numeric = schema.kinds[k] == "number"
+            table[label] = column.numbers() if numeric else column.known(schema.categories[k])
+        return pd.DataFrame(table)
+
+    def holds(self, view: str) -> bool:
+        if self.role == "data":
+            return matching(view, self._positions) is not None
+        return view.startswith(f"{self.name}.")
+
+    def sequences(self, column: str | None) -> Any:
+        if column is None:
+            free = self._free()
+            found = selected([*self.how.sequences], free) or selected([self.name], free) or free
+            column = found[0] if len(found) == 1 else None
+        if column is None or (column := matching(column, self._positions)) is None:
+            return None
+        cells = self._column(column)
+        self._reject_header_rows(cells)
+        return pd.Series(cells.text(), name=column, dtype=object)
+
+    def keys(self, names: Sequence[str]) -> dict[str, Any]:
+        found = {name: self._column(name).cells for name in names if name not in self._taken}
+        if self.role in MATRICES:
+            found = {}
+        if self.layout.row_names is not None:
+            found[""] = self.layout.row_names
+        return {name: cells for name, cells in found.items() if could_be_ids(cells)}
+
+    def leave_out(self, other: Source) -> None:
+        if isinstance(other, Sheet) and self.layout.headed and other.layout.headed:
+            self._taken.update(filter(None, (matching(t, self._positions) for t in other._targets)))
+
+    def warn_of_skipped_rows(self) -> None:
+        if self.layout.blank:
+            lines = "columns" if self.across else "rows"
+            message = f"{self}: the empty {lines} {listing(self.layout.blank)} get no prediction."
+            warnings.warn(message, stacklevel=2)
+
+    def _column(self, name: str) -> Column:
+        cells = self.layout.cells[:, self._positions[name]]
+        return Column(self.file, name, cells, self.layout.places, self.across)
+
+    def _free(self) -> list[str]:
+        return [name for name in self.columns if name not in self._taken]
+
+    def _typed(self, name: str) -> Any:
+        """A column is categorical only if it is declared so, or if it has no number."""
+        column, declared = self._column(name), name in self._declared
+        if not declared and column.is_numeric():
+            return column.numbers()
+        if not declared:
+            self._reject_header_rows(column)
+            column.warn_if_distinct()
+        return pd.Categorical(column.categories(declared))
+
+    def _find_ids(self) -> Any:
+        """The column that the options name, or else the row names."""
+        names = self.layout.row_names
+        found = [name for wanted in self.how.id if (name := matching(wanted, self._positions))]
+        bare_matrix = self.role in MATRICES and not self.layout.headed
+        if found and not bare_matrix:
+            self._taken.add(found[0])
+            column = self._column(found[0])
+        elif names is not None and (self.how.id or not is_counting(names)):
+            column = Column(self.file, "row names", names, self.layout.places, self.across)
+        elif self.how.id and self.layout.headed and self.role not in MATRICES:
+            raise self.lacks(self.how.id[0], self.how.option("id"))
+        else:
+            return None
+        if self.how.id:
+            column.reject(column.cells == "", "is missing; every sample needs its ID")
+        return pd.Index(column.cells, dtype=object, name=found[0] if found else None)
+
+    def _find_targets(self) -> list[str]:
+        target, several = self.how.target, self.how.regression
+        if self.role in MATRICES:
+            return []
+        if target is not None:
+            if found := matching(target, self._positions):
+                return [found]
+            parts = [selected([part], self._free()) for part in target.split(",")]
+            return [name for part in parts for name in part] if several and all(parts) else []
+        if self.role == "labels" and (len(free := self._free()) == 1 or (several and self.how.id)):
+            return free
+        return [self._default_target] if self._default_target and self.role == "data" else []
+
+    def _require_header(self, whole_numbers_pass: bool = False) -> None:
+        """Whole numbers can be the names of columns, if the user has called one by its name."""
+        unsure = self.layout.headed and self.how.header is None and looks_like_data(self.columns)
+        if unsure and not (whole_numbers_pass and all(map(str.isdigit, self.columns))):
+            raise ValueError(header_hint(self.file))
+
+    def _reject_header_rows(self, column: Column) -> None:
+        if self.layout.headed and column.name not in self._declared and not self.how.header:
+            column.reject(
+                column.cells == column.name,
+                "repeats the header; delete the row, or, if the header looks like data because "
+                f"there is none, use {self.how.option('header', False)}",
+            )
