@@ -5,7 +5,6 @@ import resource
 import sys
 import time
 
-import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 from suites import multi_view, rbf_svm
@@ -28,7 +27,9 @@ def leaves(folder, n):
 
 
 def generated(_, n):
-    X, y = make_classification(n + 10_000, 10, n_informative=6, n_clusters_per_class=4, random_state=0)
+    X, y = make_classification(
+        n + 10_000, 10, n_informative=6, n_clusters_per_class=4, random_state=0
+    )
     return X[:n], X[n:], y[:n], y[n:]
 
 
@@ -71,7 +72,11 @@ def against_grid_search(args):
         row["grid search, %"] = f"{peer[2]:.1f}" if peer else "stopped"
         for name, (seconds, _, accuracy) in runs.items():
             ratio = f"{seconds / peer[0]:.2f}" if peer else f"below {seconds / limit:.2f}"
-            row |= {f"{name}, s": f"{seconds:.1f}", f"{name}, ratio": ratio, f"{name}, %": f"{accuracy:.1f}"}
+            row |= {
+                f"{name}, s": f"{seconds:.1f}",
+                f"{name}, ratio": ratio,
+                f"{name}, %": f"{accuracy:.1f}",
+            }
         yield row
 
 
@@ -82,7 +87,9 @@ def landmarks(args):
         (generated, 200_000, "ovo", 1000),
         (generated, 1_000_000, "ridge", 300),
     ]:
-        seconds, peak, accuracy = measured(data, args.data, n, {"machine": machine, "n_landmarks": m})
+        seconds, peak, accuracy = measured(
+            data, args.data, n, {"machine": machine, "n_landmarks": m}
+        )
         yield {
             "data": f"{data.__name__}, {n:,} rows",
             "machine": machine,

@@ -17,12 +17,12 @@ from mkl_cvx.data.matching import check_index
 from mkl_cvx.data.points import Schema
 from mkl_cvx.errors import ZeroWeightsWarning
 from mkl_cvx.execution import check_dense, serial_blas
-from mkl_cvx.kernels.bank import as_bank, is_precomputed
+from mkl_cvx.kernels.bank import count_kernels, is_precomputed
 from mkl_cvx.kernels.basis import StackBasis
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.learn.combination import Combination, warn_if_indefinite
 from mkl_cvx.learn.outcomes import Outcomes
-from mkl_cvx.learn.pending import count_kernels, zero_weights_expected
+from mkl_cvx.learn.pending import zero_weights_expected
 from mkl_cvx.learn.plan import plan
 from mkl_cvx.learn.selection import Scorer, Search, Splits, Validation
 from mkl_cvx.learn.task import Learned, Task, lam_of, run
@@ -106,7 +106,7 @@ class MKLEstimator(BaseEstimator):
 
     def _check_size(self, X: Data, n: int) -> None:
         if plan(self).methods[0]._reads_stack:
-            check_dense((n, n, count_kernels(as_bank(self.kernels), X)))
+            check_dense((n, n, count_kernels(self.kernels, X)))
 
     def _learn(self, task: Task, splits: Splits) -> Search:
         """Choose the method's candidate and the setting, and learn the kernel on all points."""

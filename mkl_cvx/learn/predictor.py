@@ -8,12 +8,12 @@ from sklearn.utils.validation import check_is_fitted
 from mkl_cvx._files import PathLike
 from mkl_cvx._typing import Data, Floats, Ints
 from mkl_cvx.data.points import count_points, take_points
+from mkl_cvx.data.views import Views
 from mkl_cvx.execution import check_dense
 from mkl_cvx.kernels.bank import is_precomputed
 from mkl_cvx.learn.estimator import MKLEstimator
 from mkl_cvx.learn.machines import MACHINES, ExactKernel, NystromKernel, TrainingKernel
 from mkl_cvx.learn.outcomes import Outcomes
-from mkl_cvx.learn.pending import Views
 from mkl_cvx.learn.plan import plan
 from mkl_cvx.learn.selection import Scorer, point_splits, splits_within, thinned
 from mkl_cvx.learn.storage import archive

@@ -75,7 +75,7 @@ class MKLRegressor(MultiOutputMixin, RegressorMixin, MKLPredictor):
         scores = self._scores(X)
         return scores[:, 0] if self._flat_output else scores
 
-    def _fit(self, X: Data, y: Any, *rest: Any) -> Self:  # type: ignore[override]
+    def _fit(self, X: Data, y: Any, *rest: Any) -> Self:
         super()._fit(X, y, *rest)
         self._flat_output = np.asarray(y).ndim == 1
         return self

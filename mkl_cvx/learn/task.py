@@ -56,7 +56,7 @@ class Task:
     @property
     def K(self) -> Floats:
         """The centred and normalised Gram matrices, shape (n, n, p); read-only."""
-        stack = np.moveaxis(self._training.grams.stack(), 0, -1)
+        stack = np.moveaxis(self._training.stack(), 0, -1)
         stack.flags.writeable = False
         return stack
 

@@ -11,7 +11,7 @@ from mkl_cvx.data.points import count_points
 from mkl_cvx.errors import TooLargeError
 from mkl_cvx.execution import DEFAULT_MEMORY, check_dense
 from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, fit_copy, is_precomputed
-from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts
+from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts, StoredGrams
 
 # A stack up to this size is kept in memory; a larger one is recomputed in tiles.
 STACK_BYTES = DEFAULT_MEMORY / 2
@@ -47,12 +47,16 @@ class Training:
     @cached_property
     def grams(self) -> Grams:
         """The centred and normalised kernels."""
-        return ScaledGrams(self.raw, self.shifts, self.shifts).stored(STACK_BYTES)
+        return _Scaled(self.raw, self.shifts, self.shifts)
+
+    def stack(self) -> Floats:
+        """Their values, shape (p, n, n)."""
+        return self._stored.stack()
 
     def scaled(self, raw: Grams) -> Grams:
         """Centre and normalise raw kernels between other points and these."""
         raw = raw.stored(STACK_BYTES)
-        return ScaledGrams(raw, self.scaling.shifts(raw), self.shifts).stored(STACK_BYTES)
+        return _Scaled(raw, self.scaling.shifts(raw), self.shifts)
 
     def split(self, train: Ints, held_out: Ints) -> tuple["Training", Grams]:
         """Some points with statistics of their own, and the kernels between others and them."""
@@ -78,8 +82,28 @@ class Training:
         return {view: float(sizes[k].sum() / sizes.sum()) for view, k in self.bank.groups_.items()}
 
     @cached_property
+    def _stored(self) -> Grams:
+        return self.grams.stored(STACK_BYTES)
+
+    @cached_property
     def _diagonals(self) -> Floats:
         return self.grams.diagonal(np.arange(self.raw.shape[0]))
+
+
+class _Scaled(ScaledGrams):
+    """Combines stored kernels first and centres their sum, so that no scaled stack is built."""
+
+    def combine(self, mu: Floats) -> Floats:
+        if not isinstance(self.raw, StoredGrams):
+            return super().combine(mu)
+        (left, a), (right, b) = self.left.at(slice(None)), self.right.at(slice(None))
+        if np.ptp(a, axis=1).any() or np.ptp(b, axis=1).any():  # points are scaled unequally
+            return super().combine(mu)
+        mu = mu * a[:, 0] * b[:, 0]
+        K = self.raw.combine(mu)
+        K -= (mu @ left)[:, None]
+        K -= mu @ right
+        return K
 
 
 def check_count(n_points: int, n_outcomes: int) -> None:

@@ -76,7 +76,8 @@ class Validation:
                 for batch in batches:
                     fold = replace(task, C=batch[0][1].C, start=start)
                     results = candidates[0].learn_each(candidates, fold)
-                    start, last, found = results[0], np.zeros(len(task.names)), []
+                    start, last = results[0], np.zeros(len(task.names))
+                    found: list[Prediction] = []
                     for row, learned in enumerate(results):
                         # Strong penalties often differ only in the scale of their weights.
                         size = np.abs(learned.mu).max()
