@@ -48,7 +48,9 @@ def quick(kernels=KERNELS, method="l2", **options):
     ids=repr,
 )
 def test_scikit_learns_checks(estimator):
-    results = check_estimator(estimator)
+    reason = "a repeated point forms pairs with itself, and may fall into two folds"
+    expected = {"check_sample_weight_equivalence_on_dense_data": reason}
+    results = check_estimator(estimator, expected_failed_checks=expected)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 

@@ -11,7 +11,6 @@ from sklearn.utils.metaestimators import available_if
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.kernels.bank import KernelBank, Kernels
 from mkl_cvx.learn.predictor import MKLPredictor
-from mkl_cvx.learn.shared import fit_prepared as fit_prepared
 from mkl_cvx.learn.shared import schema_of as schema_of
 from mkl_cvx.learn.task import Method
 from mkl_cvx.model import Program
