@@ -1,6 +1,8 @@
 from . import bounds, errors, kernels, learn, plots
 from ._version import __version__
 from .comparison import compare
+from .data.files import read_data
+from .data.views import Distances, Gram, Views
 from .kernels import KernelBank
 from .kspace import KSpace
 from .learn import MKLClassifier, MKLRegressor, MKLTransformer, load
@@ -9,16 +11,20 @@ from .model import (
     L2,
     Bounds,
     Budget,
+    Constraint,
     GroupLasso,
     Hinge,
     Logistic,
+    Loss,
     Lp,
     NormBall,
+    Penalty,
     Prior,
     Program,
     Simplex,
     Squared,
     SquaredHinge,
+    check_term,
 )
 from .solvers import (
     Solution,
@@ -36,24 +42,31 @@ __all__ = [
     "L2",
     "Bounds",
     "Budget",
+    "Constraint",
+    "Distances",
+    "Gram",
     "GroupLasso",
     "Hinge",
     "KSpace",
     "KernelBank",
     "Logistic",
+    "Loss",
     "Lp",
     "MKLClassifier",
     "MKLRegressor",
     "MKLTransformer",
     "NormBall",
+    "Penalty",
     "Prior",
     "Program",
     "Simplex",
     "Solution",
     "Squared",
     "SquaredHinge",
+    "Views",
     "__version__",
     "bounds",
+    "check_term",
     "compare",
     "cross_check",
     "errors",
@@ -62,6 +75,7 @@ __all__ = [
     "learn",
     "load",
     "plots",
+    "read_data",
     "similarity_goodness",
     "solve",
     "solve_path",

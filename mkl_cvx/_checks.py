@@ -44,6 +44,8 @@ def integer(name: str, value: Any, low: int = 1) -> int:
 
 def vector(name: str, values: Any, size: int | None = None, *, signed: bool = False) -> Floats:
     """Return a copy as a finite 1-D array, non-negative unless signed."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; fill them in.")
     try:
         array = np.array(values, dtype=float, ndmin=1)
     except (TypeError, ValueError) as error:

@@ -6,7 +6,7 @@ class NotConvexError(ValueError):
 
 
 class InfeasibleError(ValueError):
-    """No non-negative weights satisfy the constraints."""
+    """No weights satisfy the constraints."""
 
 
 class UnboundedError(ValueError):
@@ -15,6 +15,10 @@ class UnboundedError(ValueError):
 
 class TooLargeError(ValueError):
     """The job is past a stated limit of memory or work, and was not started."""
+
+
+class FalseBoundError(RuntimeError):
+    """A lower bound lies above a feasible objective, so a term or a solver is at fault."""
 
 
 class MKLWarning(UserWarning):

@@ -13,18 +13,6 @@ import mkl_cvx as mkl
 ROOT = Path(mkl.__file__).parent
 FLOW = ["execution", "data", "kernels", "kspace", "model", "solvers", "bounds"]
 FLOW += ["learn", "plots", "comparison", "cli"]
-    "execution",
-    "data",
-    "kernels",
-    "kspace",
-    "model",
-    "solvers",
-    "bounds",
-    "learn",
-    "plots",
-    "comparison",
-    "cli",
-]
 TREES = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): (
         ast.parse(path.read_text(encoding="utf-8"))
@@ -67,7 +55,7 @@ def test_no_files_import_each_other_in_a_circle():
 
 @pytest.mark.parametrize("layer", FLOW)
 def test_a_layer_uses_only_its_own_underscore_members(layer):
-    defined, used = set(), set()
+    defined, used = {"_asdict", "_replace"}, set()  # public members of named tuples
     for node in (node for module in modules_of(layer) for node in ast.walk(TREES[module])):
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             defined.add(node.name)

@@ -6,9 +6,10 @@ import pytest
 import mkl_cvx as mkl
 from mkl_cvx.kernels import Overlap, per_feature
 from mkl_cvx.kernels.grams import base as grams
-from mkl_cvx.solvers.core.table import Table
+from mkl_cvx.kspace import Block
+from mkl_cvx.solvers.core import job
 from mkl_cvx.solvers.hinge.ellipsoid import Ellipsoid
-from mkl_cvx.solvers.hinge.merging import gather, split_compiled
+from mkl_cvx.solvers.hinge.merging import Merging
 from problems import KERNELS, blobs, highs_l1, plain_objective, plain_rows, stack, watched_space
 
 L2, L1 = mkl.Program(penalty=mkl.L2(0.01)), mkl.Program(penalty=mkl.L1(1e-6))
@@ -109,17 +110,22 @@ def test_compiled_sweeps_match_highs(weighted, normalize, monkeypatch):
 def test_a_band_is_exact_throughout_its_ellipsoid(seed):
     rng = np.random.default_rng(seed)
     values = np.asfortranarray(rng.standard_t(3, size=(2500, 5)))
-    table, x = Table(values, rng.random(2500), rng.normal(size=2500)), rng.random(5)
+    offsets = rng.normal(size=2500) if seed else None
+    table, x = (
+        Block(values, None, rng.normal(size=2500), rng.random(2500), None, None, offsets),
+        rng.random(5),
+    )
     axes = 0.03 * rng.normal(size=(5, 3)) * np.array([1, 0, 1, 1, 0])[:, None]
-    part, region = split_compiled(table, 0.5, x, 0.01, axes), Ellipsoid(x, axes)
+    merging, region = Merging(0.5, [x], 0.01, axes=axes), Ellipsoid(x, axes)
+    part = merging.split(table)
     A = table.rows
-    near = np.abs(0.5 - A @ x) <= 0.01 + np.linalg.norm(A @ axes, axis=1)
+    near = np.abs(0.5 - table.margins(x)) <= 0.01 + np.linalg.norm(A @ axes, axis=1)
     np.testing.assert_array_equal(part.kept.rows, A[near])
 
     def risk(t, y):
-        return t.weights @ np.maximum(0.5 - t.rows @ y, 0)
+        return t.weights @ np.maximum(0.5 - t.margins(y), 0)
 
-    band = gather([part], 0.5, [x], np.inf)
+    band = merging.gather([part])[0]
     for z in rng.normal(size=(20, 3)):
         step = axes @ z / np.linalg.norm(z)
         assert risk(band, x + step) == pytest.approx(risk(table, x + step), rel=1e-12)
@@ -133,9 +139,9 @@ def test_the_last_sweep_is_skipped_only_when_the_band_is_exact(memory, skipped, 
     X, y = blobs(700, shift=2)
     A = plain_rows(mkl.KernelBank(KERNELS).fit_transform(X), y)
     monkeypatch.setattr(grams, "COMPILE_FROM", 0)
-    space, calls, risk = mkl.KSpace.from_data(X, y, KERNELS, memory=memory), [], mkl.Program._risk
-    monkeypatch.setattr(mkl.Program, "_risk", lambda *a: calls.append(1) or risk(*a))
+    space, calls, risk = mkl.KSpace.from_data(X, y, KERNELS, memory=memory), [], job.risk_over
+    monkeypatch.setattr(job, "risk_over", lambda *a: calls.append(a[2].any()) or risk(*a))
     s = mkl.solve(L2, space)
     assert s.status == "optimal"
-    assert (calls == []) == skipped
+    assert (not any(calls)) == skipped
     assert s.objective == pytest.approx(plain_objective(A, s.mu, mkl.L2, 0.01), abs=1e-12)

@@ -34,7 +34,7 @@ CONSTRAINTS = [
 def checked(program, space=SPACE):
     """Solve with auto, and check the result against direct and against the literal problem."""
     fast, direct = mkl.solve(program, space), mkl.solve(program, space, "direct")
-    assert fast.status == "optimal"
+    assert {(s.status, s.certificate) for s in (fast, direct)} == {("optimal", "formula")}
     assert fast.objective == pytest.approx(direct.objective, abs=1e-6)
     assert fast.lower_bound <= direct.objective + 1e-8
     assert fast.objective == pytest.approx(program.to_cvxpy(space)[0].solve(cp.CLARABEL), abs=1e-6)
@@ -42,27 +42,8 @@ def checked(program, space=SPACE):
 
 
 @pytest.mark.parametrize("term", LOSSES + PENALTIES + CONSTRAINTS, ids=repr)
-def test_each_term_equals_its_numeric_twin(term):
-    rng = np.random.default_rng(0)
-    for size in (0.01, 0.1, 3):
-        mu = cp.Variable(5, nonneg=True, value=size * rng.random(5) * (rng.random(5) < 0.8))
-        if term in LOSSES:
-            x = size * rng.normal(size=20)
-            np.testing.assert_allclose(term.expression(cp.Constant(x)).value, term.value(x))
-        elif term in PENALTIES:
-            bound = term.bind(SPACE.names)
-            assert bound.expression(mu).value == pytest.approx(bound.value(mu.value))
-        else:
-            worst = max(np.max(c.violation()) for c in term.expressions(mu))
-            assert worst == pytest.approx(term.violation(mu.value))
-
-
-@pytest.mark.parametrize("loss", LOSSES, ids=repr)
-def test_a_loss_and_its_dual_meet_at_the_pressure(loss):
-    m = np.linspace(-4, 4, 40)
-    u = loss.pressure(m)
-    np.testing.assert_allclose(u, (loss.value(m - 1e-6) - loss.value(m + 1e-6)) / 2e-6, atol=1e-6)
-    np.testing.assert_allclose(loss.dual(u), loss.value(m) + u * m, atol=1e-12)
+def test_each_term_agrees_with_its_twin_and_offers(term):
+    assert mkl.check_term(term) is None
 
 
 @pytest.mark.parametrize("penalty", PENALTIES[:-1], ids=repr)
@@ -86,8 +67,6 @@ def test_constraints_bind_and_hold(constraint, loss):
     assert constraint.violation(mkl.solve(mkl.Program(loss, mkl.L2(1e-3)), SPACE).mu) > 1e-3
     s = checked(mkl.Program(loss, mkl.L2(1e-3), constraint))
     assert constraint.violation(s.mu) <= 1e-8
-    assert s.certificate == "clarabel"
-    assert "Clarabel's dual objective" in str(s)
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
@@ -120,16 +99,16 @@ def test_users_penalties_and_constraints_take_the_fast_path(terms):
 
 
 @pytest.mark.parametrize(
-    ("loss", "risk"),
+    ("loss", "risk", "solver"),
     [
-        (lambda m: cp.huber(cp.pos(1 - m)), lambda m: cp.mean(cp.huber(cp.pos(1 - m)))),
-        (lambda m: cp.exp(-m), lambda m: cp.mean(cp.exp(-m))),
-        (lambda m: cp.sum_largest(cp.pos(1 - m), 600) / 600,) * 2,
+        (lambda m: cp.huber(cp.pos(1 - m)), lambda m: cp.mean(cp.huber(cp.pos(1 - m))), "auto"),
+        (lambda m: cp.exp(-m), lambda m: cp.mean(cp.exp(-m)), "auto"),
+        (*[lambda m: cp.sum_largest(cp.pos(1 - m), 600) / 600] * 2, "direct"),
     ],
 )
-def test_users_losses_are_solved_correctly(loss, risk):
+def test_users_losses_are_solved_correctly(loss, risk, solver):
     s, mu = mkl.solve(mkl.Program(loss, mkl.L2(0.01)), SPACE), cp.Variable(5, nonneg=True)
-    assert (s.status, s.certificate, s.solver) == ("optimal", "clarabel", "direct")
+    assert (s.status, s.certificate, s.solver) == ("optimal", "formula", solver)
     assert s.objective == pytest.approx(
         by_hand(risk(A @ mu) + 0.005 * cp.sum_squares(mu)), abs=1e-7
     )
@@ -180,7 +159,9 @@ def spiky(mu):
         ),
         ({"loss": lambda m: -m}, UnboundedError, "loss"),
         ({"loss": mkl.SquaredHinge(), "penalty": lambda mu: cp.square(mu)}, ValueError, "scalar"),
-        ({"penalty": lambda mu: cp.norm(mu - cp.Variable(5))}, ValueError, "to_cvxpy"),
+        ({"loss": lambda m: cp.square(m - cp.Variable())}, ValueError, "to_cvxpy"),
+        ({"penalty": lambda mu: cp.sum(mu) - cp.Variable()}, UnboundedError, "variable of your"),
+        ({"penalty": lambda mu: cp.sum(mu) + cp.Variable(boolean=True)}, ValueError, "boolean"),
         ({"penalty": mkl.Prior(1, [1, 2])}, ValueError, r"shape \(5,\)"),
         ({"penalty": mkl.GroupLasso(1, {"a": ["K9"]})}, ValueError, "'K9'"),
         ({"penalty": mkl.GroupLasso(1, {"a": [0], "b": [0]})}, ValueError, "disjoint"),
@@ -204,12 +185,7 @@ def test_large_weights_are_feasible_for_tiny_kernels(term, size):
     assert s.lower_bound - 1e-8 <= best == pytest.approx(s.objective, abs=1e-6)
 
 
-UNPROVED = pytest.mark.xfail(reason="the optimum is found, but its lower bound is only 0")
-
-
-@pytest.mark.parametrize(
-    "constraint", [pytest.param(mkl.Bounds(1e6), marks=UNPROVED), mkl.Simplex(1e9)], ids=repr
-)
+@pytest.mark.parametrize("constraint", [mkl.Bounds(1e6), mkl.Simplex(1e9)], ids=repr)
 def test_large_weights_are_certified_for_tiny_kernels(constraint):
     s = mkl.solve(mkl.Program(constraints=constraint), mkl.KSpace.from_grams(1e-8 * K, Y))
     assert s.status == "optimal"

@@ -1,19 +1,29 @@
 """`solve`: a program and a space in, a solution out."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
 
 from mkl_cvx._checks import choice
-from mkl_cvx._typing import Seed
+from mkl_cvx._typing import Floats, Seed
 from mkl_cvx.errors import ZeroWeightsWarning
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
 from mkl_cvx.solvers.auto import solve_auto
 from mkl_cvx.solvers.core.job import Job
+from mkl_cvx.solvers.core.limits import Limits
+from mkl_cvx.solvers.core.points import repaired
 from mkl_cvx.solvers.direct import solve_direct
+from mkl_cvx.solvers.reference.pegasos import solve_pegasos
 from mkl_cvx.solvers.reference.subgradient import solve_subgradient
 from mkl_cvx.solvers.solution import Solution
 
 SOLVERS = ("auto", "direct", "subgradient")
+
+_zero_expected = ContextVar("zero_expected", default=False)
 
 
 def solve(
@@ -26,17 +36,19 @@ def solve(
     time_limit: float | None = None,
     batch_size: int | None = None,
     random_state: Seed = 0,
+    warm_start: Solution | None = None,
 ) -> Solution:
-    """Minimise penalty(mu) + sum_t c_t loss(a_t.mu) over mu >= 0, and prove how well.
+    """Minimise penalty(mu) + sum_t c_t loss(a_t.mu + offset_t) over feasible mu, with proof.
 
     Parameters
     ----------
     program : Program
     space : KSpace
-    solver : {"auto", "direct", "subgradient"}
-        "auto" is the working-set method for the hinge, Newton's method for the smooth losses, and
-        "direct" for a loss of your own. "direct" hands every row to Clarabel. "subgradient" is
-        the slow, independent reference.
+    solver : {"auto", "direct", "subgradient", "pegasos"}
+        "auto" is the working-set method for the hinge, Newton's method for any other loss that
+        treats each margin separately, and "direct" for the rest. "direct" hands every row to
+        Clarabel. "subgradient" is the slow, independent reference. "pegasos" is the published
+        stochastic method, as a baseline; it proves nothing.
     tol : float, default 1e-7
         The status is "optimal" only if objective - lower_bound <= tol.
     max_iter : int, optional
@@ -45,28 +57,63 @@ def solve(
     time_limit : float, optional
         Seconds. After either limit the solution is feasible and its gap is valid.
     batch_size : int, optional
-        For "subgradient": take Pegasos-style steps on so many random pairs, not on all.
+        Random rows in each step. "pegasos" takes 100 by default. With it, "subgradient" becomes a
+        preconditioned, variance-reduced method, which still makes a full pass every 100 steps.
     random_state : int or generator, default 0
         Seeds those batches.
+    warm_start : Solution, optional
+        For "auto": start from these weights, found for any program with the same kernels.
 
     Returns
     -------
     Solution
     """
-    choice("solver", solver, SOLVERS)
-    if batch_size is not None and solver != "subgradient":
-        raise ValueError('batch_size applies to solver="subgradient" only; see KSpace.sample too.')
-    job = Job(program, space, tol, max_iter, time_limit)
-    if solver == "subgradient":
-        solution = solve_subgradient(job, batch_size, random_state)
+    choice("solver", solver, (*SOLVERS, "pegasos"))
+    if batch_size is not None and solver in ("auto", "direct"):
+        raise ValueError(
+            'batch_size applies to solver="subgradient" and "pegasos" only; see KSpace.sample too.'
+        )
+    job = Job(program, space, Limits(tol, max_iter, time_limit))
+    if solver == "auto":
+        solution = solve_auto(job, None if warm_start is None else _start(job, warm_start))
+    elif warm_start is not None:
+        raise ValueError('warm_start applies to solver="auto" only; the others start from zero.')
+    elif solver == "direct":
+        solution = solve_direct(job)
     else:
-        solution = solve_auto(job) if solver == "auto" else solve_direct(job)
+        method = solve_subgradient if solver == "subgradient" else solve_pegasos
+        solution = method(job, batch_size, random_state)
     return warn_if_zero(solution)
+
+
+def _start(job: Job, earlier: Solution) -> Floats:
+    if not isinstance(earlier, Solution):
+        raise TypeError(f"warm_start must be a Solution, got {type(earlier).__name__}.")
+    if len(earlier.mu) != job.program.p:
+        raise ValueError(
+            f"warm_start has {len(earlier.mu)} weights, but the space has {job.program.p} kernels; "
+            "start from a solution with the same kernels."
+        )
+    x = job.origin.copy()
+    x[: job.program.columns] = np.append(earlier.mu, earlier.intercept)[: job.program.columns]
+    return repaired(job, x)
+
+
+@contextmanager
+def zero_weights_expected() -> Iterator[None]:
+    """Keep `ZeroWeightsWarning` from this thread's solves; a warnings filter would reach all."""
+    token = _zero_expected.set(True)
+    try:
+        yield
+    finally:
+        _zero_expected.reset(token)
 
 
 def warn_if_zero(solution: Solution) -> Solution:
     """Warn when the best weights are no weights at all."""
-    if solution.status in ("optimal", "stationary") and not solution.mu.any():
+    if solution.status in ("optimal", "stationary") and not (
+        solution.mu.any() or _zero_expected.get()
+    ):
         warnings.warn(
             "Every kernel weight is zero, so an SVM on the result would predict a constant. "
             "Either lam is too large (for L1, lower it below mkl.lam_max(space)), or no kernel "

@@ -1,33 +1,57 @@
 """The default solver: choose the fast method from what the loss offers."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from mkl_cvx._typing import Floats
 from mkl_cvx.execution import OutOfTime, serial_blas
-from mkl_cvx.solvers.core.feasibility import first_point
 from mkl_cvx.solvers.core.job import Job
-from mkl_cvx.solvers.direct import solve_direct
-from mkl_cvx.solvers.hinge.working_set import solve_hinge
+from mkl_cvx.solvers.direct import solve_direct, solve_whole
+from mkl_cvx.solvers.hinge.working_set import WorkingSet
+from mkl_cvx.solvers.smooth.binning import solve_binned
+from mkl_cvx.solvers.smooth.local import is_smooth
 from mkl_cvx.solvers.smooth.newton import solve_smooth
-from mkl_cvx.solvers.solution import Solution
+from mkl_cvx.solvers.solution import Solution, solution_of
+
+# On so few entries, kinks are all that there is to a loss, and Clarabel is quick.
+_FEW_ENTRIES = 5000
+# Up to so many, Clarabel on all rows is a surer last resort than merging them.
+_MOST_ENTRIES = 100_000
 
 
-def solve_auto(job: Job) -> Solution:
-    """Solve, starting from what the job's memo holds."""
-    loss, start = job.program.loss, job.memo.x
-    if loss.kink is None and not loss.smooth:
-        return solve_direct(job)  # nothing is known of a user's loss, not even that it separates
+def solve_auto(
+    job: Job, start: Floats | None = None, working_set: WorkingSet | None = None
+) -> Solution:
+    """Solve, from a feasible warm start if there is one."""
+    loss, warm = job.program.loss, start is not None
+    if not loss.separable:
+        return solve_direct(job)
     with serial_blas():
-        origin = first_point(job)
-        if not origin.any():
-            job.evaluate(origin)
-        x = origin if start is None else start
+        x = job.origin if start is None else start
         try:
-            if loss.smooth:
-                solve_smooth(job, x)
+            if not job.origin.any():
+                job.evaluate(job.origin)
+            if loss.kink is not None:
+                (working_set or WorkingSet()).solve(job, x, warm)
             else:
-                solve_hinge(job, x, warm=start is not None)
+                _solve_separable(job, x, warm)
         except OutOfTime:
-            if job.objective == np.inf:
-                job.evaluate(x, urgent=True)
-    job.memo.x = job.x
-    return job.solution("auto", job.stop or "inaccurate")
+            pass
+        if job.ledger.objective == np.inf:
+            job.evaluate(x, urgent=True)
+    return solution_of(job, "auto")
+
+
+def _solve_separable(job: Job, x: Floats, warm: bool) -> None:
+    entries = len(job.rows) * (job.program.columns + 5)
+    methods: list[Callable[[], object]] = [lambda: solve_smooth(job, x, warm)]
+    if entries <= _MOST_ENTRIES:
+        first = entries <= _FEW_ENTRIES and not is_smooth(job.program.loss)
+        methods.insert(0 if first else 1, lambda: solve_whole(job))
+    else:
+        methods.append(lambda: solve_binned(job))
+    for method in methods:
+        method()
+        if job.ledger.certified or job.limits.stop:
+            break

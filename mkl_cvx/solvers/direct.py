@@ -4,31 +4,53 @@ import numpy as np
 
 from mkl_cvx.errors import InfeasibleError
 from mkl_cvx.solvers.core import conic
-from mkl_cvx.solvers.core.feasibility import first_point
 from mkl_cvx.solvers.core.job import Job
-from mkl_cvx.solvers.core.restricted import solve_table
-from mkl_cvx.solvers.solution import Solution
+from mkl_cvx.solvers.core.merged import descended
+from mkl_cvx.solvers.core.reduced import solve_table
+from mkl_cvx.solvers.smooth import newton
+from mkl_cvx.solvers.solution import Solution, solution_of
 
 
 def solve_direct(job: Job) -> Solution:
     """Solve the problem of `Program.to_cvxpy`, with its columns and objective rescaled."""
+    loss, ledger = job.program.loss, job.ledger
     remedy = "Sample the pairs with space.sample(...)"
-    remedy += (
-        ', or use solver="auto".' if job.program.loss.has_dual else ", or use a built-in loss."
-    )
-    conic.check_size(job.space.n_rows, job.p, "A direct solve", remedy)
-    origin = first_point(job)
-    with job.timing("rows"):
-        table = job.table(job.space.blocks())
-    with job.timing("clarabel"):
-        x, _, outcome = solve_table(job, table, max_iter=job.max_iter)
-    job.iterations = outcome.iterations
-    job.offer(x, job.risk_on(table, x))
-    if not job.certified:  # an early iterate can be worse than no weights at all
-        job.offer(origin, job.risk_on(table, origin))
-    if job.objective == np.inf:
-        raise InfeasibleError(
-            f"No weights were found that keep every margin in the domain of the loss "
-            f"{job.stated.loss!r}; the program is infeasible, or the solve stopped too early."
+    if loss.separable:
+        remedy += ', or use solver="auto".'
+    else:
+        remedy += (
+            f". The loss {loss!r} needs this solver because it couples the margins, treats them "
+            "differently, or is not finite everywhere."
         )
-    return job.solution("direct", outcome.stop)
+    conic.check_size(len(job.rows), job.program.p, "A direct solve", remedy)
+    end = solve_whole(job)
+    if ledger.objective == np.inf:
+        raise InfeasibleError(
+            f"No weights were found that keep every margin in the domain of the loss {loss!r}; "
+            "the program is infeasible, or the solve stopped too early."
+        )
+    if not ledger.certified and end.stop == "inaccurate" and loss.separable and loss.kink is None:
+        # Clarabel can stall on many curved cones, a few of Newton's steps short of a proof.
+        newton.finish(job, newton.on_table(job.rows.table()), ledger.x)
+    return solution_of(job, "direct", end.stop)
+
+
+def solve_whole(job: Job) -> conic.Iterate:
+    """Offer the ledger Clarabel's solution on all rows; return how it ended."""
+    program, limits, ledger = job.program, job.limits, job.ledger
+    with limits.timing("rows"):
+        table = job.rows.table()
+    if not program.loss.separable:  # it may count on the order of the rows
+        order = np.arange(len(table))[job.space.sweeps.order()]
+        table = descended(table.take(order), np.argsort(order))
+    ledger.offer_point(job.origin, program.risk(table, job.origin))
+    with limits.timing("clarabel"):
+        found = solve_table(
+            job,
+            table,
+            ledger.x if ledger.objective < np.inf else job.origin,
+            max_iter=limits.max_iter,
+        )
+    limits.count(found.end.iterations)
+    ledger.offer_point(found.x, program.risk(table, found.x))
+    return found.end

@@ -10,15 +10,16 @@ from numpy.typing import ArrayLike
 from mkl_cvx._checks import integer, positive, vector
 from mkl_cvx._typing import Floats
 from mkl_cvx.execution import progress, serial_blas
-from mkl_cvx.kspace import KSpace
+from mkl_cvx.kspace import Block, KSpace
 from mkl_cvx.model import L1, Program
 from mkl_cvx.solvers.api import warn_if_zero
 from mkl_cvx.solvers.auto import solve_auto
-from mkl_cvx.solvers.core.feasibility import first_point
-from mkl_cvx.solvers.core.job import Job, Memo, check_types
-from mkl_cvx.solvers.core.table import Table
-from mkl_cvx.solvers.hinge.working_set import propose
-from mkl_cvx.solvers.solution import Solution
+from mkl_cvx.solvers.core.job import Job, check_types
+from mkl_cvx.solvers.core.limits import Limits
+from mkl_cvx.solvers.core.rows import Rows
+from mkl_cvx.solvers.hinge.smoothing import kink_of
+from mkl_cvx.solvers.hinge.working_set import WorkingSet
+from mkl_cvx.solvers.solution import Solution, solution_of
 
 _TABLE = ("objective", "risk", "lower_bound", "gap", "status", "seconds")
 
@@ -99,55 +100,59 @@ def solve_path(
             else np.geomspace(10, 1e-4, count)
         )
     grid = [positive("lam", lam) for lam in vector("lams", lams, signed=True)]
-    memo = Memo()
-    jobs = {lam: Job(program.with_lam(lam), space, tol, memo=memo) for lam in sorted(grid)[::-1]}
+    rows, working_set, start = Rows(space, program.intercept), WorkingSet(), None
+    jobs = {lam: Job(program.with_lam(lam), space, Limits(tol), rows) for lam in sorted(grid)[::-1]}
     solutions: dict[float, Solution] = {}
     with serial_blas(), progress(len(jobs), "path", unit="lam", show=progress_bar) as bar:
         if program.loss.kink is not None:
-            _propose_all(list(jobs.values()), bar)
+            _propose_all(list(jobs.values()), working_set, bar)
         for lam, job in jobs.items():
-            job.restart_clock()
-            if job.certified:
-                solutions[lam] = job.solution("auto")
+            job.limits.resume()
+            if job.ledger.certified:
+                solutions[lam] = solution_of(job, "auto")
                 continue
-            if job.objective < np.inf:
-                memo.x, memo.band = job.x, None
-            solutions[lam] = solve_auto(job)
+            if job.ledger.objective < np.inf:
+                start, working_set.band = job.ledger.x, None
+            solutions[lam], start = solve_auto(job, start, working_set), job.ledger.x
             bar.update(program.loss.kink is None)
     warn_if_zero(solutions[min(grid)])  # zero weights are expected only at the start of a path
     return Path(solutions[lam] for lam in grid)
 
 
-def _propose_all(jobs: list[Job], bar: Any) -> None:
+def _propose_all(jobs: list[Job], working_set: WorkingSet, bar: Any) -> None:
     """Follow the hinge's path, leaving the objectives of all its points to one shared sweep."""
     first, points = jobs[0], []
-    x, error = first_point(first), 0.05
+    x, error, kink = first.origin, 0.05, kink_of(first)
     for job in jobs:
-        job.restart_clock()
-        start, x = x, propose(job, x, True, error)
+        job.limits.resume()
+        start, x = x, working_set.propose(job, x, True, error)
         points.append(x)
         # The next point will move about as far as this one did.
-        assert job.memo.band is not None
-        moved = np.abs(job.memo.band.table.margins(x - start)).mean() / job.kink
+        assert working_set.band is not None
+        moved = np.abs(working_set.band.table.product(x - start)).mean() / kink
         error = float(np.clip(moved, 1e-4, 0.1)) if start.any() else 0.05
         bar.update()
 
-    stacked = np.array(points)
+    points.append(first.origin)  # it wins where it is as good, as at lam_max
+    stacked = np.array(points)[:, : first.program.columns]
 
-    def risks(table: Table) -> Floats:
-        losses = stacked @ table.values.T
-        if table.factors is not None:
-            losses *= table.factors
-        np.subtract(first.kink, losses, out=losses)
-        return np.maximum(losses, 0, out=losses) @ table.weights
+    def risks(block: Block) -> Floats:
+        losses = stacked @ block.values.T
+        if block.factors is not None:
+            losses *= block.factors
+        np.subtract(kink if block.offsets is None else kink - block.offsets, losses, out=losses)
+        return np.maximum(losses, 0, out=losses) @ block.weights
 
-    totals = sum(first.sweep(risks, "objectives"), np.zeros(len(jobs)))
-    for job, x, risk in zip(jobs, points, totals, strict=True):
-        job.offer(x, risk, preferred=True)
+    totals = sum(first.rows.map(risks, "objectives"), np.zeros(len(points)))
+    for job, x, risk in zip(jobs, points, totals, strict=False):
+        job.ledger.offer_point(first.origin, totals[-1])
+        job.ledger.offer_point(x, risk, preferred=True)
 
 
 def lam_max(space: KSpace, program: Program | None = None) -> float:
     """The least lam at which mu = 0 is optimal: 2 max(0, max_k (A'c)_k) for the hinge with L1.
+
+    For signed weights, the largest absolute value takes the place of the largest entry.
 
     Parameters
     ----------
@@ -159,13 +164,23 @@ def lam_max(space: KSpace, program: Program | None = None) -> float:
     float
         Infinite if no such lam is known, as for L2, constraints, or terms of your own.
     """
-    job = Job((program or Program(penalty=L1(1))).with_lam(1.0), space, tol=1.0)
-    loss, penalty, form = job.program.loss, job.program.penalty, job.quadratic
-    if not loss.has_dual or job.program.constraints or job.program.intercept:
+    job = Job((program or Program(penalty=L1(1))).with_lam(1.0), space, Limits(1.0))
+    bound, loss, penalty = job.program, job.program.loss, job.program.terms
+    symmetric = all(part.symmetric for part in penalty.parts)
+    if (
+        not (loss.offers("slope") and (bound.nonneg or symmetric))
+        or bound.stated.constraints
+        or bound.intercept
+    ):
         return np.inf
-    g = sum(job.sweep(lambda table: table.pull(table.weights), "lam_max"), np.zeros(job.p))
-    g *= loss.pressure(np.zeros(1))
-    if form is not None:
+
+    def descent(block: Block) -> Floats:
+        slopes = loss.slope(np.zeros(1) if block.offsets is None else block.offsets)
+        return -block.row_sum(block.weights * slopes)
+
+    g = sum(job.rows.map(descent, "lam_max"), np.zeros(bound.p))
+    g = g if bound.nonneg else np.abs(g)
+    if (form := penalty.quadratic()) is not None:
         return max(0.0, float(np.max(g / form.linear))) if np.min(form.linear) > 0 else np.inf
     # A norm's conjugate admits t g exactly when g is within 1 / t of its dual ball.
     huge = 1e12 / (np.abs(g).max() or 1)

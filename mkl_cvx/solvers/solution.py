@@ -1,20 +1,38 @@
 """What a solver returns."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
+import cvxpy as cp
 import numpy as np
+import pandas as pd
 
 from mkl_cvx._typing import Floats
+from mkl_cvx.execution import check_dense
 from mkl_cvx.kspace import KSpace, SpaceInfo
 from mkl_cvx.model import Program
+from mkl_cvx.model.losses.base import traced_loss
+from mkl_cvx.model.risk import all_margins, require_signs
+from mkl_cvx.solvers import inspection
+from mkl_cvx.solvers.core.job import Job
+from mkl_cvx.solvers.core.ledger import Bound
 
 _SHOWN = 10
 _CERTIFICATES = {
     "formula": "our dual formula",
-    "clarabel": "Clarabel's dual objective",
+    "clarabel": "Clarabel's dual objective",  # only in models saved in format 1
     "trivial": "the terms being non-negative",
     "none": "nothing",
 }
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The bound of a solve, and the token of its space. A lifted solve is on both orders of it."""
+
+    token: str
+    bound: Bound
+    lifted: bool = False
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,10 +53,11 @@ class Solution:
         "optimal" only if the gap meets the tolerance. Otherwise why the solver stopped:
         "time_limit", "iteration_limit", "inaccurate", or "stationary" for the alternating method.
     certificate : str
-        What the lower bound rests on: "formula" (our dual formula at feasible multipliers),
-        "clarabel" (Clarabel's dual objective, good to its tolerance), "trivial" (0) or "none".
+        What the lower bound rests on: "formula" (multipliers whose feasibility we checked),
+        "trivial" (0, as no term is ever negative) or "none".
     solver : str
     program : Program
+        As it was solved: later changes to what its functions read do not reach it.
     pairs : SpaceInfo
         The pairs that were solved. On a sample, "optimal" means optimal for that sample.
     intercept : float
@@ -50,6 +69,9 @@ class Solution:
         The point weights of the weighted variant.
     V : array of shape (n, p), or None
         The lifted variables, which stand for w_j mu_k.
+    reduced_costs : array of shape (p,), or None
+        The multipliers of mu >= 0: how fast the objective would rise if an unused kernel were
+        given weight. About 0 for the kernels in use; None if the solver found no multipliers.
     """
 
     mu: Floats
@@ -68,6 +90,9 @@ class Solution:
     history: Floats = field(default_factory=lambda: np.empty((0, 4)))
     w: Floats | None = None
     V: Floats | None = None
+    reduced_costs: Floats | None = None
+    _proof: Proof | None = None
+    _own: dict[int, Floats] = field(default_factory=dict)
 
     @property
     def gap(self) -> float:
@@ -86,15 +111,103 @@ class Solution:
 
     def evaluate(self, space: KSpace) -> float:
         """The objective of these weights on other pairs, such as all pairs after a sample."""
+        self._check(space)
+        return self.objective - self.risk + self.program.risk(space, self.mu, self.intercept)
+
+    def value(self, variable: Any) -> Any:
+        """The value of a cvxpy variable of your own: a float, or an array of its shape."""
+        if not isinstance(variable, cp.Variable) or variable.id not in self._own:
+            raise ValueError(
+                f"{variable} is not a cvxpy Variable that this program's terms use. Create it "
+                "outside their functions, and pass that very object."
+            )
+        value = self._own[variable.id]
+        return value.copy() if value.ndim else float(value)
+
+    def margins(self, space: KSpace) -> Floats:
+        """a_t.mu + offset_t + s_t intercept, shape (n_rows,), in the order of ``space.rows()``."""
+        self._check(space)
+        check_dense((space.n_rows, 1))
+        return all_margins(space, self.mu, self.intercept)[0]
+
+    def duals(self, space: KSpace) -> Floats:
+        """The multipliers alpha that prove ``lower_bound``, in the order of ``space.rows()``.
+
+        With g = A'alpha and f* the conjugate of the loss, the optimum is at least
+        -sum_t c_t f*(-alpha_t / c_t) - alpha.offsets + min_mu (penalty(mu) - g.mu).
+        For the hinge, 0 <= alpha <= c and the first sum is margin * sum(alpha). They are rebuilt by
+        a sweep, so only for the space that was solved.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            After a lifted solve, for the rows of ``space.weighted(w)``.
+        """
+        proof = self._proof
+        if proof is None or proof.token != space.sweeps.token:
+            raise ValueError(
+                "Duals exist only for the very KSpace object that was solved, and are not saved "
+                "with a model. Pass that space, or solve again on this one."
+            )
+        space = space.weighted(np.ones(space.n_points)) if proof.lifted else space
+        check_dense((space.n_rows, 1))
+        if proof.bound.multipliers is None:
+            return np.zeros(space.n_rows)
+        u = proof.bound.shrink * proof.bound.multipliers(space)[space.sweeps.order()]
+        return u * all_margins(space, np.zeros(space.n_kernels), 0.0)[1]
+
+    def to_frame(self) -> Any:
+        """A DataFrame with a row for each kernel: its ``weight`` and its ``reduced_cost``."""
+        costs = np.nan if self.reduced_costs is None else self.reduced_costs
+        index = pd.Index(self.names, name="kernel")
+        return pd.DataFrame({"weight": self.mu, "reduced_cost": costs}, index)
+
+    def kink_pairs(self, space: KSpace) -> Any:
+        """The rows on the hinge's kink, which alone fix the weights, as support vectors do.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by position in ``space.rows()``, with the points ``i`` and ``j`` (and ``l`` for
+            triplets), the ``margin`` and the ``dual``.
+        """
+        if (kink := self.program.loss.kink) is None:
+            raise ValueError(f"Only a hinge has one kink, not {self.program.loss!r}; see margins.")
+        self._check(space)
+        duals = self.duals(space)
+        margins, weights = all_margins(space, self.mu, self.intercept)
+        # Within the gap, a row may lie a little off the kink; its multiplier gives it away.
+        distance, inside = (
+            np.abs(margins / kink - 1),
+            np.abs(duals - weights / 2) < 0.4999 * weights,
+        )
+        chosen = (weights > 0) & (distance <= np.where(inside, 1e-3, 1e-7))
+        return inspection.describe_rows(space, chosen, {"margin": margins, "dual": duals})
+
+    def point_losses(self, space: KSpace) -> Floats:
+        """Each point's share of the risk, shape (n,). A large one suggests a wrong label.
+
+        Each row's c_t loss(m_t) is split equally between its points, so the shares sum to the risk.
+        """
+        self._check(space)
+        loss = traced_loss(self.program.loss, space.n_rows)
+        return inspection.point_losses(space, loss, self.mu, self.intercept)
+
+    def _check(self, space: KSpace) -> None:
+        if space.n_kernels != len(self.mu):
+            raise ValueError(
+                f"The space has {space.n_kernels} kernels and the solution {len(self.mu)}; build "
+                "the space with the same bank."
+            )
         if self.w is not None and not space.info.weighted:
             raise ValueError(
                 "This solution has point weights: pass space.weighted(solution.w), or use "
                 "program.objective(space, solution.mu) for the objective without them."
             )
-        return self.program.objective(space, self.mu, self.intercept)
+        require_signs(space, self.intercept)
 
     def __repr__(self) -> str:
-        used = sorted(np.flatnonzero(self.mu), key=lambda k: -self.mu[k])
+        used = sorted(np.flatnonzero(self.mu), key=lambda k: -abs(self.mu[k]))
         width = max((len(self.names[k]) for k in used[:_SHOWN]), default=0)
         lines = [
             f"Solution: {self.status} for {self.pairs}",
@@ -109,3 +222,33 @@ class Solution:
             *([f"    and {len(used) - _SHOWN} smaller"] if used[_SHOWN:] else []),
         ]
         return "\n".join(lines)
+
+
+def solution_of(job: Job, solver: str, stop: str | None = None) -> Solution:
+    """What a job's ledger holds; ``stop`` is why the solver ended, if no limit says so."""
+    program, ledger, limits = job.program, job.ledger, job.limits
+    ledger.record()
+    x, bound = ledger.x, ledger.bound
+    costs, mu = bound.reduced_costs, x[: program.p].copy()
+    if costs is None and bound.g is not None and program.nonneg and not program.stated.constraints:
+        slopes = program.terms.gradient(mu)
+        costs = None if slopes is None else np.maximum(slopes - bound.g[: program.p], 0)
+    return Solution(
+        mu=mu,
+        names=list(job.space.names),
+        objective=ledger.objective,
+        risk=ledger.risk,
+        lower_bound=ledger.lower_bound,
+        status=ledger.status(stop),
+        certificate=ledger.certificate,
+        solver=solver,
+        program=program.stated,
+        pairs=job.space.info,
+        intercept=program.bias(x),
+        iterations=limits.iterations,
+        timings=limits.timings | {"total": limits.seconds},
+        history=np.array(ledger.history),
+        reduced_costs=costs,
+        _proof=Proof(job.space.sweeps.token, bound),
+        _own=program.regularizer.own_values(x) if program.size > program.columns else {},
+    )

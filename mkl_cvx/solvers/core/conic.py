@@ -1,91 +1,129 @@
-"""The one place that calls Clarabel."""
+"""The one place that calls Clarabel, and that asks cvxpy for the matrices to call it with."""
 
 import math
 from dataclasses import dataclass
+from itertools import groupby
 from types import SimpleNamespace
 from typing import Any
 
+import clarabel
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
+from mkl_cvx._typing import Floats
 from mkl_cvx.errors import TooLargeError
 from mkl_cvx.execution import thread_count
+from mkl_cvx.solvers.core.cones import Cones, Run, side_of
+from mkl_cvx.solvers.core.forms import ConicForm
 
 MAX_BYTES = 8e9
-_STOPS = {"MaxTime": "time_limit", "MaxIterations": "iteration_limit"}
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """How a solve ended. The problem's variables hold its last iterate, feasible or not.
+class Iterate:
+    """Where Clarabel ended, feasible or not: the variables, the multipliers and the slacks.
 
-    ``dual`` is Clarabel's dual objective and ``gap`` its distance from the primal one. They are
-    -inf and inf unless its dual point is feasible. ``stop`` is the status to report if the
-    caller's own gap turns out too large.
+    ``stop`` is the status to report if the caller's own gap turns out too large.
     """
 
-    dual: float
-    gap: float
+    v: Floats
+    y: Floats
+    s: Floats
     stop: str
     iterations: int
-    unbounded: bool = False
+    unbounded: bool
+    infeasible: bool
 
 
-def minimize(
-    problem: Any,
-    accuracy: float = 1e-10,
-    seconds: float = math.inf,
-    max_iter: int | None = None,
-    reach: float = 0.0,
-) -> Outcome:
-    """Solve a cvxpy minimisation with Clarabel.
+def canonical(problem: Any, variable: Any) -> ConicForm:
+    """A cvxpy minimisation as matrices, with the entries of a free ``variable`` first."""
+    data, _, inverse = _problem_data(problem)
+    form, start = _form(data, inverse), data[cp.settings.PARAM_PROB].var_id_to_col[variable.id]
+    columns = np.arange(len(form.q))
+    columns[:start] += variable.size
+    columns[start : start + variable.size] -= start
+    return form.moved(columns, len(columns))
 
-    A dual point is feasible only up to a residual, which costs the bound that residual times the
-    size of the optimum. If the optimum may be as far out as ``reach``, that much is deducted.
-    """
-    options = {
-        "tol_gap_abs": accuracy,
-        "tol_gap_rel": accuracy,
-        "tol_feas": accuracy,
-        "time_limit": max(seconds, 1e-6),
-        "max_iter": max_iter or 200,
-        "max_threads": thread_count(),
-    }
-    # Problem.solve would hide the dual objective, and discard the iterate of a stalled solve.
-    data, chain, inverse = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True, solver_opts={})
-    if data["A"].nnz < 200_000:
-        options["max_threads"] = 1  # waking threads costs more than a small factorisation
-    raw = chain.solve_via_data(problem, data, warm_start=False, solver_opts=options)
+
+def run(
+    form: ConicForm, accuracy: float = 1e-10, seconds: float = math.inf, max_iter: int | None = None
+) -> Iterate:
+    """Solve with Clarabel. Its objectives are left out, as no proof may rest on them."""
+    settings = clarabel.DefaultSettings()
+    settings.verbose = settings.chordal_decomposition_enable = False
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
+    settings.time_limit, settings.max_iter = max(seconds, 1e-6), max_iter or 200
+    # Waking threads costs more than a small factorisation.
+    settings.max_threads = thread_count() if form.A.nnz >= 200_000 else 1
+    cones = [cone for cones in form.cones.runs for cone in _clarabel_cones(cones)]
+    P = form.P
+    upper = P.row <= P.col
+    P = sparse.csc_array((P.data[upper], (P.row[upper], P.col[upper])), shape=P.shape)
+    raw = clarabel.DefaultSolver(P, form.q, form.A.tocsc(), form.b, cones, settings).solve()
     status = str(raw.status)
-    iterate = SimpleNamespace(
-        status="Solved",
-        x=np.nan_to_num(raw.x),
-        z=np.nan_to_num(raw.z),
-        obj_val=0.0,
-        solve_time=raw.solve_time,
-        iterations=raw.iterations,
+    stops = {"MaxTime": "time_limit"} | ({"MaxIterations": "iteration_limit"} if max_iter else {})
+    v, y, s = (np.clip(np.nan_to_num(part), -1e100, 1e100) for part in (raw.x, raw.z, raw.s))
+    stop = stops.get(status, "inaccurate")
+    return Iterate(
+        v, y, s, stop, raw.iterations, "DualInfeasible" in status, "PrimalInfeasible" in status
     )
-    inverted = chain.invert(iterate, inverse)
+
+
+def minimize(problem: Any) -> Iterate:
+    """Solve a cvxpy minimisation, and leave the last iterate in its variables and constraints."""
+    # Problem.solve would discard the iterate of a stalled solve.
+    data, chain, inverse = _problem_data(problem)
+    found = run(_form(data, inverse))
+    raw = SimpleNamespace(
+        status="Solved", x=found.v, z=found.y, obj_val=0.0, solve_time=0.0, iterations=0
+    )
     with np.errstate(all="ignore"):
-        problem.unpack(inverted)
-    stop = (
-        "inaccurate"
-        if status == "MaxIterations" and not max_iter
-        else _STOPS.get(status, "inaccurate")
-    )
-    if status in _STOPS or "Infeasible" in status or not raw.r_dual <= 1e-8:
-        return Outcome(-math.inf, math.inf, stop, raw.iterations, "DualInfeasible" in status)
-    residual = data["c"] + data["A"].T @ iterate.z + (data["P"] @ iterate.x if "P" in data else 0)
-    dual = raw.obj_val_dual - reach * float(np.abs(residual).max())
-    # With obj_val = 0, what is left in opt_val is the objective's constant.
-    return Outcome(dual + inverted.opt_val, abs(raw.obj_val - dual), stop, raw.iterations)
+        problem.unpack(chain.invert(raw, inverse))
+    return found
 
 
 def check_size(rows: int, per_row: int, job: str, remedy: str) -> None:
     """Refuse a problem that cvxpy and Clarabel could not hold, before building it."""
-    needed = rows * (320 * per_row + 1500)  # measured: bytes for each entry, and for each row
-    if needed > MAX_BYTES:
+    if (needed := bytes_needed(rows, per_row)) > MAX_BYTES:
         raise TooLargeError(
             f"{job} on {rows:,} rows x {per_row:,} needs about {needed / 1e9:,.0f} GB of memory; "
             f"the limit is {MAX_BYTES / 1e9:g} GB. {remedy}"
         )
+
+
+def bytes_needed(rows: int, per_row: int) -> float:
+    """What a dense problem takes, as measured: bytes for each entry, and for each row."""
+    return rows * (320 * per_row + 1500)
+
+
+def _problem_data(problem: Any) -> Any:
+    return problem.get_problem_data(cp.CLARABEL, ignore_dpp=True, solver_opts={})
+
+
+def _form(data: Any, inverse: Any) -> ConicForm:
+    dims, size = data["dims"], len(data["c"])
+    powers = [(alpha, 1 - alpha) for alpha in dims.p3d] + [tuple(alphas) for alphas in dims.pnd]
+    runs = [Run("zero", 1, dims.zero), Run("nonneg", 1, dims.nonneg)]
+    runs += [Run("soc", dim, len(list(same))) for dim, same in groupby(dims.soc)]
+    runs += [Run("psd", side * (side + 1) // 2, 1) for side in dims.psd]
+    runs += [Run("exp", 3, dims.exp)]
+    runs += [Run("power", len(each) + 1, len(list(same)), each) for each, same in groupby(powers)]
+    P, A = sparse.coo_array(data.get("P", (size, size))), sparse.coo_array(data["A"])
+    P.eliminate_zeros()
+    A.eliminate_zeros()
+    cones = Cones(tuple(cones for cones in runs if cones.repeats))
+    return ConicForm(P, data["c"], A, data["b"], cones, float(inverse[-1][cp.settings.OFFSET]))
+
+
+def _clarabel_cones(cones: Run) -> list[Any]:
+    kind, dim, repeats, powers = cones
+    if kind in ("zero", "nonneg"):
+        return [(clarabel.ZeroConeT if kind == "zero" else clarabel.NonnegativeConeT)(repeats)]
+    if kind == "power":
+        cone = clarabel.PowerConeT(powers[0]) if dim == 3 else clarabel.GenPowerConeT(powers, 1)
+    elif kind == "psd":
+        cone = clarabel.PSDTriangleConeT(side_of(dim))
+    else:
+        cone = clarabel.SecondOrderConeT(dim) if kind == "soc" else clarabel.ExponentialConeT()
+    return [cone] * repeats

@@ -4,13 +4,16 @@ import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.errors import UnboundedError
-from mkl_cvx.solvers.core.feasibility import diverged, unbounded
+from mkl_cvx.kspace import Block
+from mkl_cvx.solvers.core.certificates import offer_polished, reduced_costs
 from mkl_cvx.solvers.core.job import Job
-from mkl_cvx.solvers.core.restricted import certify, solve_table
-from mkl_cvx.solvers.core.step import reduced_costs, working_kernels
-from mkl_cvx.solvers.core.table import Table
-from mkl_cvx.solvers.hinge.merging import MOST_POINTS, condense, radius_for
-from mkl_cvx.solvers.hinge.smoothing import huber_pressure, sharpen
+from mkl_cvx.solvers.core.merged import distinct
+from mkl_cvx.solvers.core.points import check_bounded
+from mkl_cvx.solvers.core.reduced import solve_table
+from mkl_cvx.solvers.core.refinement import Round, refine
+from mkl_cvx.solvers.core.step import working_kernels
+from mkl_cvx.solvers.hinge.merging import Merging, radius_for
+from mkl_cvx.solvers.hinge.smoothing import huber_multipliers, kink_of, sharpen
 
 _BAND = 60
 _MOST_ROWS = 5000
@@ -18,57 +21,56 @@ _MOST_ROWS = 5000
 _CHEAP = 10_000
 
 
-def solve_band(job: Job, table: Table, x: Floats, width: float, warm: bool) -> Floats:
+def solve_band(job: Job, table: Block, x: Floats, width: float, warm: bool) -> Floats:
     """Solve a table that is the whole space, merged or not, well inside the tolerance."""
-    with job.timing("newton"):
-        band = _BAND + 2 * job.size if job.quadratic is None else 0 if warm else _BAND
+    program, limits, kink, columns = job.program, job.limits, kink_of(job), None
+    with limits.timing("newton"):
+        band = _BAND + 2 * program.columns if program.quadratic is None else 0 if warm else _BAND
         x, width = sharpen(job, table, x, width, band)
         margins = table.margins(x)
-        near = condense(table, job.kink, [x], width, margins)
-        g = certify(job, near, x, huber_pressure(job.kink - near.margins(x), width))
-    best = job.penalty(x) + job.program._risk_at(margins, table.weights)
-    if diverged(job, x, best):
-        raise unbounded(job)
-    keep = 2 * min(int(np.sum(np.abs(margins - job.kink) < width)), _BAND + 2 * job.size) + 30
-    if best - job.bound <= job.tol / 2 and (warm or keep * np.count_nonzero(x) > _CHEAP):
+        if program.quadratic is not None:
+            near = Merging(kink, [x], width).condense(table, margins, traced=True)
+            g = offer_polished(job, near, x, huber_multipliers(kink - near.margins(x), width))
+            columns = working_kernels(x, reduced_costs(job, x, g), np.inf)
+    best = program.penalty(x) + float(table.weights @ np.maximum(kink - margins, 0))
+    check_bounded(job, x, best)
+    keep = 2 * min(int(np.sum(np.abs(margins - kink) < width)), _BAND + 2 * program.columns) + 30
+    proved = best - job.ledger.bound.value <= limits.tol / 2
+    if limits.stop or (proved and (warm or keep * np.count_nonzero(x) > _CHEAP)):
         return x
-    with job.timing("clarabel"):
-        return _finish(job, table, x, best, g, keep)
+    with limits.timing("clarabel"):
+        return _finish(job, table, x, best, keep, columns)
 
 
-def _finish(job: Job, table: Table, x: Floats, best: float, g: Floats, keep: int) -> Floats:
+def _finish(
+    job: Job, table: Block, x: Floats, best: float, keep: int, columns: Ints | None
+) -> Floats:
     """Solve small problems, adding rows and kernels until the gap closes."""
-    others: list[Floats] = []
-    columns: Ints | None = None
-    if job.quadratic is not None:
-        columns = working_kernels(x, reduced_costs(job, x, g), np.inf)
-    for attempt in range(MOST_POINTS):
-        if job.stop:
-            break
-        if attempt == 1:
-            table = table.distinct()
-        margins = table.margins(x)
-        radius = radius_for(margins, job.kink, keep)
-        small = condense(table, job.kink, [x, *others], radius, margins, capacity=keep + 1)
-        job.iterations += 1
+    kink, tol = kink_of(job), job.limits.tol
+
+    def solve(points: list[Floats], number: int) -> Round:
+        nonlocal table, keep, columns
+        if number:
+            table, keep = (
+                distinct(table) if number == 1 else table,
+                max(keep, min(2 * keep, _MOST_ROWS)),
+            )
+        margins = table.margins(points[0])
+        merging = Merging(kink, points, radius_for(margins, kink, keep), capacity=keep + 1)
+        job.limits.count()
         try:
-            y, pulled, _ = solve_table(job, small, columns)
+            y, relaxed, g, _ = solve_table(
+                job, merging.condense(table, margins, traced=True), points[0], columns
+            )
         except UnboundedError:  # perhaps only because rows were merged
             if keep >= len(table):
                 raise
             keep *= 8
-            continue
-        value = job.value_on(table, y)
-        complete = value - job.value_on(small, y) <= job.tol / 100
-        if columns is not None and pulled is not None:
-            grown = np.union1d(columns, working_kernels(y, reduced_costs(job, y, pulled), 0))
-            complete &= len(grown) == len(columns)
-            columns = grown
-        # Only steps in NumPy give exact zeros, so otherwise Clarabel's point wins a tie.
-        if value < best + (job.tol / 100 if job.quadratic is None else 0):
-            x, y, best = y, x, value
-        if complete or best - job.bound <= job.tol / 2:
-            break
-        others.append(y)
-        keep = min(2 * keep, _MOST_ROWS)
-    return x
+            return solve(points, 0)
+        if columns is not None:
+            wanted = np.union1d(columns, working_kernels(y, reduced_costs(job, y, g), 0))
+            relaxed, columns = relaxed if len(wanted) == len(columns) else -np.inf, wanted
+        return Round(y, job.program.objective(table, y), relaxed)
+
+    # Only steps in NumPy give exact zeros, so otherwise Clarabel's point wins a tie.
+    return refine(job, solve, [(x, best)], tol / 2, tol / 100 if columns is None else 0.0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mkl_cvx._typing import Floats
-from mkl_cvx.solvers.core.table import Table
+from mkl_cvx.kspace import Block
 from mkl_cvx.solvers.hinge.merging import LEAST_RADIUS, radius_for
 
 # With more kernels in use, testing the rows costs about as much as the sweep that it may save.
@@ -34,7 +34,7 @@ class Ellipsoid:
 
 
 def likely_region(
-    pilot: Table, kink: float, l2: float, x: Floats, share: float
+    pilot: Block, kink: float, l2: float, x: Floats, share: float
 ) -> Ellipsoid | None:
     """An ellipsoid around the pilot's optimum x, in which ``share`` of the rows reach the kink.
 
@@ -47,12 +47,13 @@ def likely_region(
     some = slice(None, None, 1 + len(pilot) // _SAMPLE)
     A, c = pilot.values[some, used], pilot.weights[some, None]
     margins, units = A @ x[used], np.abs(A).mean(axis=0) + 1e-300
+    margins += 0.0 if pilot.offsets is None else pilot.offsets[some]
     A, c, distance = A / units, c / (c.sum() or 1), np.abs(margins - kink)
     width = radius_for(margins, kink, 0.05 * len(margins))
-    near, pulls = distance <= width, A * (c * (margins < kink)[:, None])
+    near, slopes = distance <= width, A * (c * (margins < kink)[:, None])
     H = A[near].T @ (c[near] * A[near]) / (2 * width) + np.diag(l2 / units**2)
     inverse = np.linalg.pinv(H, hermitian=True)
-    variances, directions = np.linalg.eigh(inverse @ (pulls.T @ pulls) @ inverse)
+    variances, directions = np.linalg.eigh(inverse @ (slopes.T @ slopes) @ inverse)
     shape = directions * np.sqrt(np.maximum(variances, _FLOOR * variances[-1]))
     keenness = np.linalg.norm(A @ shape, axis=1) / np.maximum(distance, LEAST_RADIUS * kink)
     least = float(np.quantile(keenness, 1 - share))

@@ -7,87 +7,166 @@ dropped row crosses the kink.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.solvers.core.table import Table
+from mkl_cvx.kspace import Block, KSpace
+from mkl_cvx.solvers.core.merged import descended, distinct, means, sums
+from mkl_cvx.solvers.core.rows import Rows
 
-# A group's code has one bit for each point, set if its rows are below the kink there.
-MOST_POINTS = 60
 # Rows this near the kink, in units of the kink, are always kept: it leaves room for rounding.
 LEAST_RADIUS = 1e-7
-
-# For each code, the weighted sum of the group's rows, with its total weight appended.
-Groups = list[tuple[int, Floats]]
+# A group's code has one bit for each point, set if its rows are below the kink there.
+_MOST_POINTS = 60
+# This further bit marks rows that are near the kink, and were merged for lack of room.
+_CROWDED = 2**_MOST_POINTS
 
 
 @dataclass(frozen=True)
 class Split:
-    """The rows kept from one block, and the groups of the others."""
+    """The rows kept from one block, and the `sums` of the other rows' groups, by code.
 
-    kept: Table
-    groups: Groups
+    If it is traced, ``slots`` has each row's place among the kept ones, or -1 - its code.
+    """
 
+    kept: Block
+    groups: list[tuple[int, Floats]]
+    slots: Ints | None = None
 
-def split(
-    table: Table,
-    kink: float,
-    points: Sequence[Floats],
-    radius: float,
-    margins: Floats | None = None,
-) -> Split:
-    """Keep the rows within ``radius`` of the kink at points[0], whose margins may be given."""
-    margins = table.margins(points[0]) if margins is None else margins
-    below, above = margins < kink - radius, margins > kink + radius
-    near = np.flatnonzero(below == above)
-    always = 2 ** len(points) - 1
-    groups: Groups = []
-    if len(points) > 1:
-        codes = _codes(table, kink, points)
-        crossing = np.flatnonzero((below & (codes != always)) | (above & (codes != 0)))
-        below[crossing] = False
-        groups = _grouped(table.take(crossing), codes[crossing])
-    alpha = table.weights * below
-    groups.append((always, np.append(table.pull(alpha), alpha.sum())))
-    return Split(table.take(near), groups)
+    def redirected(self, kept: Block, slots: Any) -> "Split":
+        """With other kept rows, given where each of the present ones went."""
+        if self.slots is None:
+            return replace(self, kept=kept)
+        moved = np.where(
+            self.slots < 0, self.slots, np.append(slots, -1)[np.maximum(self.slots, 0)]
+        )
+        return replace(self, kept=kept, slots=moved)
+
+    def without_repeats(self) -> "Split":
+        kept = distinct(self.kept)
+        return self.redirected(kept, kept.lineage[0])
 
 
-def split_compiled(table: Table, kink: float, x: Floats, radius: float, axes: Floats) -> Split:
-    """`split` at one point, in one pass. The radius of a row a grows by ||a axes||."""
-    from mkl_cvx import _compiled
+@dataclass(frozen=True)
+class Merging:
+    """Keep up to ``capacity`` rows within ``radius`` of the kink at points[0].
 
-    columns = np.ascontiguousarray(table.values.T)
-    factors = np.ones(len(table)) if table.factors is None else table.factors
-    near, total = _compiled.split(columns, factors, table.weights, x, kink, radius, axes)
-    return Split(table.take(near), [(1, total)])
+    With ``axes``, a compiled loop does so at one point, and the radius of a row a grows by
+    ||a axes||. If far more than ``share`` of a block is kept, its repeated rows are merged.
+    """
 
+    kink: float
+    points: Sequence[Floats]
+    radius: float
+    capacity: float = np.inf
+    axes: Floats | None = None
+    share: float = 1.0
 
-def gather(
-    splits: Iterable[Split], kink: float, points: Sequence[Floats], capacity: float
-) -> Table:
-    """Join the splits of all blocks. Near rows beyond ``capacity`` form groups of their own."""
-    kept: list[Table] = []
-    totals: dict[int, Floats] = {}
-    room = capacity
-    for part in splits:
-        rows, groups = part.kept, part.groups
-        if len(rows) > room:
-            rows = rows.distinct()
-        if len(rows) > room:
-            rest = rows.take(np.arange(int(room), len(rows)))
-            rows = rows.take(np.arange(int(room)))
-            groups = groups + _grouped(rest, -1 - _codes(rest, kink, points))
-        kept.append(rows)
-        room -= len(rows)
-        for code, total in groups:
-            totals[code] = totals.get(code, 0.0) + total
-    sums = np.array([total for total in totals.values() if total[-1] > 0], ndmin=2)
-    if sums.size:
-        return Table.join([*kept, Table(sums[:, :-1] / sums[:, -1:], sums[:, -1])])
-    # Every row may have been dropped; a weightless one keeps the table from being empty.
-    return Table.join([*kept, Table(np.zeros((1, len(points[0]))), np.zeros(1))])
+    def split(self, block: Block, traced: bool = False, margins: Floats | None = None) -> Split:
+        """Split a block, whose margins at points[0] may be given."""
+        if self.axes is None:
+            near, groups = self._by_numpy(
+                block, block.margins(self.points[0]) if margins is None else margins
+            )
+        else:
+            near, groups = self._compiled(block, self.axes)
+        slots = None
+        if traced:
+            slots = -1 - self._codes(block, margins)
+            slots[near] = np.arange(len(near))
+        part = Split(block.take(near), groups, slots)
+        # Ties, as discrete features produce.
+        return part.without_repeats() if len(near) > 50 + 4 * self.share * len(block) else part
+
+    def gather(self, splits: Iterable[Split]) -> tuple[Block, Ints | None, bool]:
+        """Join splits: the table, any slots, and whether all near rows found room."""
+        kept: list[Block] = []
+        totals: dict[int, Floats] = {}
+        slots, count = [], 0
+        for part in splits:
+            if len(part.kept) > self.capacity - count:
+                part = self._crowded(part.without_repeats(), int(self.capacity - count))
+            if part.slots is not None:
+                slots.append(np.where(part.slots < 0, part.slots, part.slots + count))
+            kept.append(part.kept)
+            count += len(part.kept)
+            for code, total in part.groups:
+                totals[code] = totals.get(code, 0.0) + total
+        codes = np.array(sorted(totals))
+        merged, places = means(np.array([totals[code] for code in codes.tolist()]))
+        if not count + len(merged):  # every row was dropped; a weightless one stands in
+            merged = Block.of(np.zeros((1, merged.values.shape[1])), np.zeros(1))
+        table, roomy = Block.join([*kept, merged]), bool(codes[-1] < _CROWDED)
+        if not slots:
+            return table, None, roomy
+        joined = np.concatenate(slots)
+        grouped = joined < -1
+        found = places[np.searchsorted(codes, -1 - joined[grouped])]
+        joined[grouped] = np.where(found < 0, -1, found + count)
+        return table, joined.astype(np.min_scalar_type(-len(table) - 1)), roomy
+
+    def condense(self, table: Block, margins: Floats, traced: bool = False) -> Block:
+        """Shrink a table that is in memory, given its margins at points[0]."""
+        smaller, slots, _ = self.gather([self.split(table, traced, margins)])
+        return smaller if slots is None else descended(smaller, slots, table)
+
+    def slots(self, intercept: bool, space: KSpace) -> Ints:
+        """Sweep again, to find where each row of a space went."""
+        splits = Rows(space, intercept).map(
+            lambda block: self.split(block, traced=True), "multipliers"
+        )
+        slots = self.gather(splits)[1]
+        assert slots is not None
+        return slots
+
+    def _by_numpy(self, block: Block, margins: Floats) -> tuple[Ints, list[tuple[int, Floats]]]:
+        below, above = margins < self.kink - self.radius, margins > self.kink + self.radius
+        near, always, groups = np.flatnonzero(below == above), 2 ** len(self._points) - 1, []
+        if always > 1:
+            codes = self._codes(block, margins)
+            crossing = np.flatnonzero((below & (codes != always)) | (above & (codes != 0)))
+            below[crossing] = False
+            groups = _grouped(block.take(crossing), codes[crossing])
+        alpha = block.weights * below
+        offset = 0.0 if block.offsets is None else float(alpha @ block.offsets)
+        return near, [*groups, (always, np.append(block.row_sum(alpha), (offset, alpha.sum())))]
+
+    def _compiled(self, block: Block, axes: Floats) -> tuple[Ints, list[tuple[int, Floats]]]:
+        from mkl_cvx import _compiled
+
+        columns = np.ascontiguousarray(block.values.T)
+        factors = np.ones(len(block)) if block.factors is None else block.factors
+        offsets = np.zeros(0) if block.offsets is None else block.offsets
+        # Kept blocks are read-only, and numba would compile again for each mix of such arrays.
+        arrays = [array.view() for array in (columns, factors, block.weights, offsets)]
+        for array in arrays:
+            array.flags.writeable = False
+        near, total = _compiled.split(*arrays, self.points[0], self.kink, self.radius, axes)
+        return near, [(1, total)]
+
+    @property
+    def _points(self) -> Sequence[Floats]:
+        return self.points[:_MOST_POINTS]
+
+    def _codes(self, block: Block, first: Floats | None = None) -> Ints:
+        codes = np.zeros(len(block), dtype=np.intp)
+        for bit, x in enumerate(self._points):
+            margins = block.margins(x) if bit or first is None else first
+            codes += (margins < self.kink) * 2**bit
+        return codes
+
+    def _crowded(self, part: Split, room: int) -> Split:
+        """Merge the kept rows that find no room into groups of their own."""
+        rest = part.kept.take(slice(room, None))
+        codes = self._codes(rest) + _CROWDED
+        slots = np.concatenate([np.arange(len(part.kept) - len(rest)), -1 - codes])
+        # An empty group still marks that rows were merged here.
+        mark = (_CROWDED, np.zeros(rest.values.shape[1] + 2))
+        part = replace(part, groups=[*part.groups, mark, *_grouped(rest, codes)])
+        return part.redirected(part.kept.take(slice(room)), slots)
 
 
 def radius_for(margins: Floats, kink: float, count: float) -> float:
@@ -99,26 +178,6 @@ def radius_for(margins: Floats, kink: float, count: float) -> float:
     return max(float(radius) * (1 - 1e-9), LEAST_RADIUS * kink)
 
 
-def condense(
-    table: Table,
-    kink: float,
-    points: Sequence[Floats],
-    radius: float,
-    margins: Floats,
-    capacity: float = np.inf,
-) -> Table:
-    """Shrink a table that is in memory, given its margins at points[0]."""
-    return gather([split(table, kink, points, radius, margins)], kink, points, capacity)
-
-
-def _codes(table: Table, kink: float, points: Sequence[Floats]) -> Ints:
-    codes = np.zeros(len(table), dtype=np.intp)
-    for bit, x in enumerate(points):
-        codes += (table.margins(x) < kink) * 2**bit
-    return codes
-
-
-def _grouped(table: Table, codes: Ints) -> Groups:
+def _grouped(table: Block, codes: Ints) -> list[tuple[int, Floats]]:
     found, groups = np.unique(codes, return_inverse=True)
-    sums = np.column_stack(table.sums(groups))
-    return list(zip(found.tolist(), sums, strict=True))
+    return list(zip(found.tolist(), sums(table, groups), strict=True))

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.optimize import brentq
 
 from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.kspace import Block
 from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.step import newton_step
-from mkl_cvx.solvers.core.table import Table
-from mkl_cvx.solvers.hinge.merging import condense
+from mkl_cvx.solvers.hinge.merging import Merging
 
 _SHRINK = 5
 _NARROWEST = 1e-8
@@ -20,56 +20,62 @@ _MOST_STEPS = 25
 _LEAST_DAMPING = 1e-9
 
 
-def sharpen(job: Job, table: Table, x: Floats, width: float, band: float) -> tuple[Floats, float]:
+def kink_of(job: Job) -> float:
+    """The k of a job whose loss is max(0, k - m)."""
+    assert job.program.loss.kink is not None
+    return job.program.loss.kink
+
+
+def sharpen(job: Job, table: Block, x: Floats, width: float, band: float) -> tuple[Floats, float]:
     """Shrink the width until at most ``band`` rows lie in it, or it costs less than the tolerance.
 
     Returns the minimiser and the width.
     """
-    kink = job.kink
+    kink = kink_of(job)
     slack = kink - table.margins(x)
     while True:
         x, slack = _minimize(job, table, x, slack, width)
         distance = np.abs(slack)
         inside = table.weights[distance < width]
-        enough = len(inside) <= band or width * inside.sum() < job.tol / 4
-        if enough or width < _NARROWEST * kink or job.stop:
+        enough = len(inside) <= band or width * inside.sum() < job.limits.tol / 4
+        if enough or width < _NARROWEST * kink or job.limits.stop:
             return x, width
         radius, width = 1.5 * width, width / _SHRINK
         if len(table) > 1000 and 3 * np.count_nonzero(distance <= radius) < len(table):
-            smaller = condense(table, kink, [x], radius, kink - slack)
+            smaller = Merging(kink, [x], radius).condense(table, kink - slack)
             y, final = sharpen(job, smaller, x, width, band)
             moved = kink - table.margins(y)
             crossed = np.count_nonzero((moved * slack < 0) & (distance > radius))
             if crossed == 0:
                 return y, final
-            if job.value_on(table, y) < job.value_on(table, x):
+            if job.program.objective(table, y) < job.program.objective(table, x):
                 x, slack = y, moved
 
 
-def huber_pressure(slack: Floats, width: float) -> Floats:
-    """The slope u of the Huber hinge."""
+def huber_multipliers(slack: Floats, width: float) -> Floats:
+    """Minus the slope of the Huber hinge."""
     u = slack * (0.5 / width)
     u += 0.5
     return np.clip(u, 0, 1, out=u)
 
 
 def _minimize(
-    job: Job, table: Table, x: Floats, slack: Floats, width: float
+    job: Job, table: Block, x: Floats, slack: Floats, width: float
 ) -> tuple[Floats, Floats]:
     weights = table.weights
     lightest = 1 / max(job.space.n_rows, len(table))
-    alpha, g = np.zeros(len(table)), np.zeros(job.size)
+    alpha, g = np.zeros(len(table)), np.zeros(job.program.columns)
     damping = _LEAST_DAMPING
     for _ in range(_MOST_STEPS):
         band = np.flatnonzero(np.abs(slack) < width)
         mass = weights[band].sum() + lightest
-        before, alpha = alpha, weights * huber_pressure(slack, width)
+        before, alpha = alpha, weights * huber_multipliers(slack, width)
         if 20 * len(band) < len(table) and 20 * len(moved := np.flatnonzero(alpha != before)) < len(
             table
         ):
-            g = g + table.take(moved).pull(alpha[moved] - before[moved])
+            g = g + table.take(moved).row_sum(alpha[moved] - before[moved])
         else:
-            g = table.pull(alpha)
+            g = table.row_sum(alpha)
 
         def hessian(columns: Ints, band: Ints = band, mass: float = mass) -> Floats:
             # A few dozen rows for each column estimate the curvature well enough.
@@ -78,10 +84,10 @@ def _minimize(
             rows: Floats = table.values[np.ix_(some, columns)] * np.sqrt(share)[:, None]
             return rows.T @ rows
 
-        y, _ = newton_step(job, x, g, hessian, damping * mass / width)
-        change = table.margins(y - x)
-        rise = job.penalty(y) - job.penalty(x)
-        bend = job.quadratic.l2 * float((y - x) @ (y - x)) if job.quadratic else 0.0
+        y = newton_step(job, x, g, hessian, damping * mass / width)
+        change = table.product(y - x)
+        rise = job.program.penalty(y) - job.program.penalty(x)
+        bend = job.program.quadratic.l2 * float((y - x) @ (y - x)) if job.program.quadratic else 0.0
         gain = float(alpha @ change) - rise + bend / 2
         if not gain > 0:
             break
@@ -89,7 +95,7 @@ def _minimize(
         x = y if t == 1 else x + t * (y - x)
         slack = slack - t * change
         # Stop once the margins move by a small part of the width; damping shortens their moves.
-        if job.stop or gain < (1e-2 if damping < 1e-6 else 1e-3) * width * mass:
+        if job.limits.stop or gain < (1e-2 if damping < 1e-6 else 1e-3) * width * mass:
             break
         if t < 0.3:  # with fewer rows in the band than kernels, the model overshoots
             damping = float(np.clip(100 * damping, 1e-5, 0.1))
@@ -99,14 +105,22 @@ def _minimize(
 
 
 def _step_length(
-    slack: Floats, change: Floats, push: Floats, width: float, rise: float, bend: float, gain: float
+    slack: Floats,
+    change: Floats,
+    weighted: Floats,
+    width: float,
+    rise: float,
+    bend: float,
+    gain: float,
 ) -> float:
     """Minimise along the step. A penalty that is not quadratic is replaced by its chord."""
 
     def slope(t: float) -> float:
         if t == 0:
             return -gain
-        value = rise + bend * (t - 0.5) - float(push @ huber_pressure(slack - t * change, width))
+        value = (
+            rise + bend * (t - 0.5) - float(weighted @ huber_multipliers(slack - t * change, width))
+        )
         return 0.0 if abs(value) < 0.2 * gain else value
 
     if slope(1.0) <= 0:

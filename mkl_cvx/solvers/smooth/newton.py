@@ -1,92 +1,167 @@
-"""Newton's method for smooth losses, which merge poorly. Each step is one sweep."""
+"""Newton's method for any loss that treats each margin separately. Each step is one sweep.
+
+A loss that offers no derivatives is smoothed over a width, which shrinks as the method converges.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 
 from mkl_cvx._typing import Floats
-from mkl_cvx.solvers.core.feasibility import diverged, unbounded
+from mkl_cvx.kspace import Block
+from mkl_cvx.solvers.core import duality
+from mkl_cvx.solvers.core.certificates import conic_bound
 from mkl_cvx.solvers.core.job import Job
-from mkl_cvx.solvers.core.restricted import snap
-from mkl_cvx.solvers.core.step import newton_step
-from mkl_cvx.solvers.core.table import Table
+from mkl_cvx.solvers.core.points import check_bounded, snapped
+from mkl_cvx.solvers.core.step import conic_step, newton_step
+from mkl_cvx.solvers.smooth.local import is_smooth
+from mkl_cvx.solvers.smooth.passes import Model, Predicted, Sweep, expand, slope_along
 
-_MOST_STEPS = 100
-_RIDGE = 1e-11
+_MOST_STEPS = 150
+_LEAST_RIDGE = 1e-11
+# Widths: cold, after a pilot or a warm start, and where rounding starts to spoil the chords.
+_WIDEST, _WARM, _NARROWEST = 2.0, 0.05, 1e-6
+_PILOT_FROM = 50_000
+# Clarabel's step is dense, so with more kernels it is no second chance for a quadratic program.
+_MOST_CONIC = 300
 
 
-def solve_smooth(job: Job, x: Floats) -> None:
-    """Improve the job until it is certified or meets a limit."""
-    risk, g, H = _expand(job, x)
+def solve_smooth(job: Job, x: Floats, warm: bool) -> None:
+    """Improve the job until it is certified, meets a limit, or stalls."""
+    width, limits = _WARM if warm else _WIDEST, job.limits
+    if len(job.rows) >= _PILOT_FROM and not warm:
+        with limits.timing("pilot"):
+            size = min(
+                len(job.rows) ** (2 / 3) * len(x) ** 0.5, job.space.sweeps.memory / (40 * len(x))
+            )
+            x, width = _descend(job, on_table(job.rows.sample(int(size))), x, width, pilot=True)
+
+    def sweep(function: Callable[[Block], Any]) -> Iterator[Any]:
+        with limits.timing("sweeps"):
+            yield from job.rows.map(function, "newton", limits.watch)
+
+    finish(job, sweep, x, width)
+
+
+def finish(job: Job, sweep: Sweep, x: Floats, width: float = _WARM) -> None:
+    """Newton's method on all rows, from a feasible point."""
+    _descend(job, sweep, x, width)
+    check_bounded(job, job.ledger.x, job.ledger.objective)
+    if job.program.quadratic is None and not job.limits.stop:
+        snapped(
+            job,
+            job.ledger.x,
+            lambda y: job.ledger.objective if y is job.ledger.x else job.evaluate(y),
+        )
+
+
+def on_table(table: Block) -> Sweep:
+    """Sweeps over rows that are at hand."""
+    return lambda function: [function(table)]
+
+
+def _descend(
+    job: Job, sweep: Sweep, x: Floats, width: float, pilot: bool = False
+) -> tuple[Floats, float]:
+    """Return the last point and width. On a pilot, stop early, and offer the ledger nothing."""
+    program, limits, ledger = job.program, job.limits, job.ledger
+    exact, ridge, failures = is_smooth(program.loss), _LEAST_RIDGE, 0
+
+    def model_at(x: Floats, width: float) -> Model:
+        model = expand(sweep, program.loss, x, width)
+        if not pilot and model.risk < np.inf:
+            ledger.offer_point(x, model.risk)
+            dual = model.risk - model.shortfall + float(model.g @ x[: program.columns])
+            ledger.offer_multipliers(dual, model.g, _predicted(job, model, np.zeros_like(x)))
+        return model
+
+    model = model_at(x, width)
     for _ in range(_MOST_STEPS):
-        job.iterations += 1
-        with job.timing("newton"):
-            y, gain, model_gap = _step(job, x, g, H)
-        value = job.penalty(x) + risk
-        if gain < job.tol:
-            _certify(job, x, y, model_gap)
-        job.record()
-        if job.certified or job.stop or np.array_equal(x, y):
+        if model.risk == np.inf or limits.stop or (ledger.certified and not exact):
             break
-        for t in 0.25 ** np.arange(20):
-            z = y if t == 1 else x + t * (y - x)
-            risk, g_z, H_z = _expand(job, z)
-            if job.penalty(z) + risk <= value - 0.01 * t * gain + job.tol / 100:
+        x, width, H = model.x, model.width, model.H
+        with limits.timing("pilot" if pilot else "newton"):
+            y = newton_step(job, x, model.g, model.hessian, ridge)
+        d, rise = (y - x)[: program.columns], program.penalty(y) - program.penalty(x)
+        gain = float(d @ (model.g - H @ d / 2)) - rise
+        narrow = model.shortfall <= limits.tol / 3 or width <= _NARROWEST
+        if pilot:
+            if gain < max(1e-5, model.shortfall) and (exact or width <= _WARM):
+                return (y if gain > 0 else x), width
+        else:
+            limits.count()
+            if narrow and gain < limits.tol / (1 if exact else 10):
+                _certify(job, sweep, model, y, failures)
+                failures += 1
+            ledger.record()
+            if ledger.certified or limits.stop or failures > 4:
                 break
-        x, g, H = z, g_z, H_z
-    if not job.certified and diverged(job, job.x, job.objective):
-        raise unbounded(job)
-    if job.quadratic is None and not job.stop:
-        job.evaluate(snap(job, job.x, job.evaluate))
+        if not narrow and gain < model.shortfall / 2:  # as near as this width can tell
+            width = max(_narrower(job, model), _WARM if pilot else _NARROWEST)
+            model = model_at(y if gain > 0 else x, width)
+            continue
+        following = model_at(y, width)
+        slope = rise - float(following.g @ d)
+        decrease = model.risk - following.risk - rise - model.shortfall - following.shortfall
+        enough = decrease >= 0.01 * gain - limits.tol / 100 or (not exact and slope <= gain / 2)
+        t = 1.0 if following.risk < np.inf and enough else _step_length(job, sweep, model, y, rise)
+        model = following if t == 1 else model_at(x + t * (y - x), width)
+        ridge = min(max(100 * ridge, 1e-6), 1.0) if t < 0.3 else max(ridge / 30, _LEAST_RIDGE)
+    return model.x, model.width
 
 
-def _step(job: Job, x: Floats, g: Floats, H: Floats) -> tuple[Floats, float, float]:
-    """The minimiser of the model at x, the gain that it promises, and Clarabel's gap on it."""
-
-    def model(y: Floats) -> float:
-        return job.penalty(y) + float((y - x) @ (H @ (y - x) / 2 - g))
-
-    y, gap = newton_step(job, x, g, lambda columns: H[np.ix_(columns, columns)], _RIDGE)
-    return y, model(x) - model(y), gap
+def _narrower(job: Job, model: Model) -> float:
+    """The shortfall goes as the square of the width. With few curved rows, go gently."""
+    most = np.clip(model.support / (30 * (np.count_nonzero(model.x) + 1)), 5, 25)
+    wanted = math.sqrt(model.shortfall / (job.limits.tol / 8))
+    return model.width / float(np.clip(wanted, 2, most))
 
 
-def _expand(job: Job, x: Floats) -> tuple[float, Floats, Floats]:
-    """The risk, minus its gradient, and its Hessian. Offers the point and its multipliers."""
-    loss = job.program.loss
+def _step_length(job: Job, sweep: Sweep, model: Model, y: Floats, rise: float) -> float:
+    """Minimise along the step, with the penalty replaced by its chord."""
+    step = y - model.x
+    start = rise - float(model.g @ step[: len(model.g)])
 
-    def terms(table: Table) -> tuple[float, Floats, Floats]:
-        margins, c = table.margins(x), table.weights
-        root = np.sqrt(c * loss.curvature(margins))
-        rows = table.values * (root if table.factors is None else root * table.factors)[:, None]
-        return float(c @ loss.value(margins)), table.pull(c * loss.pressure(margins)), rows.T @ rows
+    def slope(t: float) -> float:
+        value = rise + slope_along(sweep, job.program.loss, model.x + t * step, step, model.width)
+        return 0.0 if abs(value) < -0.3 * start else min(value, -10 * start)
 
-    risk, g, H = 0.0, np.zeros(job.size), np.zeros((job.size, job.size))
-    with job.timing("sweeps"):
-        for part in job.sweep(terms, "newton"):
-            risk, g, H = risk + part[0], g + part[1], H + part[2]
-    job.offer(x, risk)
-    job.offer_multipliers(risk + float(g @ x), g)  # at u = -f'(m), dual(u) = f(m) + u m
-    return risk, g, H
+    if not start < 0:
+        return 0.0
+    high = 1.0
+    while (low_slope := slope(high / 8)) > 0 and high > 1e-15:
+        high /= 8
+    if low_slope >= 0 or slope(high) <= 0:
+        return high / 8 if low_slope >= 0 else high
+    return float(brentq(slope, high / 8, high, xtol=1e-300, rtol=0.01, disp=False))
 
 
-def _certify(job: Job, x: Floats, y: Floats, model_gap: float) -> None:
-    """Offer y with the multipliers that the model at x predicts there.
+def _predicted(job: Job, model: Model, step: Floats) -> Predicted:
+    return Predicted(job.program.loss, model.x, step, model.width, job.program.intercept)
 
-    Those make y stationary exactly, so the bound errs by the square of the step, where the true
-    multipliers at y would lose in proportion to it.
-    """
-    loss = job.program.loss
 
-    def terms(table: Table) -> Floats:
-        before, after, c = table.margins(x), table.margins(y), table.weights
-        predicted = loss.pressure(before) - loss.curvature(before) * (after - before)
-        u = np.clip(predicted, *loss.pressure_range)
-        totals = [c @ loss.value(after), c @ loss.dual(u), c @ np.abs(u - predicted)]
-        return np.concatenate([totals, table.pull(c * u)])
-
-    with job.timing("sweeps"):
-        total = np.sum(list(job.sweep(terms, "certificate")), axis=0)
-    (risk, dual, clipped), g = total[:3], total[3:]
-    job.offer(y, risk)
-    job.offer_multipliers(dual, g)
-    if clipped <= 1e-10:
-        # Clarabel showed that y minimises penalty - g.y, to within its gap.
-        job.offer_clarabel_bound(dual + job.penalty(y) - float(g @ y) - model_gap)
+def _certify(job: Job, sweep: Sweep, model: Model, y: Floats, failures: int) -> None:
+    """Offer y, with the multipliers that the model predicts at its own minimiser."""
+    program, ledger = job.program, job.ledger
+    if program.quadratic is not None and (not failures or program.p > _MOST_CONIC):
+        multipliers = _predicted(job, model, y - model.x)
+        risk, dual, g, sizes = multipliers.summed(sweep, y)
+        ledger.offer_point(y, risk)
+        ledger.offer_multipliers(dual, g, multipliers, sizes)
+        return
+    step = conic_step(job, model.x, model.g, model.H, _LEAST_RIDGE)
+    end = duality.restored(step.model, step.scaling, step.end, job.units.spread * 0) or step.end
+    multipliers = _predicted(job, model, end.v[: program.size])
+    risk, dual, g, sizes = multipliers.summed(sweep, y)
+    ledger.offer_point(y, risk)
+    # The model has served. The proof needs only the regulariser, and g as the rows give it.
+    form = job.form.plus(None, -g)
+    if np.isfinite(g).all() and (
+        exact := duality.restored(form, step.scaling, replace(end, v=step.start + end.v), sizes)
+    ):
+        value = dual + duality.dual_value(form, exact, sizes)
+        ledger.offer_bound(conic_bound(job, value, exact, multipliers, g))

@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from mkl_cvx._checks import choice
+from mkl_cvx._typing import Floats
 from mkl_cvx.errors import ZeroWeightsWarning
 from mkl_cvx.execution import progress
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
 from mkl_cvx.solvers.api import SOLVERS, warn_if_zero
 from mkl_cvx.solvers.auto import solve_auto
-from mkl_cvx.solvers.core.job import Job, Memo
-from mkl_cvx.solvers.solution import Solution
+from mkl_cvx.solvers.core.job import Job
+from mkl_cvx.solvers.core.limits import Limits
+from mkl_cvx.solvers.solution import Proof, Solution, solution_of
 from mkl_cvx.solvers.weighted.lifted import check_lifted, solve_lifted
 from mkl_cvx.solvers.weighted.point_weights import best_point_weights
 
@@ -42,7 +44,8 @@ def solve_weighted(
     space : KSpace
     method : {"alternate", "lifted"}
         "alternate" solves exactly for mu and for w in turn, from w = 1. The objective never
-        rises, and the status is "stationary" once a round gains less than ``tol``.
+        rises, and the status is "stationary" once a round gains less than ``tol``; or
+        "inaccurate" if that round's step in mu was not proved.
         "lifted" solves the convex relaxation with V_jk in place of w_j mu_k; its objective and
         gap are the relaxation's, and its ``w`` is the best one for its mu.
     tol : float, default 1e-7
@@ -63,69 +66,69 @@ def solve_weighted(
     """
     choice("method", method, ("alternate", "lifted"))
     choice("solver", solver, SOLVERS)
-    job = Job(program, space, tol, max_iter, time_limit)
+    job = Job(program, space, Limits(tol, max_iter, time_limit))
     if space.info.weighted:
         raise ValueError("solve_weighted learns w itself; pass the space without .weighted(w).")
+    ones = space.weighted(np.ones(space.n_points))
     lifting = method == "lifted" or lifted_bound
     if solver != "auto" and not lifting:
         raise ValueError('solver chooses how to solve the lifted program; use method="lifted".')
     if not lifting:
-        return warn_if_zero(_warn_if_class_vanished(_alternate(job), space))
+        return warn_if_zero(_warn_if_class_vanished(_alternate(job)[0], space))
 
-    ones = space.weighted(np.ones(space.n_points))
-    relaxed = Job(program, ones, tol, max_iter if method == "lifted" else None, time_limit)
+    relaxed = Job(program, ones, job.limits.part(max_iter if method == "lifted" else None))
     merging = solver == "auto" and program.loss.kink is not None
     check_lifted(relaxed, solver, merging)
     if method == "lifted":
-        job.max_iter = 3  # only a start for the merging
-        return warn_if_zero(solve_lifted(relaxed, solver, _alternate(job) if merging else None))
-    found = _alternate(job)
-    bound = solve_lifted(relaxed, solver, found if merging else None)
+        start = _alternate(Job(program, space, job.limits.part(3)))[1] if merging else None
+        return warn_if_zero(solve_lifted(relaxed, space, solver, start))
+    found, start = _alternate(job)
+    lifted = solve_lifted(relaxed, space, solver, start if merging else None)
+    job.ledger.offer_bound(relaxed.ledger.bound)
     found = replace(
         found,
-        lower_bound=min(bound.lower_bound, found.objective),
-        certificate=bound.certificate,
-        timings=found.timings | {"lifted": bound.seconds - found.seconds, "total": bound.seconds},
+        lower_bound=job.ledger.lower_bound,
+        certificate=lifted.certificate,
+        timings=found.timings | {"lifted": lifted.seconds - found.seconds, "total": lifted.seconds},
+        _proof=Proof(space.sweeps.token, job.ledger.bound, lifted=True),
     )
     return warn_if_zero(_warn_if_class_vanished(found, space))
 
 
-def _alternate(job: Job) -> Solution:
-    """The job keeps the record. Its bound stays trivial, as the half-steps' bounds assume a w."""
-    space, program = job.space, job.program
-    job.max_iter = job.max_iter or _ROUNDS
+def _alternate(job: Job) -> tuple[Solution, tuple[Floats, Floats]]:
+    """The solution, and its x and w. The bound stays trivial, as the half steps' assume a w."""
+    space, program, limits, ledger = job.space, job.program, job.limits, job.ledger
+    limits.default_to(_ROUNDS)
     w, start, stop = np.ones(space.n_points), None, None
-    with progress(job.max_iter, "alternating", unit="round") as bar:
+    with progress(limits.max_iter or 0, "alternating", unit="round") as bar:
         while stop is None:
-            before = job.objective
+            before = ledger.objective
             half = Job(
-                job.stated,
-                space.weighted(w) if job.iterations else space,
-                job.tol,
-                memo=Memo(start),
+                program.stated, space.weighted(w) if limits.iterations else space, limits.part()
             )
-            half.watch.deadline = job.watch.deadline
-            with job.timing("mu"):
-                solve_auto(half)
-            job.offer(half.x, half.risk)
-            job.record()
-            start = job.x
-            if job.watch.remaining > 0:
-                with job.timing("w"):
-                    mu, intercept = start[: job.p], job.intercept(start)
-                    trial = best_point_weights(program, space, mu, intercept)
-                    risk = program._risk(space.weighted(trial), mu, intercept)
-                if risk < job.risk:
-                    w = trial
-                    job.offer(start, risk)
-            job.iterations += 1
+            with limits.timing("mu"):
+                status = solve_auto(half, start).status
+            ledger.offer_point(half.ledger.x, half.ledger.risk)
+            ledger.record()
+            start = ledger.x
+            if limits.watch.remaining > 0:
+                with limits.timing("w"):
+                    mu, intercept = start[: program.p], program.bias(start)
+                    trial = best_point_weights(program.stated, space, mu, intercept)
+                    risk = program.stated.risk(space.weighted(trial), mu, intercept)
+                before_w = ledger.risk
+                ledger.offer_point(start, risk)
+                w = trial if ledger.risk < before_w else w
+            limits.count()
             bar.update()
-            stop = (
-                "stationary"
-                if before - job.objective < job.tol and job.watch.remaining > 0
-                else job.stop
-            )
-    return replace(job.solution("alternate"), status=stop, w=w, pairs=space.weighted(w).info)
+            stop = limits.stop
+            if before - ledger.objective < limits.tol and limits.watch.remaining > 0:
+                # Standing still means nothing unless the last half step was proved.
+                stop = "stationary" if status == "optimal" else status
+    solution = replace(
+        solution_of(job, "alternate"), status=stop, w=w, pairs=space.weighted(w).info
+    )
+    return solution, (ledger.x, w)
 
 
 def _warn_if_class_vanished(solution: Solution, space: KSpace) -> Solution:

@@ -6,12 +6,14 @@ from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.execution import check_dense
 from mkl_cvx.kspace import Block, KSpace
 from mkl_cvx.model import Program
+from mkl_cvx.model.losses.base import traced_loss
+from mkl_cvx.model.risk import shifted
 
 _GOLDEN = (5**0.5 - 1) / 2
 
 
 def best_point_weights(program: Program, space: KSpace, mu: Floats, intercept: float) -> Floats:
-    """The largest w_j in [0, 1] that minimise sum_i c_ij loss(w_j a_ij.mu + s_ij b)."""
+    """The largest w_j in [0, 1] that minimise sum_i c_ij loss(w_j a_ij.mu + offset + s_ij b)."""
     check_dense((space.n_pairs, 4))
     ordered = space.weighted(np.ones(space.n_points))
     kink = program.loss.kink
@@ -25,12 +27,12 @@ def _by_breakpoints(kink: float, space: KSpace, mu: Floats, intercept: float) ->
     n = space.n_points
 
     def collect(block: Block, margins: Floats) -> tuple[Floats, Ints, Floats, Floats]:
-        j, room = block.points[1], kink - intercept * block.signs
-        push = block.weights * margins
+        j, room = block.points[1], kink - shifted(block, np.zeros(len(block)), intercept)
+        weighted = block.weights * margins
         active = (room > 0) | ((room == 0) & (margins < 0))
         turns = np.flatnonzero((margins * room > 0) & (np.abs(room) < np.abs(margins)))
-        slope = -np.bincount(j, push * active, n).astype(float)
-        return slope, j[turns], room[turns] / margins[turns], np.abs(push[turns])
+        slope = -np.bincount(j, weighted * active, n).astype(float)
+        return slope, j[turns], room[turns] / margins[turns], np.abs(weighted[turns])
 
     slope, lists = np.zeros(n), []
     for part, *breakpoints in space.sweeps.map_margins(collect, mu, "point weights"):
@@ -48,14 +50,22 @@ def _by_breakpoints(kink: float, space: KSpace, mu: Floats, intercept: float) ->
 def _by_golden_section(program: Program, space: KSpace, mu: Floats, intercept: float) -> Floats:
     """Any convex loss: n searches side by side, each to 1e-8."""
     parts = space.sweeps.map_margins(
-        lambda b, margins: (margins, intercept * b.signs, b.weights, b.points[1]),
+        lambda b, margins: (
+            margins,
+            shifted(b, np.zeros(len(b)), intercept),
+            b.weights,
+            b.points[1],
+        ),
         mu,
         "point weights",
     )
-    margins, offsets, c, j = map(np.concatenate, zip(*parts, strict=True))
+    order = space.sweeps.order()
+    margins, offsets, c, j = (np.concatenate(part)[order] for part in zip(*parts, strict=True))
+
+    loss = traced_loss(program.loss, len(c))
 
     def risk(w: Floats) -> Floats:
-        losses = program.loss.value(w[j] * margins + offsets)
+        losses = loss.value(w[j] * margins + offsets)
         if losses.shape != c.shape:
             raise ValueError(
                 "The weighted variant needs a loss that returns a value for each margin."

@@ -2,7 +2,7 @@
 
 from mkl_cvx import model
 from mkl_cvx.learn.storage.tags.tag import Tag
-from mkl_cvx.model.penalty import Sum
+from mkl_cvx.model.penalties.base import Sum
 from mkl_cvx.solvers import Solution
 
 TAGS = {
@@ -19,11 +19,12 @@ TAGS = {
     "model.Logistic": Tag(model.Logistic),
     "model.Squared": Tag(model.Squared, "margin"),
     "model.SquaredHinge": Tag(model.SquaredHinge, "margin"),
-    "model.Program": Tag(model.Program, "loss penalty constraints intercept"),
+    "model.Program": Tag(model.Program, "loss penalty constraints intercept", since_2="nonneg"),
     "model.Sum": Tag(Sum, "lam terms"),
     "Solution": Tag(
         Solution,
         "mu names objective risk lower_bound status certificate solver program pairs intercept "
         "iterations timings history w V",
+        since_2="reduced_costs",
     ),
 }

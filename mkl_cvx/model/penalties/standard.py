@@ -1,8 +1,7 @@
-"""The built-in penalties on the kernel weights mu >= 0."""
+"""The built-in penalties on the kernel weights."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import listing, number, vector
 from mkl_cvx._typing import Floats
-from mkl_cvx.model.penalty import Penalty, Quadratic
+from mkl_cvx.model.expressions import is_simple_fraction
+from mkl_cvx.model.penalties.base import Penalty, Quadratic
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class L2(Penalty):
     ----------
     lam : float
     """
+
+    nonnegative = symmetric = True
 
     def expression(self, mu: Any) -> Any:
         return self.lam / 2 * cp.sum_squares(mu)
@@ -43,19 +45,24 @@ class L1(Penalty):
     lam : float
     """
 
+    nonnegative = symmetric = True
+
     def expression(self, mu: Any) -> Any:
-        return self.lam / 2 * cp.sum(mu)
+        return self.lam / 2 * cp.sum(_size(mu))
 
     def value(self, mu: Floats) -> float:
-        return self.lam / 2 * float(mu.sum())
+        return self.lam / 2 * float(np.abs(mu).sum())
 
     def quadratic(self) -> Quadratic:
         return Quadratic(0.0, self.lam / 2)
 
+    def gradient(self, mu: Floats) -> Floats:
+        return np.copysign(self.lam / 2, mu + 0.0)
+
 
 @dataclass(frozen=True)
 class Lp(Penalty):
-    """(lam / 2) sum_k mu_k^p, which is `L1` at p = 1 and `L2` at p = 2.
+    """(lam / 2) sum_k |mu_k|^p, which is `L1` at p = 1 and `L2` at p = 2.
 
     Parameters
     ----------
@@ -65,21 +72,25 @@ class Lp(Penalty):
 
     p: float
 
+    nonnegative = symmetric = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         number("p", self.p, 1)
 
     def expression(self, mu: Any) -> Any:
-        return self.lam / 2 * cp.sum(cp.power(mu, self.p, approx=is_simple_fraction(self.p)))
+        # With lam inside, the power is near 1 whenever it matters, which suits its cone.
+        scaled = (self.lam / 2) ** (1 / self.p) * _size(mu)
+        return cp.sum(cp.power(scaled, self.p, approx=is_simple_fraction(self.p)))
 
     def value(self, mu: Floats) -> float:
-        return self.lam / 2 * float(np.sum(mu**self.p))
+        return self.lam / 2 * float(np.sum(np.abs(mu) ** self.p))
 
     def quadratic(self) -> Quadratic | None:
         return {1.0: L1(self.lam).quadratic(), 2.0: L2(self.lam).quadratic()}.get(self.p)
 
     def gradient(self, mu: Floats) -> Floats:
-        return self.lam / 2 * self.p * mu ** (self.p - 1)
+        return np.copysign(self.lam / 2 * self.p * np.abs(mu) ** (self.p - 1), mu + 0.0)
 
     def conjugate(self, g: Floats) -> tuple[float, float] | None:
         if self.p == 1:
@@ -102,6 +113,8 @@ class GroupLasso(Penalty):
     """
 
     groups: Mapping[Any, Sequence[int | str]]
+
+    nonnegative = symmetric = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -164,6 +177,8 @@ class Prior(Penalty):
 
     weights: ArrayLike | None = None
 
+    nonnegative = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.weights is not None:
@@ -186,6 +201,5 @@ class Prior(Penalty):
         return Quadratic(self.lam, -self.lam * prior, self.lam / 2 * float(prior @ prior))
 
 
-def is_simple_fraction(p: float) -> bool:
-    """Whether cvxpy's second-order cones state this power exactly; a power cone does otherwise."""
-    return float(Fraction(p).limit_denominator(16)) == p
+def _size(mu: Any) -> Any:
+    return mu if mu.is_nonneg() else cp.abs(mu)

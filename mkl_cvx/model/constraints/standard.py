@@ -1,6 +1,5 @@
-"""Constraints on the kernel weights, beside mu >= 0, which always holds."""
+"""The built-in constraints."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,22 +10,8 @@ from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import number, positive, vector
 from mkl_cvx._typing import Floats
-from mkl_cvx.model.penalties import is_simple_fraction
-
-
-class Constraint(ABC):
-    """A convex set of weights, as cvxpy constraints and as their numeric twin."""
-
-    @abstractmethod
-    def expressions(self, mu: Any) -> list[Any]:
-        """The cvxpy constraints."""
-
-    @abstractmethod
-    def violation(self, mu: Floats) -> float:
-        """The largest amount by which mu >= 0 breaks the constraints; 0 if it meets them."""
-
-    def check(self, names: Sequence[str]) -> None:  # noqa: B027
-        """Raise if the constraint does not suit these kernels."""
+from mkl_cvx.model.constraints.base import Constraint
+from mkl_cvx.model.expressions import is_simple_fraction
 
 
 @dataclass(frozen=True)
@@ -83,13 +68,14 @@ class Bounds(Constraint):
     Parameters
     ----------
     lower, upper : float or array of shape (p,), default 0 and inf
+        A negative lower bound takes effect only in a program with ``nonneg=False``.
     """
 
     lower: ArrayLike = 0.0
     upper: ArrayLike = np.inf
 
     def __post_init__(self) -> None:
-        vector("lower", self.lower, signed=True)
+        vector("lower", np.maximum(self.lower, np.finfo(float).min), signed=True)
         vector("upper", np.minimum(self.upper, np.finfo(float).max), signed=True)
         for side in ("lower", "upper"):
             object.__setattr__(self, side, np.asarray(getattr(self, side), dtype=float).tolist())
@@ -102,9 +88,15 @@ class Bounds(Constraint):
                 )
 
     def expressions(self, mu: Any) -> list[Any]:
-        upper = np.broadcast_to(self.upper, mu.shape)
+        lower, upper = np.broadcast_to(self.lower, mu.shape), np.broadcast_to(self.upper, mu.shape)
+        held = np.flatnonzero(lower > (0 if mu.is_nonneg() else -np.inf))
         capped = np.flatnonzero(np.isfinite(upper))
-        return [mu >= np.array(self.lower)] + ([mu[capped] <= upper[capped]] if len(capped) else [])
+        floors = [mu[held] >= lower[held]] if len(held) else []
+        return floors + ([mu[capped] <= upper[capped]] if len(capped) else [])
+
+    @property
+    def allows_negative(self) -> bool:
+        return bool(np.any(np.less(self.lower, 0)))
 
     def violation(self, mu: Floats) -> float:
         return float(max(0.0, np.max(np.array(self.lower) - mu), np.max(mu - np.array(self.upper))))

@@ -1,7 +1,7 @@
 """What every penalty offers, and how penalties add and scale."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,6 +10,9 @@ import numpy as np
 
 from mkl_cvx._checks import positive
 from mkl_cvx._typing import Floats
+from mkl_cvx.model.convexity import checked_penalty
+from mkl_cvx.model.expressions import value_at
+from mkl_cvx.model.trace import Function, Trace, checked_function, name_of
 
 
 class Quadratic(NamedTuple):
@@ -22,15 +25,28 @@ class Quadratic(NamedTuple):
 
 @dataclass(frozen=True)
 class Penalty(ABC):
-    """A convex penalty of strength lam, as a cvxpy expression and as its numeric twin.
+    """A convex penalty of strength lam. Subclass it and write `expression`; see `check_term`.
 
-    A penalty may offer a `quadratic` form, a `gradient` and a `conjugate`, which buy speed and a
-    certificate. Each returns None if it is not on offer.
+    It is a frozen dataclass, so further parameters are further fields. Everything but the
+    expression is an offer, and each stands on its own: a method returns None if it is not offered.
+
+    Parameters
+    ----------
+    lam : float
+        The expression must be proportional to it.
+
+    Attributes
+    ----------
+    nonnegative : bool, default False
+        The penalty is never below 0.
+    symmetric : bool, default False
+        It depends on ``abs(mu)`` alone.
     """
 
     lam: float
 
-    nonnegative: ClassVar[bool] = True
+    nonnegative: ClassVar[bool] = False
+    symmetric: ClassVar[bool] = False
     __array_ufunc__: ClassVar[None] = None  # so that a NumPy scalar times a penalty is a penalty
 
     def __post_init__(self) -> None:
@@ -38,11 +54,11 @@ class Penalty(ABC):
 
     @abstractmethod
     def expression(self, mu: Any) -> Any:
-        """The penalty as a scalar cvxpy expression."""
+        """The penalty as a scalar cvxpy expression of mu, shape (p,)."""
 
-    @abstractmethod
     def value(self, mu: Floats) -> float:
-        """The penalty at mu >= 0."""
+        """The numeric twin of `expression`; by default cvxpy evaluates that."""
+        return float(value_at(self.expression, mu, nonneg=True).sum())
 
     @property
     def parts(self) -> tuple["Penalty", ...]:
@@ -53,12 +69,16 @@ class Penalty(ABC):
         """Resolve whatever depends on the kernels' names or number."""
         return self
 
+    def traced(self, mu: Any) -> Self:
+        """The penalty as it stands now, safe from later changes to what a function reads."""
+        return self
+
     def quadratic(self) -> Quadratic | None:
-        """The penalty's coefficients, if it has this form on mu >= 0."""
+        """(l2, linear, constant), if on mu >= 0 it is l2 ||mu||^2 / 2 + linear.mu + constant."""
         return None
 
     def gradient(self, mu: Floats) -> Floats | None:
-        """A subgradient at mu >= 0."""
+        """A subgradient at mu, shape (p,)."""
         form = self.quadratic()
         return None if form is None else form.l2 * mu + form.linear
 
@@ -68,13 +88,14 @@ class Penalty(ABC):
         if form is None:
             return None
         if form.l2 == 0:
-            return 1 / max(1.0, float(np.max(g / form.linear))), -form.constant
+            linear = np.broadcast_to(form.linear, g.shape)
+            if linear.min() < 0:
+                return None
+            return float(np.min(linear[g > linear] / g[g > linear], initial=1)), -form.constant
         excess = np.maximum(g - form.linear, 0)
         return 1.0, float(excess @ excess) / (2 * form.l2) - form.constant
 
-    def __add__(self, other: "Penalty | Callable[[Any], Any]") -> "Penalty":
-        from mkl_cvx.model.callables import as_penalty  # its classes derive from Penalty
-
+    def __add__(self, other: "Penalty | Function") -> "Penalty":
         return Sum.of([*self.parts, *as_penalty(other).parts])
 
     def __radd__(self, other: Any) -> "Penalty":
@@ -109,6 +130,9 @@ class Sum(Penalty):
     def bind(self, names: Sequence[str]) -> Self:
         return replace(self, terms=tuple(term.bind(names) for term in self.terms))
 
+    def traced(self, mu: Any) -> Self:
+        return replace(self, terms=tuple(term.traced(mu) for term in self.terms))
+
     def with_lam(self, lam: float) -> Self:
         factor = positive("lam", lam) / self.lam
         return replace(self, lam=lam, terms=tuple(term * factor for term in self.terms))
@@ -133,3 +157,29 @@ class Sum(Penalty):
 
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.terms)) or "None"
+
+
+@dataclass(frozen=True, repr=False)
+class CustomPenalty(Penalty):
+    """lam times a function of mu."""
+
+    function: Function
+
+    def traced(self, mu: Any) -> Self:
+        return replace(self, function=Trace.of(self.function, mu))
+
+    def expression(self, mu: Any) -> Any:
+        return self.lam * checked_penalty(self, self.function(mu))
+
+    def __repr__(self) -> str:
+        name = name_of(self.function)
+        return name if self.lam == 1 else f"{self.lam!r} * {name}"
+
+
+def as_penalty(penalty: Any) -> Penalty:
+    """A penalty from a term, a callable or None."""
+    if penalty is None:
+        return Sum.of([])
+    if isinstance(penalty, Penalty):
+        return penalty
+    return CustomPenalty(1.0, checked_function("penalty", penalty, "L2(0.01)"))

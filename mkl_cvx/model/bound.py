@@ -1,0 +1,98 @@
+"""A program bound to the kernels and rows of one space: what the solvers evaluate."""
+
+import math
+import warnings
+from dataclasses import replace
+from functools import cached_property
+
+import cvxpy as cp
+
+from mkl_cvx._typing import Floats
+from mkl_cvx.errors import MKLWarning
+from mkl_cvx.kspace import Block, KSpace
+from mkl_cvx.model.constraints.base import CustomConstraint
+from mkl_cvx.model.losses.base import traced_loss
+from mkl_cvx.model.program import Program
+from mkl_cvx.model.regularizer import Regularizer
+from mkl_cvx.model.risk import mean_loss, require_signs
+from mkl_cvx.model.trace import Trace
+
+# Constraints count as met within this; for weights above 100, in proportion.
+FEASIBLE = 1e-8
+
+
+class BoundProgram:
+    """A point x is mu, then the intercept if there is one, then the user's own variables.
+
+    Attributes
+    ----------
+    stated : Program
+        The program as given, with the user's functions fixed as they are now.
+    quadratic : Quadratic or None
+        The penalty's coefficients, if it has this form and mu >= 0 is all else that there is.
+    p, columns, size : int
+        The number of kernels; with the intercept; and with the user's variables too.
+    """
+
+    def __init__(self, program: Program, space: KSpace) -> None:
+        require_signs(space, program.intercept)
+        self.p, self.columns = space.n_kernels, space.n_kernels + program.intercept
+        self.stated = program = _traced(program, space)
+        self.loss, self.nonneg, self.intercept = program.loss, program.nonneg, program.intercept
+        self.terms = program.penalty.bind(space.names)
+        for constraint in program.constraints:
+            constraint.check(space.names)
+            if program.nonneg and constraint.allows_negative:
+                warnings.warn(
+                    f"{constraint!r} allows negative weights, but mu stays non-negative all the "
+                    "same. For signed weights, pass nonneg=False to the Program.",
+                    MKLWarning,
+                    stacklevel=5,
+                )
+        plain = program.nonneg and not (program.constraints or program.intercept)
+        self.quadratic = self.terms.quadratic() if plain else None
+        self.size = self.p if self.quadratic else self.regularizer.size
+
+    @cached_property
+    def regularizer(self) -> Regularizer:
+        """The penalty and the constraints; a plain quadratic program can do without."""
+        return Regularizer(self.terms, self.stated.constraints, self.p, self.columns, self.nonneg)
+
+    @property
+    def nonnegative(self) -> bool:
+        """Whether the objective is known never to fall below 0."""
+        return self.loss.nonnegative and all(part.nonnegative for part in self.terms.parts)
+
+    def penalty(self, x: Floats) -> float:
+        return self.terms.value(x[: self.p]) if self.quadratic else self.regularizer.penalty(x)
+
+    def violation(self, x: Floats) -> float:
+        return 0.0 if self.quadratic else self.regularizer.violation(x)
+
+    def feasible(self, x: Floats) -> bool:
+        allowed = FEASIBLE * max(1.0, float(abs(x[: self.p]).max()) / 100)
+        return self.violation(x) <= allowed and self.penalty(x) < math.inf
+
+    def risk(self, rows: Block, x: Floats) -> float:
+        return mean_loss(self.loss, rows.margins(x), rows.weights)
+
+    def objective(self, rows: Block, x: Floats) -> float:
+        return self.penalty(x) + self.risk(rows, x)
+
+    def bias(self, x: Floats) -> float:
+        """The intercept, or 0."""
+        return float(x[self.p]) if self.intercept else 0.0
+
+
+def _traced(program: Program, space: KSpace) -> Program:
+    mu = cp.Variable(space.n_kernels, nonneg=program.nonneg, name="mu")
+    constraints = [
+        CustomConstraint(Trace.of(c.function, mu)) if isinstance(c, CustomConstraint) else c
+        for c in program.constraints
+    ]
+    return replace(
+        program,
+        loss=traced_loss(program.loss, space.n_rows),
+        penalty=program.penalty.traced(mu),
+        constraints=tuple(constraints),
+    )

@@ -1,0 +1,132 @@
+"""cvxpy's expression trees: copied with other leaves, and evaluated without its traps."""
+
+from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.elementwise.power import Power
+
+from mkl_cvx._typing import Floats
+
+
+def rebuilt(node: Any, replacement: Callable[[Any], Any]) -> Any:
+    """A copy of an expression or constraint; ``replacement(node)`` is None for nodes that stay."""
+    if (new := replacement(node)) is not None:
+        return new
+    if not node.args:
+        return node
+    args = [rebuilt(arg, replacement) for arg in node.args]
+    if isinstance(node, cp.Constraint):
+        return _plain_constraint(node, args)
+    data = node.get_data() or []
+    if any(isinstance(item, cp.Expression) and item.parameters() for item in data):
+        data = [rebuilt(d, replacement) if isinstance(d, cp.Expression) else d for d in data]
+        node = type(node)(*args, *data)  # such as the threshold of a Huber loss
+    if isinstance(node, Power) and getattr(node, "approx_error", 0) > 1e-14:
+        # cvxpy would solve for a nearby fraction, yet evaluate the power as given.
+        return cp.power(args[0], float(node.p.value), approx=False)
+    return node.copy(args)
+
+
+def substituted(node: Any, leaves: Mapping[Any, Any]) -> Any:
+    """A copy with other expressions in place of some variables, which are given by ``id()``."""
+    return rebuilt(node, lambda part: leaves.get(id(part)))
+
+
+def resized(node: Any, old: Any, new: Any) -> Any:
+    """An elementwise function of the vector ``old``, as one of a vector of another length."""
+
+    def replacement(part: Any) -> Any:
+        if isinstance(part, Promote):
+            return cp.promote(part.args[0], new.shape)
+        return new if part is old else None
+
+    return rebuilt(node, replacement)
+
+
+def without_indicators(expression: Any) -> tuple[Any, list[Any]]:
+    """An expression with 0 for each `cp.transforms.indicator`, and the constraints of those."""
+    constraints: list[Any] = []
+
+    def replacement(part: Any) -> Any:
+        if not isinstance(part, cp.transforms.indicator):
+            return None
+        constraints.extend(rebuilt(constraint, replacement) for constraint in part.args)
+        return cp.Constant(0.0)
+
+    return rebuilt(expression, replacement), constraints
+
+
+def domain(expression: Any) -> list[Any]:
+    """The conditions under which an expression is finite, less those that its signs ensure."""
+    return [
+        limit
+        for limit in expression.domain
+        if not (isinstance(limit, cp.constraints.Inequality) and limit.expr.is_nonpos())
+    ]
+
+
+def linear(constraints: Iterable[Any]) -> list[Any]:
+    """The linear inequalities among some constraints."""
+    return [
+        c for c in constraints if isinstance(c, cp.constraints.Inequality) and c.expr.is_affine()
+    ]
+
+
+def extended_value(expression: Any, limits: Iterable[Any]) -> Floats:
+    """Outside its domain a convex function is infinite, whatever its formula gives there."""
+    with np.errstate(all="ignore"):
+        try:
+            value = np.asarray(expression.value, dtype=float)
+        except np.linalg.LinAlgError:  # a singular matrix, on the edge of the domain
+            return np.full(expression.shape, np.inf)
+    # Just past the pole of 1 / x lies a huge negative value, so inequalities get no tolerance.
+    inside = all(
+        violation([limit]) <= (0 if isinstance(limit, cp.constraints.Inequality) else 1e-9)
+        for limit in limits
+    )
+    return np.where(inside & ~np.isnan(value), value, np.inf)
+
+
+def value_at(function: Callable[[Any], Any], values: Floats, nonneg: bool = False) -> Floats:
+    """The value of a function that builds a cvxpy expression."""
+    expression, constraints = without_indicators(function(holding(values, nonneg)))
+    if len(expression.variables()) > 1:
+        raise ValueError(
+            "A term has cvxpy variables of its own, so it has no value at given weights alone; "
+            "use Solution.evaluate."
+        )
+    value = extended_value(expression, domain(expression))
+    return np.where(violation(constraints) <= 1e-8, value, np.inf)
+
+
+def violation(constraints: Iterable[Any]) -> float:
+    """The largest amount by which the variables' values break some constraints."""
+    with np.errstate(all="ignore"):
+        amounts = [np.max(constraint.violation()) for constraint in constraints]
+    return float(np.nan_to_num(np.max([0.0, *amounts]), nan=np.inf))
+
+
+def holding(values: Floats, nonneg: bool = False) -> Any:
+    """A variable with these values; declared non-negative if so asked and they are."""
+    return cp.Variable(values.shape, nonneg=bool(nonneg and values.min() >= 0), value=values)
+
+
+def is_simple_fraction(p: float) -> bool:
+    """Whether cvxpy's second-order cones state this power exactly; a power cone does otherwise."""
+    return float(Fraction(p).limit_denominator(16)) == p
+
+
+def _plain_constraint(constraint: Any, args: list[Any]) -> Any:
+    """Some cones fail to measure their violation, or solve a problem to do it."""
+    if isinstance(constraint, cp.NonNeg):
+        return args[0] >= 0
+    if isinstance(constraint, cp.constraints.NonPos):
+        return args[0] <= 0
+    if isinstance(constraint, cp.ExpCone):
+        return args[0] + cp.rel_entr(args[1], args[2]) <= 0
+    # The last datum is the constraint's id, which must be new.
+    return type(constraint)(*args, *constraint.get_data()[:-1])

@@ -1,0 +1,122 @@
+"""What a user's function built when it was called, kept safe from later changes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.elementwise.elementwise import Elementwise
+
+from mkl_cvx._typing import Floats
+from mkl_cvx.model.expressions import rebuilt, resized, substituted
+
+Function = Callable[[Any], Any]
+
+_ENTRY_BY_ENTRY = (Elementwise, AddExpression, NegExpression, cp.multiply, DivExpression)
+
+
+class Trace:
+    """Stands in for a function of one cvxpy vector, with its parameters and arrays as they were.
+
+    ``elementwise`` says that it applies one formula to each entry, as its expression shows.
+    """
+
+    def __init__(self, function: Function, argument: Any) -> None:
+        self.function, self.argument = function, argument
+        self._parameters: dict[int, Any] = {}
+        self.result = self._frozen(function(argument))
+        self.elementwise = isinstance(self.result, cp.Expression) and self._is_elementwise(
+            self.result
+        )
+
+    @staticmethod
+    def of(function: Function, argument: Any) -> "Trace":
+        """Trace a function, unless it is a trace already."""
+        if isinstance(function, Trace) and function.argument.shape == argument.shape:
+            return function
+        return Trace(function, argument)
+
+    def __call__(self, argument: Any) -> Any:
+        if argument.shape == self.argument.shape:
+            return _each(lambda node: substituted(node, {id(self.argument): argument}), self.result)
+        if self.elementwise:
+            return resized(self.result, self.argument, argument)
+        return self._frozen(self.function(argument))
+
+    def apply(self, values: Floats) -> Floats:
+        """An elementwise function on any array. It keeps no state, so threads may share it."""
+
+        def evaluate(node: Any) -> Any:
+            if node is self.argument:
+                return values
+            if isinstance(node, Promote):
+                return evaluate(node.args[0])
+            return node.numeric([evaluate(arg) for arg in node.args]) if node.args else node.value
+
+        with np.errstate(over="ignore"):
+            return np.asarray(evaluate(self.result))
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or self.function == getattr(other, "function", other)
+
+    def __hash__(self) -> int:
+        return hash(self.function)
+
+    def _frozen(self, result: Any) -> Any:
+        def constant(node: Any) -> Any:
+            if isinstance(node, cp.Parameter):
+                if node.id not in self._parameters:
+                    if node.value is None:
+                        raise ValueError(f"The cvxpy Parameter {node} has no value; give it one.")
+                    self._parameters[node.id] = cp.Constant(
+                        node.value.copy() if node.ndim else node.value
+                    )
+                return self._parameters[node.id]
+            if isinstance(node, cp.Constant) and node.ndim:
+                return cp.Constant(node.value.copy())
+            return None
+
+        return _each(lambda node: rebuilt(node, constant), result)
+
+    def _is_elementwise(self, node: Any) -> bool:
+        if node is self.argument:
+            return True
+        if isinstance(node, Promote):
+            return bool(node.args[0].is_constant())
+        if node.shape == ():
+            return node is not self.result and bool(node.is_constant())
+        return (
+            isinstance(node, _ENTRY_BY_ENTRY)
+            and node.shape == self.argument.shape
+            and all(map(self._is_elementwise, node.args))
+        )
+
+
+def checked_function(role: str, value: Any, example: str) -> Any:
+    """Require a function where no term was given."""
+    if isinstance(value, type) or not callable(value):
+        raise TypeError(
+            f"{role} must be a term such as mkl.{example}, or a function that returns cvxpy "
+            f"expressions; got {value!r}."
+        )
+    return value
+
+
+def name_of(function: Function) -> str:
+    """What to call a user's function in a message."""
+    if isinstance(function, Trace):
+        return name_of(function.function)
+    if getattr(function, "__name__", None) == "expression":  # the method of a term
+        return repr(getattr(function, "__self__", function))
+    return str(getattr(function, "__name__", function))
+
+
+def _each(change: Function, result: Any) -> Any:
+    """Change an expression, a constraint or a list of them; leave the rest for a check to name."""
+    if isinstance(result, list | tuple):
+        return [_each(change, item) for item in result]
+    return change(result) if isinstance(result, cp.Expression | cp.Constraint) else result

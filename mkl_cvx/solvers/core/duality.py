@@ -1,0 +1,195 @@
+"""Turn Clarabel's multipliers into a proof.
+
+They satisfy Pv + q + A'y = 0 only to about 1e-10. Times a variable that can reach 1e8, that is
+an error of 0.01 in the bound. So they are moved, within their cones, until the equation holds to
+rounding in every column, judged by the size of that column's own terms. No unit can hide an
+error from that test; multipliers that cannot pass it prove nothing.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import qdldl
+from scipy import linalg, sparse
+
+from mkl_cvx._typing import Floats
+from mkl_cvx.solvers.core.conic import Iterate
+from mkl_cvx.solvers.core.forms import ConicForm, matrix
+from mkl_cvx.solvers.core.scaling import Scaling
+
+# A sum counts as zero within this part of its terms' total size: some dozens of roundings.
+ROUNDING = 1e-14
+# What a move of the variables may cost the bound, to count as much as a move to a cone's edge.
+_PRICE = 1e-10
+_ROUNDS = 6
+_MOST_DENSE_WORK = 3e9
+
+
+def restored(
+    form: ConicForm, scaling: Scaling, point: Iterate, sizes: Floats | None = None
+) -> Iterate | None:
+    """A dual feasible iterate near Clarabel's; None if none is found.
+
+    ``sizes`` holds the total size of any terms that were summed into the first entries of q.
+    """
+    extra = np.zeros(len(form.q))
+    if sizes is not None:
+        extra[: len(sizes)] = sizes * scaling.variables[: len(sizes)] / scaling.objective
+    scaled, start = scaling.apply(form), scaling.scaled(point)
+    with np.errstate(all="ignore"):
+        for dense in (False, True):
+            if (found := _restore(scaled, start, extra, dense)) is not None:
+                return scaling.unscaled(found)
+    return None
+
+
+def dual_value(form: ConicForm, point: Iterate, sizes: Floats | None = None) -> float:
+    """The lower bound that a restored iterate proves, less what rounding may have added to it."""
+    v, y, extra = point.v, point.y, np.zeros(len(form.q))
+    if sizes is not None:
+        extra[: len(sizes)] = sizes
+    doubt = _residual(form, v, y, extra)[1] @ np.abs(v)
+    doubt += ROUNDING * (np.abs(form.b) @ np.abs(y) + abs(form.constant))
+    return float(form.constant - v @ (form.P @ v) / 2 - form.b @ y - doubt)
+
+
+def _residual(form: ConicForm, v: Floats, y: Floats, extra: Floats) -> tuple[Floats, Floats]:
+    """Pv + q + A'y, and how far rounding alone could put each entry from 0."""
+    P, A, n = form.P, form.A, len(v)
+    terms, where = (
+        np.concatenate([P.data * v[P.col], A.data * y[A.row]]),
+        np.concatenate([P.row, A.col]),
+    )
+    size = np.bincount(where, np.abs(terms), n) + np.abs(form.q) + extra
+    # Cut on a grid, the large parts add exactly, so that a long sum is no worse than a short one.
+    grid = np.exp2(np.ceil(np.log2(size + 1e-300)) + 2)[where]
+    large = (terms + grid) - grid
+    return np.bincount(where, large, n) + form.q + np.bincount(
+        where, terms - large, n
+    ), ROUNDING * size
+
+
+def _restore(form: ConicForm, point: Iterate, extra: Floats, dense: bool) -> Iterate | None:
+    cones, v, y = form.cones, point.v, point.y
+    rows, columns, entries = _simple_bounds(form)
+    for _ in range(_ROUNDS):
+        y = np.where(cones.dual_contains(y)[cones.of_row], y, 0.0)
+        # The multiplier of a bound on one variable takes up what it can of that one's residual.
+        y[rows] = np.maximum(y[rows] - _residual(form, v, y, extra)[0][columns] / entries, 0)
+        residual, allowed = _residual(form, v, y, extra)
+        if np.all(np.abs(residual) <= allowed):
+            return replace(point, v=v, y=y)
+        if (change := _least_change(form, y, point.s, residual, allowed, dense)) is None:
+            return None
+        v, y = v + change[0], _moved(form, y, change[1])
+    return None
+
+
+def _simple_bounds(form: ConicForm) -> tuple[Any, Any, Floats]:
+    """For each variable that has one, an inequality on it alone: its row, column and entry."""
+    A = form.A
+    alone = (np.bincount(A.row, minlength=len(form.b)) == 1) & form.cones.rows_of("nonneg")
+    found = np.flatnonzero((alone & (form.b == 0))[A.row] & (A.data != 0))
+    found = found[np.unique(A.col[found], return_index=True)[1]]
+    return A.row[found], A.col[found], A.data[found]
+
+
+def _moved(form: ConicForm, y: Floats, change: Floats) -> Floats:
+    """Stop short of the edge of each cone; but a multiplier that is all but spent becomes 0."""
+    cones = form.cones
+    size, free = cones.norms(y), cones.sums(cones.rows_of("zero").astype(float)) > 0
+    inside = cones.dual_contains(y + change)
+    spent = (cones.norms(y + change) < 1e-3 * size) | (~inside & (cones.norms(change) > size / 2))
+    share = np.ones(len(size))
+    for _ in range(8):
+        if (inside | spent).all():
+            break
+        share[~inside] /= 2
+        inside = cones.dual_contains(y + share[cones.of_row] * change)
+    spent &= ~free | (cones.norms(y + change) < 1e-9 * size)
+    return np.where(spent[cones.of_row], 0.0, y + (share * inside)[cones.of_row] * change)
+
+
+def _least_change(
+    form: ConicForm, y: Floats, s: Floats, residual: Floats, allowed: Floats, dense: bool
+) -> tuple[Floats, Floats] | None:
+    """The changes of v and y that cancel a residual, each measured against the room that it has.
+
+    A cone's multiplier can grow or shrink freely, slide some way along the cone's edge, and hardly
+    move across it. The slack s is normal to that edge.
+    """
+    cones, A, m = form.cones, form.A, len(y)
+    cone, size, normal = cones.of_row, cones.norms(y), s / (cones.norms(s) + 1e-300)[cones.of_row]
+    depth = np.clip(cones.sums(y * normal), 1e-16 * size, size)
+    curved = np.flatnonzero(cones.dims > 1)
+    slide = np.where(cones.rows_of("zero"), np.maximum(size, 1)[cone], np.sqrt(depth * size)[cone])
+    slide = np.where(cones.rows_of("nonneg"), y, slide)
+    number = np.full(len(size), -1)
+    number[curved] = np.arange(len(curved))
+    bent, k = np.flatnonzero(number[cone] >= 0), len(curved)
+    # y moves by `moves @ z`: a column for each row, and one for each curved cone.
+    moves = matrix(
+        np.r_[slide, y[bent]],
+        np.r_[np.arange(m), bent],
+        np.r_[np.arange(m), m + number[cone[bent]]],
+        (m, m + k),
+    )
+    across = matrix((slide * normal)[bent], number[cone[bent]], bent, (k, m + k))
+    root, lever = _root(form.P)
+    G = sparse.block_array(
+        [
+            [A.T @ moves, root, sparse.diags_array(allowed / 2), None],
+            [across, None, None, sparse.diags_array(depth[curved] / 2, shape=(k, k))],
+        ],
+        format="csr",
+    )
+    z = _least_norm(G, np.r_[-residual, np.zeros(k)], dense)
+    return None if z is None else (lever @ z[m + k : m + k + root.shape[1]], moves @ z[: m + k])
+
+
+def _root(P: Any) -> tuple[Any, Any]:
+    """R and L with P L = R, and L'PL = _PRICE I."""
+    P = sparse.csr_array(P)
+    diagonal, n = P.diagonal(), P.shape[0]
+    coupled = np.flatnonzero((np.diff(P.indptr) > 1) & (diagonal > 0))
+    single = np.setdiff1d(np.flatnonzero(diagonal > 0), coupled)
+    sizes = np.sqrt(diagonal[coupled])
+    values, vectors = np.linalg.eigh(P[coupled][:, coupled].toarray() / np.outer(sizes, sizes))
+    kept = values > 1e-13
+    mixed = vectors[:, kept] / np.sqrt(values[kept]) / sizes[:, None]
+    i, j = np.indices(mixed.shape)
+    lever = matrix(
+        np.sqrt(_PRICE) * np.r_[mixed.ravel(), diagonal[single] ** -0.5],
+        np.r_[coupled[i.ravel()], single],
+        np.r_[j.ravel(), mixed.shape[1] + np.arange(len(single))],
+        (n, mixed.shape[1] + len(single)),
+    )
+    return P @ lever, lever
+
+
+def _least_norm(G: Any, target: Floats, dense: bool) -> Floats | None:
+    """The shortest z with G z = target. The sparse way is quick, but has half the digits."""
+    lengths = np.sqrt(G.multiply(G).sum(axis=1))
+    used = np.flatnonzero(lengths > 0)
+    G, target = sparse.diags_array(1 / lengths[used]) @ G[used], target[used] / lengths[used]
+    n, m = G.shape
+    if not (n and np.isfinite(G.data).all() and np.isfinite(target).all()):
+        return None
+    if dense:
+        if n * n * m > _MOST_DENSE_WORK:
+            return None
+        Q, R = linalg.qr(G.toarray().T, mode="economic", check_finite=False)
+        R.flat[:: n + 1] += np.where(R.diagonal() < 0, -1e-18, 1e-18)
+        return np.asarray(Q @ linalg.solve_triangular(R, target, trans="T", check_finite=False))
+    system = sparse.block_array(
+        [[sparse.eye_array(m), G.T], [None, -1e-13 * sparse.eye_array(n)]], format="csc"
+    )
+    try:
+        solver = qdldl.Solver(sparse.csc_matrix(system), upper=True)
+    except (ValueError, RuntimeError):  # a pivot rounded to zero
+        return None
+    z = np.zeros(m)
+    for _ in range(3):
+        z += solver.solve(np.r_[np.zeros(m), target - G @ z])[:m]
+    return z
