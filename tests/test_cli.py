@@ -69,6 +69,17 @@ def test_solve_gives_the_optimum(run):
     assert rough["objective"] > result["objective"]
 
 
+def test_signed_weights(run):
+    program = mkl.Program(penalty=mkl.L2(0.01), nonneg=False)
+    expected = mkl.solve(program, mkl.KSpace.from_data(FRAME.iloc[:, :4], Y))
+    assert expected.mu.min() < 0
+    assert solved(run, f"{TABLE} --signed")["objective"] == pytest.approx(expected.objective)
+    run(f"fit {TABLE} {QUICK} --signed")
+    assert np.min(mkl.load("m.npz").kernel_weights_) < 0
+    assert "l2 signed" in run(f"compare {TABLE} --methods l2 --signed --cv 2 --lam 0.01 --C 1")
+    assert "l2 and l1" in run(f"fit {TABLE} {QUICK} --signed --method align", status=1)
+
+
 def test_messages_name_the_flags(run):
     commas = CLEAN.replace(",", ";").replace(".", ",")
     assert "--decimal ," in run(f"solve {TABLE}", commas, status=1)
@@ -140,7 +151,12 @@ def test_missing_views_need_their_option_and_are_counted(run):
     assert re.search("'s3', 's7'.*--allow-missing", run(fit, status=1))
     assert "missing for 2 of 24" in run(f"{fit} --allow-missing")
     assert "--allow-missing" in run(f"predict m.npz {VIEWS}", status=1)
-    assert sorted(table(run(f"predict m.npz {VIEWS} --allow-missing"))["sample"]) == sorted(IDS)
+    found = table(run(f"predict m.npz {VIEWS} --allow-missing")).set_index("sample")
+    assert sorted(found.index) == sorted(IDS)
+    NAMED[["a", "b"]].drop(["s3", "s7"]).reindex(IDS).to_csv("one.csv", na_rep="NA")
+    again = table(run(f"predict m.npz {VIEWS} --allow-missing")).set_index("sample")
+    assert again.equals(found.loc[IDS])
+    assert "2 of 24 points lack the view 'one'" in run.notes
 
 
 def test_predict_needs_only_what_the_model_uses(run):
@@ -253,7 +269,11 @@ def test_regression(run):
 def test_compare_writes_results_and_a_report(run):
     grouped = FRAME.assign(patient=np.arange(24) // 2).to_csv(index=False)
     options = "--methods l2 uniform --cv 2 --lam 0.01 --C 1 --scoring accuracy,f1_macro"
-    assert "vs uniform" in run(f"compare {TABLE} {options} --groups patient -o report/", grouped)
+    options += " --view u=a --view v=b,kind --groups patient -o report/"
+    out = run(f"compare {TABLE} {options}", grouped)
+    assert re.search("accuracy.*vs uniform.*f1_macro.*vs uniform.*by view", out, re.DOTALL)
+    shares = pd.read_csv("report/view_weights.csv").groupby(["view", "method"])["share"].mean()
+    assert re.search(rf"\nu +{shares['u', 'l2']:.1%} +{shares['u', 'uniform']:.1%}", out)
     results = pd.read_csv("report/results.csv")
     assert (len(results), "f1_macro" in results) == (4, True)
     assert "<img" in Path("report/report.html").read_text(encoding="utf-8")
@@ -269,6 +289,17 @@ def test_compare_on_a_fixed_split(run):
     assert f"{model.score(FRAME.iloc[16:, :4], Y[16:]):.3f}" in out
     marked = FRAME.assign(part=["train"] * 16 + ["test"] * 8).to_csv(index=False)
     assert run(f"compare {TABLE} --split part {options}", marked) == out
+
+
+def test_repeated_and_random_splits(run, monkeypatch):
+    monkeypatch.setattr("mkl_cvx.comparison.Comparison.save", lambda *a: kept.append(a[0]) or [])
+    kept, grouped = [], FRAME.assign(patient=np.arange(24) // 2).to_csv(index=False)
+    line = f"compare {TABLE} --methods uniform --C 1 -o out --repeats 2"
+    run(f"{line} --cv 3")
+    run(f"{line} --test-size 0.25")
+    run(f"{line} --test-size 0.5 --groups patient", grouped)
+    assert [list(found.results["n_test"]) for found in kept] == [[8] * 6, [6] * 2, [12] * 2]
+    assert "such as 0.3" in run(f"{line} --test-size 30", status=1)
 
 
 def test_a_cluster_gives_the_same_optimum(run):

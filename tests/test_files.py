@@ -96,6 +96,7 @@ BAD_TEXTS = [
     (with_row("1,NaN,3,x,007"), "row 5, column 'b': 'NaN' is missing"),
     (with_row("1,two,3,x,007"), "row 5, column 'b': 'two' is not a finite number"),
     (with_row("1,2_0,3,x,007"), "row 5, column 'b'"),
+    (with_row('1,"2,000.5",3,x,007'), "between its thousands"),
     (with_row("1,2,inf,x,007"), "row 5, column 'größe'"),
     (with_row("1,2,3,x,007,9"), "row 5"),
     (with_row("1,2,3,x,=BAD"), "differ only in spelling"),
@@ -297,6 +298,43 @@ def test_samples_that_are_absent_extra_or_repeated():
     NAMED[["a"]].iloc[[0, 1, 0]].to_csv("one.csv")
     with refused("several rows for 's0'"):
         read_data(**BY_ID)
+
+
+@pytest.mark.parametrize("mark", ["", "NA"])
+def test_a_row_of_missing_cells_is_a_missing_view(mark):
+    write_views()
+    kept = [name for name in IDS if name not in ("s0", "s7")]
+    NAMED.loc[kept, ["größe", "kind"]].reindex(IDS).to_csv("two.csv", na_rep=mark)
+    NAMED.loc[kept, "kind"].reindex(IDS).to_csv("one.csv", na_rep=mark)
+    K.loc[kept, kept].reindex(index=IDS, columns=IDS).to_csv("k.csv", na_rep=mark)
+    with refused("allow_missing=True"):
+        read_data(features={"two": "two.csv"}, labels="y.csv", id="sample")
+    views = read_data(**BY_ID, gram={"k": "k.csv"}, allow_missing=True).X
+    assert views.n_missing == {"one": 2, "two": 2, "k": 2}
+    assert_array_equal(views["two"]["größe"], NAMED.loc[kept, "größe"])
+    texts = read_data(features={"t": "one.csv"}, id="sample", sequences="kind", allow_missing=True)
+    assert list(texts.X["t"]) == list(NAMED.loc[kept, "kind"])
+
+
+def test_a_bare_matrix_may_lack_its_first_sample():
+    np.savetxt("k.txt", gappy := np.pad(K, (1, 0), constant_values=np.nan))
+    np.savetxt("x.txt", np.r_[X[:1], X])
+    data = read_data(features={"x": "x.txt"}, gram={"k": "k.txt"}, header=False, allow_missing=True)
+    assert_array_equal(data.X["k"].matrix, gappy)
+    assert data.X.n_missing == {"x": 0, "k": 1}
+
+
+def test_row_numbers_and_totals_are_pointed_out():
+    with pytest.warns(UserWarning, match="'n' only numbers the rows.*id='n'"):
+        read_text(FRAME.to_csv(index_label="n"))
+    table = FRAME.iloc[:, :3].abs()
+    with pytest.warns(UserWarning, match="sum of the others"):
+        read_text(table.T.assign(total=table.sum()).T.to_csv(index=False), target=None)
+
+
+def test_both_encodings_of_an_accent_are_one_text():
+    text = CLEAN.replace("007", "é").replace("é", "e\u0301", 1)
+    assert set(read_text(text, drop="gro\u0308ße").y) == {"é", "=bad"}
 
 
 def test_samples_across_need_their_option():

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import sys
+import time
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -34,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str] | None) -> int:
-    args = build_parser().parse_args(argv)
+    args = build_parser().parse_args(argv, Namespace(started=time.perf_counter()))
     try:
         # Imported only now, so that --help answers at once.
         command = import_module(f"mkl_cvx.cli.commands.{args.command}")

@@ -46,6 +46,7 @@ def _solve(command: ArgumentParser) -> None:
     add("data", nargs="?", metavar="DATA", help=_DATA)
     add("--penalty", choices=("l2", "l1"), default="l2", type=str.lower, help="default: l2")
     add("--lam", type=float, default=0.01, help="the penalty's strength (default: 0.01)")
+    add("--signed", action="store_true", help="allow negative weights")
     add(
         "--solver",
         choices=("auto", "direct", "subgradient", "pegasos"),
@@ -59,7 +60,7 @@ def _solve(command: ArgumentParser) -> None:
         "--time-limit",
         type=float,
         metavar="SECONDS",
-        help="for reading, centring and solving; then return the best point",
+        help="for starting, reading, centring and solving; then return the best point",
     )
     add("--balanced", action="store_true", help="weigh same and different pairs alike")
     add("--json", action="store_true", help="print the result as JSON")
@@ -78,6 +79,7 @@ def _fit(command: ArgumentParser) -> None:
         type=str.lower,
         help=f"one of {_METHODS}; auto is recommended for prediction (default: l2)",
     )
+    add("--signed", action="store_true", help="allow negative weights in l2 or l1")
     add("--probability", action="store_true", help="calibrate class probabilities")
     add("--class-weight", choices=("balanced",), help="weigh rare classes up")
     add(
@@ -112,6 +114,7 @@ def _compare(command: ArgumentParser) -> None:
         type=str.lower,
         help=f"from {_METHODS}; auto is recommended for prediction (default: l2 l1 uniform)",
     )
+    add("--signed", action="store_true", help="also run l2 and l1 with negative weights allowed")
     add(
         "--baseline",
         default="uniform",
@@ -131,13 +134,18 @@ def _compare(command: ArgumentParser) -> None:
     add("--percent", action="store_true", help="write 0.953 as 95.3 in --table")
     add("--jobs", type=int, default=1, help="splits run at once; -1 for every core")
     shared.add_scheduler(command, "the splits")
-    split: Any = command.add_argument_group("splits").add_mutually_exclusive_group().add_argument
+    splits = command.add_argument_group("splits")
+    split: Any = splits.add_mutually_exclusive_group().add_argument
     split("--cv", type=int, default=5, metavar="FOLDS", help="default: 5")
+    split("--test-size", type=float, metavar="SHARE", help="random splits that test on this share")
     split("--split", metavar="COLUMN", help="one fixed split: this column says train or test")
     split(
         "--test",
         action="append",
         metavar="FILE",
         help="one fixed split: train on DATA and test on this table; repeat for each DATA",
+    )
+    splits.add_argument(
+        "--repeats", type=int, metavar="N", help="of --cv (default: 1) or --test-size (default: 10)"
     )
     shared.add_tuning(command)

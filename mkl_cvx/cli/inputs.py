@@ -13,7 +13,8 @@ def options(args: Namespace) -> Options:
     """How to read. The options have the same names on both sides."""
     given = {f.name: getattr(args, f.name) for f in fields(Options) if hasattr(args, f.name)}
     across = args.samples_across
-    return Options(**given | {"samples_across": across == [] or across or False, "flags": True})
+    given["samples_across"] = across == [] or across or False
+    return Options(**given, flags=True)
 
 
 def inputs(args: Namespace, data: str | None) -> Inputs:

@@ -7,6 +7,7 @@ from mkl_cvx._files import check_writable
 from mkl_cvx.cli import output
 from mkl_cvx.cli.banks import bank_for, has_views
 from mkl_cvx.cli.inputs import inputs, protect, training_data
+from mkl_cvx.cli.programs import signed_methods
 from mkl_cvx.learn import MKLClassifier, MKLRegressor
 
 
@@ -35,8 +36,9 @@ def run(args: Namespace) -> int:
 
 
 def _estimator(args: Namespace) -> Any:
+    (method,) = signed_methods([args.method], args).values() if args.signed else [args.method]
     shared = {
-        "method": args.method,
+        "method": method,
         "lam": args.lam,
         "C": args.C,
         "random_state": args.seed,

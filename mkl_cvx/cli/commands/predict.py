@@ -24,7 +24,7 @@ def run(args: Namespace) -> int:
     if args.output:
         check_writable(args.output)
         protect([inputs(args, args.data), Inputs(args.model)], args.output)
-    model = load(args.model)
+    model: Any = load(args.model)
     data = _new_points(model, args)
     X = data.X
     if isinstance(X, pd.DataFrame) and basis_of(model).schema.names is None:

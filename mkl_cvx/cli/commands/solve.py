@@ -10,27 +10,27 @@ from mkl_cvx.cli import output
 from mkl_cvx.cli.banks import bank_for, has_views
 from mkl_cvx.cli.cluster import connected
 from mkl_cvx.cli.inputs import training_data
+from mkl_cvx.cli.programs import program_for
 from mkl_cvx.data.files import Dataset
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.learn.outcomes import Outcomes
-from mkl_cvx.model import L1, L2, Hinge, Program, Squared
 from mkl_cvx.solvers import solve
 
 _KEYS = ("objective", "gap", "status", "weights", "lower_bound", "risk", "seconds")
 # Centring has no best point to return, so it may overrun the limit by so many seconds.
 _GRACE = 0.7
+# However long the imports took, the work gets so many seconds, if the limit is as long.
+_LEAST = 1.0
 
 
 def run(args: Namespace) -> int:
     """Learn weights. A stack is used exactly as given, unless options say otherwise."""
-    start = time.perf_counter()
-    limit = None if args.time_limit is None else positive("--time-limit", args.time_limit)
+    deadline = _deadline(args)
 
     def remaining(least: float) -> float | None:
-        return None if limit is None else max(limit - (time.perf_counter() - start), least)
+        return None if deadline is None else max(deadline - time.perf_counter(), least)
 
-    penalty = (L2 if args.penalty == "l2" else L1)(args.lam)
-    program = Program(Squared() if args.regression else Hinge(), penalty)
+    program = program_for(args.penalty, args.lam, args)
     seed = integer("--seed", args.seed, 0)
     data = training_data(args, args.data)
     with connected(args.scheduler) as client:
@@ -54,6 +54,13 @@ def run(args: Namespace) -> int:
     else:
         output.show(f"{found}\n{output.by_view(shares, data.X)}" if shares else found)
     return 0
+
+
+def _deadline(args: Namespace) -> float | None:
+    if args.time_limit is None:
+        return None
+    limit = positive("--time-limit", args.time_limit)
+    return max(float(args.started) + limit, time.perf_counter() + min(limit, _LEAST))
 
 
 def _space(data: Dataset, args: Namespace, client: Any, seconds: float | None) -> KSpace:

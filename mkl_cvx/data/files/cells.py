@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ import pandas as pd
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Floats
 from mkl_cvx.data.files.formats import File
-from mkl_cvx.data.files.names import MISSING, is_number, spelling
+from mkl_cvx.data.files.names import MISSING, is_counting, is_number, spelling
 
 # A number as some locale or spreadsheet writes it: 1,5  1 234  12%  $3  (4)  2.8 kg.
 _DRESSED_NUMBER = re.compile(r"\W{0,3}\d[\d.,'\s]*(?:[eE][-+]?\d+)?\D{0,4}|[-+]?(?i:inf)")
+_THOUSANDS = re.compile(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d*)?")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ class Column:
     places: Any
     across: bool = False
 
+    def only(self, rows: Any) -> "Column":
+        """The same column in some of its rows."""
+        return replace(self, cells=self.cells[rows], places=self.places[rows])
+
+    def is_missing(self) -> Any:
+        """Which cells are empty, or hold a mark such as NA."""
+        return np.array([cell.casefold() in MISSING for cell in self.cells], dtype=bool)
+
     def is_numeric(self) -> bool:
         """Whether there is any number here; a word among numbers is then a mistake."""
         return any(is_number(cell) or _DRESSED_NUMBER.fullmatch(cell) for cell in self.cells)
@@ -44,7 +53,7 @@ class Column:
             with suppress(ValueError):  # the usual case, without pandas' cost for each column
                 if np.isfinite(values := self.cells.astype(float)).all():
                     return np.asarray(values)
-        self.reject(self._marked(), "is missing; fill it in or delete the row")
+        self.reject(self.is_missing(), "is missing; fill it in or delete the row")
         plain = [cell.casefold() for cell in self.cells]
         plain = [{"true": "1", "false": "0"}.get(cell, cell) for cell in plain]
         if decimal == ",":  # a point would be a thousands mark, which is ambiguous
@@ -58,7 +67,7 @@ class Column:
         """Labels, categories or sequences. Only a ``literal`` cell may read like "NA"."""
         self.reject(self.cells == "", "is missing; fill it in or delete the row")
         self.reject(
-            self._marked() & ~pd.Index(self.cells).isin(literal),
+            self.is_missing() & ~pd.Index(self.cells).isin(literal),
             "is missing; if it is a category, train with the column in "
             + self.file.how.option("categorical"),
         )
@@ -95,6 +104,16 @@ class Column:
                 stacklevel=2,
             )
 
+    def warn_if_counting(self) -> None:
+        """Row numbers give the labels away if the file is sorted by them."""
+        if len(self.cells) > 10 and is_counting(self.cells):
+            option = self.file.how.option
+            warnings.warn(
+                f"{self.file}, column {self.name!r} only numbers the rows, yet is used as a "
+                f"feature. Use {option('id', self.name)} or {option('drop', self.name)}.",
+                stacklevel=2,
+            )
+
     def reject(self, bad: Any, problem: str) -> None:
         """Raise for the first cell that is marked."""
         if bad.any():
@@ -110,12 +129,11 @@ class Column:
         if how.decimal == "." and "," in cell and is_number(cell):
             option = how.option("decimal", ",")
             return f"has a comma; if it is a decimal comma use {option} and if not remove it"
+        if _THOUSANDS.fullmatch(cell):
+            return "has a mark between its thousands; save the numbers without it"
         if self.places[k] == 1 and how.header is False:
             return f"is not a finite number; if it is a title, use {how.option('skip_rows')}"
         return (
             "is not a finite number; correct it, or, if the column is a feature with categories, "
             f"train with it in {how.option('categorical')}"
         )
-
-    def _marked(self) -> Any:
-        return np.array([cell.casefold() in MISSING for cell in self.cells])

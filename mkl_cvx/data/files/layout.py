@@ -7,7 +7,7 @@ import numpy as np
 
 from mkl_cvx._checks import listing
 from mkl_cvx.data.files.formats import File, Grid
-from mkl_cvx.data.files.names import MISSING, could_be_ids, is_counting, is_number
+from mkl_cvx.data.files.names import could_be_ids, is_counting, is_number, is_value
 
 _trimmed = np.frompyfunc(str.strip, 1, 1)
 
@@ -68,12 +68,10 @@ def header_hint(file: File) -> str:
 def _has_header(file: File, cells: Any, matrix: bool) -> bool:
     first, wanted = cells[0].tolist(), file.how.header
     if matrix and not wanted:
-        named = first[0] == "" or not all(map(is_number, first[1:] or first))
+        named = first[0] == "" or not any(first[1:]) or not all(map(is_value, first[1:]))
         return named or (len(first) > 2 and is_counting(first) and cells.shape[0] != len(first))
     if wanted is False:  # of several files, some may still have one: words above numbers
-        words = not any(
-            is_number(cell) or cell.casefold() in MISSING for cell in first[1:] or first
-        )
+        words = not any(map(is_value, first[1:] or first))
         return words and not is_number(first[0]) and any(map(is_number, cells[:2][-1]))
     return True
 
@@ -85,7 +83,8 @@ def _has_row_names(cells: Any, headed: bool, across: bool, matrix: bool) -> bool
     if not matrix:
         return False
     named_rows = headed and cells.shape[0] == cells.shape[1] and could_be_ids(first)
-    return (named_rows and set(first) == set(cells[0, 1:])) or not any(map(is_number, first))
+    words = not any(map(is_number, first)) and not all(map(is_value, first))
+    return words or (named_rows and set(first) == set(cells[0, 1:]))
 
 
 def _check_names(file: File, names: list[str], numbers: Any, row: int, across: bool) -> None:

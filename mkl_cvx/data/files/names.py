@@ -17,6 +17,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def is_value(cell: str) -> bool:
+    """Whether the text is a number, or a mark such as NaN in the place of one."""
+    return is_number(cell) or cell.casefold() in MISSING
+
+
 def is_counting(names: Sequence[str]) -> bool:
     """Whether the names only number things: 0, 1, ... as pandas does, or 1, 2, ... as R does."""
     return len(names) > 1 and any(
@@ -37,10 +42,11 @@ def spelling(cell: Any) -> str:
 
 
 def matching(name: str, names: Collection[str]) -> str | None:
-    """The name itself if present, else the only one that differs from it just in letter case."""
+    """The name itself if present, else the only one that differs from it in case or encoding."""
     if name in names:
         return name
-    alike = [other for other in names if other.casefold() == name.strip().casefold()]
+    wanted = unicodedata.normalize("NFC", name).strip().casefold()
+    alike = [other for other in names if other.casefold() == wanted]
     return alike[0] if len(alike) == 1 else None
 
 

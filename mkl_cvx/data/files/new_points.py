@@ -61,9 +61,9 @@ def read_points(
     if absent and (not how.allow_missing or len(absent) == len(needs)):
         raise ValueError(f"No file is given for {listing(absent)}; {_usage(schema, needs, how)}")
     parts = {
-        view: (source, _view(source, view, schema, needed))
+        view: (owner, _view(owner, view, schema, needed))
         for view, needed in needs.items()
-        if (source := owners[view]) is not None
+        if (owner := owners[view]) is not None
     }
     sizes = {source: values.shape[0] for source, values in parts.values()}
     spare = [source for source in holders if source not in sizes and source.ids is not None]
@@ -90,14 +90,13 @@ def _matched(
     sizes: dict[Source, int], labels: Part | None, spare: list[Source]
 ) -> tuple[Samples, Any]:
     """The points, and their labels. A file of labels with IDs may list other samples too."""
-    source, y = labels or (None, None)
-    by_id = source is not None and all(s.ids is not None for s in (source, *sizes))
-    if source is None or by_id or source in sizes:
+    if labels is None:
+        return Samples.match(sizes, None, spare), None
+    source, y = labels
+    if source in sizes or all(s.ids is not None for s in (source, *sizes)):
         samples = Samples.match(sizes, None, spare)
     else:
         samples = Samples.match(sizes | {source: len(y)}, source, spare)
-    if source is None:
-        return samples, None
     if source not in samples.rows:
         require_one_row_each(source)
     rows = samples.rows[source] if source in samples.rows else source.ids.get_indexer(samples.ids)

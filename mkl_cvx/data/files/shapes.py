@@ -28,7 +28,7 @@ def is_symmetric(K: Any) -> bool:
     if K.shape[0] != K.shape[1] or K.shape[0] < 2:
         return False
     K = rowwise(K)
-    rows, columns = dense(K[:200]).astype(float), dense(K[:, :200]).astype(float)
+    rows, columns = (np.nan_to_num(dense(part).astype(float)) for part in (K[:200], K[:, :200]))
     return bool(np.abs(rows - columns.T).max() <= 1e-4 * np.abs(rows).max())
 
 

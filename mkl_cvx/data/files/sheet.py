@@ -96,8 +96,12 @@ class Sheet(Source):
             message = f"{self}: the unnamed first column is left out as a row index."
             warnings.warn(message, stacklevel=2)
         texts = selected(self.how.sequences, free)
-        table = {name: self._typed(name) for name in free if name not in texts}
-        views = {self.name: pd.DataFrame(table)} if table else {}
+        views = {}
+        if features := [name for name in free if name not in texts]:
+            rows = self._measured(features)
+            table = pd.DataFrame({name: self._typed(name, rows) for name in features})
+            self._warn_of_total(table)
+            views[self.name] = _spread(table, rows)
         for column in texts:
             inner = self.name if len(free) == 1 else f"{self.name}.{column}"
             views[column if self.role == "data" else inner] = self.sequences(column)
@@ -105,7 +109,12 @@ class Sheet(Source):
 
     def matrices(self, n: int | None) -> dict[str, Any]:
         free = self._free()
-        values = np.column_stack([self._column(name).numbers() for name in free])
+        rows = self._measured(free)
+        values = np.full((len(rows), len(free)), np.nan)
+        for k, name in enumerate(free):
+            column = self._column(name).only(rows)
+            if not (self.how.allow_missing and column.is_missing().all()):
+                values[rows, k] = column.numbers()
         generic = is_counting([name.removeprefix("V") for name in free])  # V1, V2, ... in R
         named = self.layout.headed and (not generic or bool(self.how.id and free[0][0] != "V"))
         if named and self.layout.row_names is None and self.ids is None and is_symmetric(values):
@@ -128,13 +137,15 @@ class Sheet(Source):
                     f"{self.how.option('target')} or {self.how.option('drop')}."
                 )
         table, positions = {}, {label: k for k, label in enumerate(labels)}
+        present = {*names.values(), *map(str, labels)}
+        rows = self._measured([name for name in self.columns if name in present])
         for label in needed:
             if (name := names[label]) is None:
                 raise self.lacks(str(label), "the model needs it")
-            column, k = self._column(name), positions[label]
+            column, k = self._column(name).only(rows), positions[label]
             numeric = schema.kinds[k] == "number"
             table[label] = column.numbers() if numeric else column.known(schema.categories[k])
-        return pd.DataFrame(table)
+        return _spread(pd.DataFrame(table), rows)
 
     def holds(self, view: str) -> bool:
         if self.role == "data":
@@ -150,7 +161,10 @@ class Sheet(Source):
             return None
         cells = self._column(column)
         self._reject_header_rows(cells)
-        return pd.Series(cells.text(), name=column, dtype=object)
+        rows = ~cells.is_missing() | (not self.how.allow_missing)
+        texts = np.full(len(rows), None)
+        texts[rows] = cells.only(rows).text()
+        return pd.Series(texts, name=column, dtype=object)
 
     def keys(self, names: Sequence[str]) -> dict[str, Any]:
         found = {name: self._column(name).cells for name in names if name not in self._taken}
@@ -177,10 +191,35 @@ class Sheet(Source):
     def _free(self) -> list[str]:
         return [name for name in self.columns if name not in self._taken]
 
-    def _typed(self, name: str) -> Any:
+    def _measured(self, names: list[str]) -> Any:
+        """Which rows have the view. One that is missing in all these columns stands for none."""
+        lacking = np.full(len(self.layout.cells), self.role != "data" and bool(names))
+        for name in names:
+            if not lacking.any():
+                break
+            column = self._column(name).only(lacking)
+            lacking[lacking] = column.cells == "" if name in self._declared else column.is_missing()
+        if not self.how.allow_missing and len(names) > 1:
+            self._column(names[0]).reject(
+                lacking,
+                "is missing, like all of that sample; to let a sample lack a view, use "
+                + self.how.option("allow_missing", True),
+            )
+        return ~lacking | (not self.how.allow_missing)
+
+    def _warn_of_total(self, table: Any) -> None:
+        values = table.select_dtypes("number").to_numpy()
+        rest, last = values[:-1], values[-1:]
+        stands_out = len(rest) > 2 and (last > rest).all(axis=0).any()
+        if stands_out and np.allclose(last, rest.sum(axis=0), rtol=1e-3):
+            message = f"{self}: the last sample is the sum of the others; if a total, delete it."
+            warnings.warn(message, stacklevel=2)
+
+    def _typed(self, name: str, rows: Any) -> Any:
         """A column is categorical only if it is declared so, or if it has no number."""
-        column, declared = self._column(name), name in self._declared
+        column, declared = self._column(name).only(rows), name in self._declared
         if not declared and column.is_numeric():
+            column.warn_if_counting()
             return column.numbers()
         if not declared:
             self._reject_header_rows(column)
@@ -231,3 +270,8 @@ class Sheet(Source):
                 "repeats the header; delete the row, or, if the header looks like data because "
                 f"there is none, use {self.how.option('header', False)}",
             )
+
+
+def _spread(table: Any, rows: Any) -> Any:
+    """The table in the marked rows, and NaN in the others, which is how Views take a gap."""
+    return table if rows.all() else table.set_axis(np.flatnonzero(rows)).reindex(range(len(rows)))

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Collection
@@ -70,7 +71,7 @@ class File:
         return content.getvalue()
 
     def text(self) -> str:
-        """The content of a text file, decoded, with plain line ends."""
+        """The content of a text file, decoded, with plain line ends and composed accents."""
         encoding, option = self.how.encoding, self.how.option
         try:
             text = io.TextIOWrapper(io.BytesIO(self.bytes()), encoding).read()
@@ -87,7 +88,7 @@ class File:
             raise ValueError(
                 f"{self} holds zero bytes; if it is text, try {option('encoding', 'utf-16-le')}."
             )
-        return text.removeprefix("\ufeff")
+        return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
 
 
 @dataclass(frozen=True)

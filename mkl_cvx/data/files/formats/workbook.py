@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import unicodedata
 import warnings
 from typing import Any
 
@@ -35,6 +36,8 @@ def read(file: File) -> Grid:
         )
 
     def text(cell: Any) -> str:
-        return str(cell).replace(".", how.decimal) if isinstance(cell, float) else str(cell)
+        if isinstance(cell, float):
+            return str(cell).replace(".", how.decimal)
+        return unicodedata.normalize("NFC", str(cell))
 
     return Grid(sheets[name].iloc[skip:].map(text).to_numpy(dtype=object), skip + 1)
