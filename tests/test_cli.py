@@ -69,12 +69,14 @@ def test_solve_gives_the_optimum(run):
     assert rough["objective"] > result["objective"]
 
 
+@pytest.mark.filterwarnings("default:The signed weights")
 def test_signed_weights(run):
     program = mkl.Program(penalty=mkl.L2(0.01), nonneg=False)
     expected = mkl.solve(program, mkl.KSpace.from_data(FRAME.iloc[:, :4], Y))
     assert expected.mu.min() < 0
     assert solved(run, f"{TABLE} --signed")["objective"] == pytest.approx(expected.objective)
     run(f"fit {TABLE} {QUICK} --signed")
+    assert "indefinite" in run.notes
     assert np.min(mkl.load("m.npz").kernel_weights_) < 0
     assert "l2 signed" in run(f"compare {TABLE} --methods l2 --signed --cv 2 --lam 0.01 --C 1")
     assert "l2 and l1" in run(f"fit {TABLE} {QUICK} --signed --method align", status=1)

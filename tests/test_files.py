@@ -300,6 +300,7 @@ def test_samples_that_are_absent_extra_or_repeated():
         read_data(**BY_ID)
 
 
+@pytest.mark.filterwarnings("ignore:2 points have none")
 @pytest.mark.parametrize("mark", ["", "NA"])
 def test_a_row_of_missing_cells_is_a_missing_view(mark):
     write_views()
