@@ -19,7 +19,7 @@ def jit(function: Any, fastmath: str = "contract") -> Any:
 
 
 # This many rows are still in cache when they are read a second time.
-_STRIP = 1024
+_STRIP = 512
 
 
 def _split(
@@ -40,21 +40,24 @@ def _split(
     p, m = columns.shape
     near, count, total = np.empty(m, np.intp), 0, np.zeros(p + 2)
     lengths = np.sqrt((axes * axes).sum(axis=1))
-    used, image = np.flatnonzero(lengths), np.empty(axes.shape[1])
+    used, image = np.flatnonzero((x != 0) | (lengths > 0)), np.empty(axes.shape[1])
     for start in range(0, m, _STRIP):
         stop = min(start + _STRIP, m)
         factor, weight = factors[start:stop], weights[start:stop]
+        offset = offsets[start:stop] if len(offsets) else np.zeros(stop - start)
         # sum_k |a_k| ||axes_k|| is a cheap upper bound on ||a axes||, and rules out most rows.
-        work, bound = np.zeros(stop - start), np.zeros(stop - start)
-        for k in range(p):
+        work, bound, excess = np.zeros(stop - start), np.zeros(stop - start), np.empty(stop - start)
+        for k in used:
             column, coefficient, length = columns[k, start:stop], x[k], lengths[k]
             for t in range(len(work)):
                 work[t] += coefficient * column[t]
                 bound[t] += length * abs(column[t])
         for t in range(len(work)):
-            slack = kink - work[t] * factor[t] - (offsets[start + t] if len(offsets) else 0.0)
-            work[t], excess = weight[t] * (slack > 0), abs(slack) - radius
-            if excess <= bound[t] * abs(factor[t]):
+            slack = kink - work[t] * factor[t] - offset[t]
+            work[t], excess[t] = weight[t] * (slack > 0), abs(slack) - radius
+            bound[t] *= abs(factor[t])
+        for t in range(len(work)):  # apart, so that the other loops vectorise
+            if excess[t] <= bound[t]:
                 image[:] = 0
                 for kernel in used:
                     value = columns[kernel, start + t] * factor[t]
@@ -63,13 +66,14 @@ def _split(
                 square = 0.0
                 for value in image:
                     square += value * value
-                if excess <= math.sqrt(square):
+                if excess[t] <= math.sqrt(square):
                     near[count], work[t] = start + t, 0.0
                     count += 1
-        total[p + 1] += work.sum()
-        if len(offsets):
-            total[p] += (work * offsets[start:stop]).sum()
-        work *= factor
+        mass = shift = 0.0
+        for t in range(len(work)):
+            mass, shift, work[t] = mass + work[t], shift + work[t] * offset[t], work[t] * factor[t]
+        total[p] += shift
+        total[p + 1] += mass
         for k in range(p):
             column, part = columns[k, start:stop], 0.0
             for t in range(len(work)):
