@@ -16,6 +16,7 @@ from mkl_cvx._typing import Bools, Floats, Index, Ints
 from mkl_cvx.execution import spans
 from mkl_cvx.kernels.functions.algebra import inverse_root
 from mkl_cvx.kernels.grams.base import Grams
+from mkl_cvx.kernels.grams.moments import summed_by_moments, with_moments
 
 # Exact means cost n^2. Beyond this many points they come from a fixed random subset.
 EXACT_UP_TO = 50_000
@@ -190,19 +191,26 @@ def _counts(present: Bools | None, n: int) -> Any:
 
 
 def _row_sums(raw: Grams) -> Floats:
-    total = np.zeros((len(raw.names), raw.shape[0]))
-    for rows, cols, (across, down) in raw.map(partial(_line_sums, raw), "centring"):
-        total[:, rows] += across
-        if rows != cols:
-            total[:, cols] += down
+    p, quick = len(raw.names), with_moments(raw)
+    total, rest = np.zeros((p, raw.shape[0])), np.setdiff1d(np.arange(p), quick)
+    if len(rest):
+        kernels = rest if len(quick) else None
+        for rows, cols, (across, down) in raw.map(partial(_line_sums, raw, kernels), "centring"):
+            total[rest, rows] += across
+            if rows != cols:
+                total[rest, cols] += down
+    if len(quick):
+        sums = raw.resources.map(partial(summed_by_moments, raw), quick, len(quick), "centring", 1)
+        for k, values in zip(quick, sums, strict=True):
+            total[k] = values
     return total
 
 
-def _line_sums(raw: Grams, rows: slice, cols: slice) -> tuple[Floats, Floats]:
+def _line_sums(raw: Grams, kernels: Ints | None, rows: slice, cols: slice) -> tuple[Floats, Floats]:
     if not raw.streams(rows, cols):
-        K = raw.block(rows, cols)
+        K = raw.block(rows, cols, kernels)
         return K @ np.ones(K.shape[2]), np.ones(K.shape[1]) @ K
     from mkl_cvx.kernels.compiled import line_sums
 
-    across, down = zip(*map(line_sums, raw.each(rows, cols)), strict=True)
+    across, down = zip(*map(line_sums, raw.each(rows, cols, kernels)), strict=True)
     return np.array(across), np.array(down)
