@@ -9,9 +9,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from mkl_cvx._typing import Data, Floats
+from mkl_cvx.data.matching import check_index
 from mkl_cvx.kernels.bank import KernelBank, Kernels
 from mkl_cvx.learn.predictor import MKLPredictor
-from mkl_cvx.learn.shared import schema_of as schema_of
 from mkl_cvx.learn.task import Method
 from mkl_cvx.model import Program
 
@@ -58,7 +58,8 @@ class MKLClassifier(ClassifierMixin, MKLPredictor):
         One-vs-one SVMs, one-vs-rest SVMs, kernel ridge on one-hot labels, or whichever of ridge
         and "ovo" validates better. By default "ovo"; under ``method="auto"``, "auto".
     scoring : str or scorer, optional
-        What the tuning maximises, as a name or from ``make_scorer``; by default accuracy.
+        What the tuning maximises, as a name or from ``make_scorer``; by default accuracy,
+        from which ``method="auto"`` subtracts the Brier score.
     n_landmarks : int, optional
         Approximate both stages, in memory linear in n: learn the weights on sampled pairs, and
         the machine on the Nyström features of so many random training points.
@@ -146,6 +147,11 @@ class MKLClassifier(ClassifierMixin, MKLPredictor):
         """The class of each point, shape (m,)."""
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        """The share of points that are classified rightly."""
+        check_index(X, y)
+        return float(super().score(X, y, sample_weight))  # type: ignore[no-untyped-call]
 
     @available_if(_calibrated)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Floats:

@@ -72,5 +72,5 @@ def warn_if_indefinite(training: Training, mu: Floats) -> None:
             "The signed weights make the combined kernel indefinite (not positive semi-definite), "
             "so the machine's problem is not convex. Use nonneg=True, or a stronger penalty.",
             IndefiniteKernelWarning,
-            stacklevel=5,
+            stacklevel=6,
         )

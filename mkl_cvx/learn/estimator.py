@@ -19,16 +19,17 @@ from mkl_cvx.errors import ZeroWeightsWarning
 from mkl_cvx.execution import check_dense, serial_blas
 from mkl_cvx.kernels.bank import count_kernels, is_precomputed
 from mkl_cvx.kernels.basis import StackBasis
+from mkl_cvx.kernels.grams import Grams
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.learn.combination import Combination, warn_if_indefinite
 from mkl_cvx.learn.outcomes import Outcomes
-from mkl_cvx.learn.pending import zero_weights_expected
 from mkl_cvx.learn.plan import plan
-from mkl_cvx.learn.selection import Scorer, Search, Splits, Validation
+from mkl_cvx.learn.selection import Search, Splits, Validation
 from mkl_cvx.learn.task import Learned, Task, lam_of, run
 from mkl_cvx.learn.training import Training
 from mkl_cvx.learn.weights import Weights
 from mkl_cvx.model import Program, Squared
+from mkl_cvx.solvers import zero_weights_expected
 
 
 class MKLEstimator(BaseEstimator):
@@ -111,7 +112,7 @@ class MKLEstimator(BaseEstimator):
     def _learn(self, task: Task, splits: Splits) -> Search:
         """Choose the method's candidate and the setting, and learn the kernel on all points."""
         choices, training = plan(self), task._training
-        scorer = Scorer(self.scoring, task._outcomes)
+        scorer = choices.scorer(task._outcomes)
         with serial_blas(), zero_weights_expected():
             search = Search(choices.methods, Validation(task, splits, choices.settings(), scorer))
             learned = _checked(run(search.method, replace(task, C=search.setting.C)), search)
@@ -148,7 +149,7 @@ class MKLEstimator(BaseEstimator):
         """Check new points against the training columns. Named columns may come in any order."""
         check_is_fitted(self)
         basis = self._combination.basis
-        if len(getattr(X, "shape", ())) != 2:
+        if isinstance(X, Grams) or len(getattr(X, "shape", ())) != 2:
             return
         if isinstance(basis, StackBasis):
             if len(basis.names) == 1:
@@ -164,14 +165,14 @@ def _checked(learned: Learned, search: Search) -> Learned:
     for solution in filter(None, [learned.solution, *learned.parts.values()]):
         if solution.status == "inaccurate":
             message = f"Stage one stopped at a gap of {solution.gap:.1e}; see gap_."
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warnings.warn(message, ConvergenceWarning, stacklevel=6)
     if learned.mu.any():
         return learned
     message = (
         f"{search.method!r} gave every kernel zero weight, so the uniform average is used instead. "
         "Lower lam, centre the kernels, or add kernels that separate the classes."
     )
-    warnings.warn(message, ZeroWeightsWarning, stacklevel=5)
+    warnings.warn(message, ZeroWeightsWarning, stacklevel=6)
     search.notes.append(message)
     return Learned(np.full(len(learned.mu), 1 / len(learned.mu)))
 

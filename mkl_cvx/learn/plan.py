@@ -10,7 +10,8 @@ from sklearn.metrics import get_scorer
 from mkl_cvx._checks import choice, integer, positive
 from mkl_cvx.learn.machines import MACHINES, OneVsOne
 from mkl_cvx.learn.methods import Auto, resolve
-from mkl_cvx.learn.selection import Setting
+from mkl_cvx.learn.outcomes import Outcomes
+from mkl_cvx.learn.selection import Scorer, Setting
 from mkl_cvx.learn.task import Method
 
 
@@ -21,12 +22,17 @@ class Plan:
     methods: list[Method]
     machines: list[str]
     Cs: list[float] | None
+    scoring: Any
 
     def settings(self) -> list[Setting]:
         """Each machine with each of its values of C."""
         # A method that reads C solves SVMs with it, whatever the machine.
         Cs = self.Cs or (OneVsOne.grid if self.methods[0].uses_C else None)
         return [Setting(name, C) for name in self.machines for C in Cs or MACHINES[name].grid]
+
+    def scorer(self, outcomes: Outcomes) -> Scorer:
+        """What the tuning maximises."""
+        return Scorer(self.scoring, outcomes, smooth=isinstance(self.methods[0], Auto))
 
 
 def plan(estimator: Any) -> Plan:
@@ -50,7 +56,9 @@ def plan(estimator: Any) -> Plan:
     choice("machine", machine, [None, "auto", *MACHINES])
     if machine is None:
         machine = "auto" if isinstance(methods[0], Auto) else "ovo"
-    return Plan(methods, ["ridge", "ovo"] if machine == "auto" else [machine], Cs)
+    return Plan(
+        methods, ["ridge", "ovo"] if machine == "auto" else [machine], Cs, estimator.scoring
+    )
 
 
 def _grid(name: str, value: Any) -> list[float] | None:

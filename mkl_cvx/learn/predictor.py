@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: both stages, exact or on landmarks."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from mkl_cvx.learn.estimator import MKLEstimator
 from mkl_cvx.learn.machines import MACHINES, ExactKernel, NystromKernel, TrainingKernel
 from mkl_cvx.learn.outcomes import Outcomes
 from mkl_cvx.learn.plan import plan
-from mkl_cvx.learn.selection import Scorer, point_splits, splits_within, thinned
+from mkl_cvx.learn.selection import point_splits, splits_within, thinned
 from mkl_cvx.learn.storage import archive
 from mkl_cvx.learn.task import Task
 from mkl_cvx.learn.training import Training, check_count
@@ -38,7 +39,14 @@ class MKLPredictor(MKLEstimator):
         self, X: Data, y: Any, sample_weight: Any, groups: Any, training: Training | None = None
     ) -> Self:
         """Fit both stages, on the kernels of ``training`` if they are computed already."""
-        outcomes, seed = self._outcomes(X, y, sample_weight, groups), self._seed()
+        # On a copy, so that a fit that fails never leaves new weights beside the old machine.
+        twin = copy.copy(self)
+        twin._fit_stages(X, self._outcomes(X, y, sample_weight, groups), training)
+        self.__dict__ = vars(twin)
+        return self
+
+    def _fit_stages(self, X: Data, outcomes: Outcomes, training: Training | None) -> None:
+        seed = self._seed()
         splits, sample = point_splits(self.cv, outcomes, seed), np.arange(len(outcomes))
         if training is not None:
             check_count(training.raw.shape[0], len(outcomes))
@@ -48,13 +56,12 @@ class MKLPredictor(MKLEstimator):
             training = self._prepare(X_sample, outcomes[sample])
         approximate = self.n_landmarks is not None
         n_pairs = self.n_pairs or (_SAMPLE_PAIRS if approximate else None)
-        task = Task(
-            training, outcomes[sample], _n_pairs=n_pairs, _seed=seed or (0 if approximate else seed)
-        )
+        seed = 0 if approximate and seed is None else seed
+        task = Task(training, outcomes[sample], _n_pairs=n_pairs, _seed=seed)
         inner = splits if len(sample) == len(outcomes) else splits_within(splits, sample, outcomes)
         search = self._learn(task, inner)
 
-        kernel, scorer = self._kernel(X, task, len(outcomes)), Scorer(self.scoring, outcomes)
+        kernel, scorer = self._kernel(X, task, len(outcomes)), plan(self).scorer(outcomes)
         if approximate or search.validation.thinned:
             search.retune(kernel, splits, scorer, always=self.probability)
         name, C = search.setting
@@ -73,7 +80,6 @@ class MKLPredictor(MKLEstimator):
         self._record_choice(search)
         if not outcomes.regression:
             self.classes_ = np.sort(outcomes.labels)
-        return self
 
     def _sample(self, X: Data, outcomes: Outcomes, seed: int | None) -> tuple[Data, Ints]:
         """The points that stage one learns from, and their positions."""

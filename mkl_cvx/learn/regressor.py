@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from mkl_cvx._typing import Data, Floats
+from mkl_cvx.data.matching import check_index
 from mkl_cvx.kernels.bank import KernelBank, Kernels
 from mkl_cvx.learn.predictor import MKLPredictor
 from mkl_cvx.learn.task import Method
@@ -74,6 +75,11 @@ class MKLRegressor(MultiOutputMixin, RegressorMixin, MKLPredictor):
         """The outputs, of shape (m,) or (m, n_outputs), as y was."""
         scores = self._scores(X)
         return scores[:, 0] if self._flat_output else scores
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        """R^2, averaged over the outputs."""
+        check_index(X, y)
+        return float(super().score(X, y, sample_weight))  # type: ignore[no-untyped-call]
 
     def _fit(self, X: Data, y: Any, *rest: Any) -> Self:
         super()._fit(X, y, *rest)

@@ -6,7 +6,7 @@ from mkl_cvx.learn.plan import plan
 from mkl_cvx.learn.predictor import MKLPredictor
 from mkl_cvx.learn.training import Training
 
-__all__ = ["Training", "basis_of", "fit_prepared", "plan", "schema_of"]
+__all__ = ["Training", "basis_of", "fit_prepared", "plan"]
 
 P = TypeVar("P", bound=MKLPredictor)
 
@@ -21,8 +21,3 @@ def fit_prepared(
 def basis_of(model: MKLPredictor) -> Any:
     """What a fitted model compares new points with: its schema, and the kernels in use."""
     return model._combination.basis
-
-
-def schema_of(model: MKLPredictor) -> Any:
-    """The columns or views that a fitted model was trained on; None for a stack."""
-    return getattr(model._combination.basis, "schema", None)

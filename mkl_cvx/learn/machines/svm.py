@@ -1,12 +1,13 @@
 """Support vector machines for any number of classes."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from mkl_cvx._typing import Floats, Ints
+from mkl_cvx._typing import Floats
 from mkl_cvx.learn.machines.base import Expansion, Machine, TrainingKernel
 
 C_GRID = (0.1, 1.0, 10.0, 100.0)
@@ -31,10 +32,8 @@ class OneVsOne(Machine):
         values, k = super().scores(K), len(self.classes)
         if k == 2:
             return np.hstack([values / 2, -values / 2])
-        first, second = (_indicator(classes, k) for classes in np.triu_indices(k, 1))
         # A class starts with the votes of the pairs in which it is second.
-        votes = np.arange(k) + (values >= 0) @ (first - second)
-        confidence = values @ (first - second)
+        votes, confidence = np.arange(k) + (values >= 0) @ _sides(k), values @ _sides(k)
         return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
 
 
@@ -57,9 +56,12 @@ class OneVsRest(Machine):
         return np.hstack([values / 2, -values / 2]) if len(self.classes) == 2 else values
 
 
-def _indicator(columns: Ints, k: int) -> Any:
-    rows = np.arange(len(columns) + 1)
-    return sparse.csr_array((np.ones(len(columns)), columns, rows), shape=(len(columns), k))
+@lru_cache(maxsize=4)
+def _sides(k: int) -> Any:
+    """A row for each pair of k classes, with +1 at the first and -1 at the second."""
+    first, second = np.triu_indices(k, 1)
+    classes = sparse.eye_array(k, format="csr")
+    return classes[first] - classes[second]
 
 
 def _side_by_side(svms: Sequence[Expansion]) -> Expansion:

@@ -18,8 +18,11 @@ class Auto(Screening):
 
     The candidates are the five ingredients of `Mixture`, and each learned one mixed half and half
     with the uniform weights. They are ranked by the cross-validated squared error of kernel ridge,
-    which is less noisy than accuracy. Those within one standard error of the best are averaged.
+    which is less noisy than accuracy. Those within two standard errors of the best are averaged.
     Regression has no triplets.
+
+    The machine and C are then chosen by accuracy minus the Brier score, unless the estimator has a
+    ``scoring``: the second part breaks the near-ties that accuracy leaves to chance.
     """
 
     def candidates(self, task: Task) -> list[Method]:
@@ -37,14 +40,17 @@ class Auto(Screening):
         means = errors @ weights
         # The candidates share their points, so it is their differences that are uncertain.
         excess = errors - errors[means.argmin()]
-        margins = np.sqrt((excess - (excess @ weights)[:, None]) ** 2 @ weights**2)
-        kept = means - means.min() <= margins
+        noise = np.sqrt((excess - (excess @ weights)[:, None]) ** 2 @ weights**2)
+        kept = means - means.min() <= 2 * noise
         shares: Counter[str] = Counter()
-        lines = ["Candidates, by the held-out squared error of ridge (* averaged):"]
+        lines = [
+            "Held-out squared error of ridge, ± the standard error of its excess over the best.",
+            "The candidates within two of those (*) are averaged:",
+        ]
         for k, (name, candidate) in enumerate(candidates.items()):
             if kept[k]:
                 shares.update(candidate.shares)
-            lines.append(f"  {'*' if kept[k] else ' '} {name:<30}{means[k]:.4f} ± {margins[k]:.4f}")
+            lines.append(f"  {'*' if kept[k] else ' '} {name:<30}{means[k]:.4f} ± {noise[k]:.4f}")
         solutions = [solution for fold in validation.solved for solution in fold.values()]
         lines.append(
             f"{sum(s.status == 'optimal' for s in solutions)} of the {len(solutions)} solves in "

@@ -15,11 +15,16 @@ from mkl_cvx.learn.outcomes import Outcomes
 
 
 class Scorer:
-    """A scikit-learn scorer; by default accuracy, or R^2 against the variance of all points."""
+    """A scikit-learn scorer; by default accuracy, or R^2 against the variance of all points.
 
-    def __init__(self, scoring: Any, outcomes: Outcomes) -> None:
+    With ``smooth``, the default for classes is accuracy minus the Brier score of the calibrated
+    probabilities. It is ``pooled``: a fold can be too small to calibrate on, so it scores them all.
+    """
+
+    def __init__(self, scoring: Any, outcomes: Outcomes, smooth: bool = False) -> None:
         self.outcomes, self.scorer = outcomes, get_scorer(scoring)
-        default = "R^2" if outcomes.regression else "accuracy"
+        self.pooled = smooth and scoring is None and not outcomes.regression
+        default = "R^2" if outcomes.regression else "accuracy" + " minus Brier score" * self.pooled
         self.name = default if scoring is None else scoring if isinstance(scoring, str) else "score"
         # What a fold without a kernel is worth.
         self.worst = 0.0 if scoring is None else -np.inf
@@ -32,7 +37,10 @@ class Scorer:
             return self._ask_scorer(truth, scores)
         if truth.regression:
             return 1 - float(np.average(self.squared_errors(points, scores), weights=truth.weights))
-        return float(np.average(scores.argmax(axis=1) == truth.y, weights=truth.weights))
+        merits = 1.0 * (scores.argmax(axis=1) == truth.y)
+        if self.pooled:
+            merits -= self.squared_errors(points, _probabilities(scores, truth))
+        return float(np.average(merits, weights=truth.weights))
 
     def squared_errors(self, points: Ints, scores: Floats) -> Floats:
         """For each point, against its one-hot class or in units of each output's spread."""
@@ -80,5 +88,8 @@ class _HeldOutClassifier(ClassifierMixin, BaseEstimator):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: Floats) -> Floats:
-        temperature = fit_temperature(X, self.truth.y, self.truth.weights)
-        return np.asarray(softmax(X[:, self._order] / temperature, axis=1))
+        return _probabilities(X, self.truth)[:, self._order]
+
+
+def _probabilities(scores: Floats, truth: Outcomes) -> Floats:
+    return np.asarray(softmax(scores / fit_temperature(scores, truth.y, truth.weights), axis=1))

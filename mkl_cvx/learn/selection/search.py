@@ -10,22 +10,19 @@ from mkl_cvx._typing import Floats
 from mkl_cvx.execution import progress, serial_blas
 from mkl_cvx.learn.machines import TrainingKernel, fit_temperature
 from mkl_cvx.learn.outcomes import Outcomes
-from mkl_cvx.learn.pending import zero_weights_expected
 from mkl_cvx.learn.selection.scoring import Scorer
-from mkl_cvx.learn.selection.splits import Splits
+from mkl_cvx.learn.selection.splits import Effort, Splits, thin
 from mkl_cvx.learn.selection.validation import (
     Prediction,
     Setting,
     Validation,
     predict,
     tabulate,
-    thin,
 )
 from mkl_cvx.learn.task import Method, lam_of
+from mkl_cvx.solvers import zero_weights_expected
 
-# The second round fits on at most so many points, and takes folds until it has scored so many.
-_ROUND_TWO_POINTS = 10_000
-_ROUND_TWO_HELD_OUT = 4_000
+_ROUND_TWO = Effort(points=10_000, scored=4_000)
 
 
 class Screening(Method):
@@ -64,9 +61,7 @@ class Search:
         """Choose the setting again on the learned kernel, since the best C moves with n."""
         if not splits or (len(self._finalists) == 1 and not always):
             return
-        scored = np.cumsum([len(held_out) for _, held_out in splits])
-        splits = splits[: np.searchsorted(scored, _ROUND_TWO_HELD_OUT) + 1]
-        splits = thin(splits, _ROUND_TWO_POINTS, scorer.outcomes, self.validation.task._seed)
+        splits = thin(splits, _ROUND_TWO, scorer.outcomes, self.validation.task._seed)
         found = list(self._on_kernel(kernel, splits, scorer))
         table = tabulate(found, (1, len(self._finalists)), scorer)
         self._take_best(table, [self.method], self._finalists, splits)

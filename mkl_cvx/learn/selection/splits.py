@@ -1,7 +1,8 @@
 """Folds and samples of points. Points are split, never pairs."""
 
+from functools import partial
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.model_selection import check_cv
@@ -13,6 +14,13 @@ from mkl_cvx.learn.outcomes import Outcomes
 Splits: TypeAlias = list[tuple[Ints, Ints]]
 
 _LEAST_OF_A_CLASS = 5
+
+
+class Effort(NamedTuple):
+    """Take so many ``points`` on each side of a fold, and folds until so many are ``scored``."""
+
+    points: int
+    scored: int
 
 
 def point_splits(cv: Any, outcomes: Outcomes, seed: int | None) -> Splits:
@@ -50,6 +58,13 @@ def _usable(splits: Splits, outcomes: Outcomes) -> Splits:
         return len(part) > 1 and all(np.ptp(codes) for codes in varied if codes is not None)
 
     return [(a, b) for a, b in splits if learnable(a) and outcomes.weights[b].any()]
+
+
+def thin(splits: Splits, effort: Effort, outcomes: Outcomes, seed: int | None) -> Splits:
+    """The first few splits, with a sample of each side."""
+    scored = np.cumsum([min(len(held_out), effort.points) for _, held_out in splits])
+    sample = partial(thinned, size=effort.points, outcomes=outcomes, seed=seed)
+    return [(sample(a), sample(b)) for a, b in splits[: np.searchsorted(scored, effort.scored) + 1]]
 
 
 def thinned(points: Ints, size: int, outcomes: Outcomes, seed: int | None) -> Ints:

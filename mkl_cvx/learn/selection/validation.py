@@ -1,5 +1,6 @@
 """Held-out predictions of candidates and machines, with the weights relearned in each fold."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
@@ -14,12 +15,12 @@ from mkl_cvx.learn import training
 from mkl_cvx.learn.machines import MACHINES, ExactKernel, TrainingKernel
 from mkl_cvx.learn.outcomes import Outcomes
 from mkl_cvx.learn.selection.scoring import Scorer
-from mkl_cvx.learn.selection.splits import Splits, thinned
+from mkl_cvx.learn.selection.splits import Effort, Splits, thin
 from mkl_cvx.learn.task import Method, Task
 from mkl_cvx.solvers import Solution
 
-# A fold with more points is thinned to so many, and its pairs are sampled.
-FOLD_POINTS = 1_000
+# Larger folds than these are thinned, and their pairs are sampled.
+ROUND_ONE = Effort(points=1_000, scored=1_500)
 _FOLD_PAIRS = 100_000
 
 
@@ -49,9 +50,11 @@ class Validation:
 
     def __init__(self, task: Task, splits: Splits, settings: list[Setting], scorer: Scorer) -> None:
         self.task, self.settings, self.scorer = task, settings, scorer
-        self.thinned = any(len(train) > FOLD_POINTS for train, _ in splits)
-        self.splits = thin(splits, FOLD_POINTS, task._outcomes, task._seed)
-        self.solved: list[dict[str, Solution]] = [{} for _ in splits]
+        self.thinned = any(len(train) > ROUND_ONE.points for train, _ in splits)
+        self.splits = (
+            thin(splits, ROUND_ONE, task._outcomes, task._seed) if self.thinned else splits
+        )
+        self.solved: list[dict[str, Solution]] = [{} for _ in self.splits]
         self._kept: dict[int, tuple[Task, Grams]] = {}
 
     def table(self, candidates: list[Method], settings: list[Setting]) -> Floats:
@@ -103,11 +106,6 @@ class Validation:
         return task, cross
 
 
-def thin(splits: Splits, size: int, outcomes: Outcomes, seed: int | None) -> Splits:
-    """The splits with at most about ``size`` points on either side."""
-    return [(thinned(a, size, outcomes, seed), thinned(b, size, outcomes, seed)) for a, b in splits]
-
-
 def predict(
     kernel: TrainingKernel,
     cross: Floats,
@@ -132,7 +130,7 @@ def predict(
 def tabulate(predictions: Iterable[Prediction], shape: tuple[int, int], scorer: Scorer) -> Floats:
     """Mean scores, with each fold weighed by its points; one whose score is NaN is left out."""
     totals, weights = np.zeros(shape), np.zeros(shape)
-    for row, column, points, scores, _ in predictions:
+    for row, column, points, scores, _ in _pooled(predictions) if scorer.pooled else predictions:
         score = scorer.worst if scores is None else scorer(points, scores)
         if not np.isnan(score):
             weight = scorer.outcomes.weights[points].sum()
@@ -143,6 +141,16 @@ def tabulate(predictions: Iterable[Prediction], shape: tuple[int, int], scorer: 
             f"The {scorer.name} is undefined on every fold. Use fewer folds, or another scoring."
         )
     return totals / weights
+
+
+def _pooled(predictions: Iterable[Prediction]) -> Iterator[Prediction]:
+    """One prediction for each candidate and setting, joined from its folds."""
+    folds = defaultdict(list)
+    for row, column, points, scores, _ in predictions:
+        folds[row, column].append((points, scores))
+    for (row, column), parts in folds.items():
+        points, scores = map(np.concatenate, zip(*parts, strict=True))
+        yield Prediction(row, column, points, scores)
 
 
 def _predict(
