@@ -98,7 +98,7 @@ def pairwise_table(found: Any) -> Table:
     for pair in found.pairwise.itertuples():
         a, b = methods.index(pair.method), methods.index(pair.other)
         for i, j, wins, losses in ((a, b, pair.wins, pair.losses), (b, a, pair.losses, pair.wins)):
-            rows[i][j + 1] = f"{wins}/{pair.ties}/{losses}, p = {pair.p_holm:.2g}"
+            rows[i][j + 1] = f"{wins}/{pair.ties}/{losses}\np = {pair.p_holm:.2g}"
             if pair.p_holm < LEVEL:
                 bold.add((i, j + 1))
     note = (

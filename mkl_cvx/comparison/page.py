@@ -48,8 +48,8 @@ def rank_figure(found: Any) -> Figure:
 
 
 def _across(found: Any) -> dict[str, Any]:
-    figure = Figure(figsize=(9, 3), layout="constrained")
-    _costs(found, None, *figure.subplots(1, 2, sharey=True))
+    figure = Figure(figsize=(8, 3))
+    _costs(found, None, *figure.subplots(1, 2, sharey=True, gridspec_kw={"wspace": 0.05}))
     return {
         "friedman": found.friedman,
         "diagram": _picture(rank_figure(found)),
@@ -60,13 +60,15 @@ def _across(found: Any) -> dict[str, Any]:
 
 def _section(found: Any, name: str) -> dict[str, Any]:
     runs = found.results[found.results["dataset"] == name]
-    height = 0.8 + 0.25 * runs["method"].nunique()
-    figure = Figure(figsize=(9, height + 2.8), layout="constrained")
-    grid = figure.add_gridspec(2, height_ratios=[height, 2.8])
-    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+    height = 0.1 + 0.25 * runs["method"].nunique()
+    # A fixed layout, since fitting one to the labels takes most of the time with many data sets.
+    figure = Figure(figsize=(8, (height + 3) / 0.77))
+    gap = 1.4 / (height + 2.3)
+    grid = figure.add_gridspec(2, 2, height_ratios=[height, 2.3], hspace=gap, wspace=0.05)
+    above, left = figure.add_subplot(grid[0, :]), figure.add_subplot(grid[1, 0])
     label = f"held-out {found.settings['score']} on each split"
-    plots.comparison(runs, above.subplots()).set_xlabel(label, parse_math=False)
-    _costs(found, name, *below.subplots(1, 2, sharey=True))
+    plots.comparison(runs, above).set_xlabel(label, parse_math=False)
+    _costs(found, name, left, figure.add_subplot(grid[1, 1], sharey=left))
     views = _shares(found.view_weights, name, "view")
     return {
         "name": name,
@@ -78,6 +80,7 @@ def _section(found: Any, name: str) -> dict[str, Any]:
 
 def _costs(found: Any, name: str | None, left: Any, right: Any) -> None:
     plots.tradeoff(found, right, against="seconds", dataset=name).set_ylabel("")
+    right.tick_params(labelleft=False)
     if legend := plots.tradeoff(found, left, against="kernels", dataset=name).get_legend():
         legend.remove()  # that on the right has every method
 
@@ -102,5 +105,5 @@ def _shares(frame: Any, name: str, by: str) -> dict[str, Any]:
 
 def _picture(figure: Figure) -> str:
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
+    figure.savefig(image, format="png", dpi=110, bbox_inches="tight", metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
