@@ -1,11 +1,11 @@
-"""Exact L2 and L1 weights on the breast-cancer data, checked, and then a small comparison."""
+"""Exact L2 and L1 weights on the wine data, each checked by a second solver; then a comparison."""
 
-from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.datasets import load_wine
 
 import mkl_cvx as mkl
 from mkl_cvx.kernels import standard_kernels
 
-X, y = load_breast_cancer(return_X_y=True)
+X, y = load_wine(return_X_y=True)
 bank = mkl.KernelBank(standard_kernels(), standardize=True)
 space = mkl.KSpace.from_data(X, y, bank)
 
@@ -14,4 +14,4 @@ for penalty in (mkl.L2(0.01), mkl.L1(0.01)):
     print(check.solutions["auto"], check, "", sep="\n\n")
 
 print("Held-out accuracy, with lam and C tuned inside each of three splits:")
-print(mkl.compare({"wine": load_wine(return_X_y=True)}, ["l2", "l1", "alignf", "uniform"], cv=3))
+print(mkl.compare({"wine": (X, y)}, ["l2", "l1", "alignf", "uniform"], cv=3, inner_cv=3))

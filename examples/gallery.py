@@ -13,8 +13,8 @@ program = mkl.Program(penalty=mkl.L1(0.05))
 exact = mkl.solve(program, space)
 runs = {
     "auto": exact,
-    "subgradient": mkl.solve(program, space, "subgradient"),
-    "mini-batch": mkl.solve(program, space, "subgradient", batch_size=64, max_iter=5000),
+    "subgradient": mkl.solve(program, space, "subgradient", max_iter=500),
+    "mini-batch": mkl.solve(program, space, "subgradient", batch_size=64, max_iter=2000),
 }
 
 figure = plt.figure(figsize=(12, 7.5), layout="constrained")

@@ -3,13 +3,15 @@
 The kernels are fixed beforehand and bounded by 1, so the theorems apply.
 """
 
+from functools import cache
+
 import matplotlib.pyplot as plt
 import numpy as np
 
 import mkl_cvx as mkl
 from mkl_cvx.kernels import Linear, per_feature
 
-LAM, TRIALS = 0.1, 5
+LAM, TRIALS = 0.1, 4
 rng = np.random.default_rng(0)
 
 
@@ -21,18 +23,18 @@ def draw(n, p):
     return mkl.KSpace.from_data(X, y, bank)
 
 
+@cache
+def population(p):
+    return draw(10_000, p).sample(20_000, random_state=0)
+
+
 def measure(penalty, n, p):
     """The mean |true - sample risk|, the uniform bound, and the held-out bound's slack."""
     program = mkl.Program(penalty={"l2": mkl.L2, "l1": mkl.L1}[penalty](LAM))
-    population, kappa, gaps, slacks = (
-        draw(10_000, p).sample(20_000, random_state=0),
-        np.ones(p),
-        [],
-        [],
-    )
+    kappa, gaps, slacks = np.ones(p), [], []
     for _ in range(TRIALS):
         s = mkl.solve(program, draw(n, p))
-        gaps.append(abs(program.risk(population, s.mu) - s.risk))
+        gaps.append(abs(program.risk(population(p), s.mu) - s.risk))
         fresh = program.risk(draw(n, p), s.mu)
         slacks.append(mkl.bounds.held_out_bound(fresh, s.mu, kappa, n) - fresh)
     uniform = mkl.bounds.generalization_gap(penalty, LAM, kappa=kappa, n=n)
@@ -41,7 +43,7 @@ def measure(penalty, n, p):
 
 figure, axes = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
 sweeps = [
-    ("points n, at p = 8", {n: (n, 8) for n in (50, 100, 200, 400, 800)}),
+    ("points n, at p = 8", {n: (n, 8) for n in (25, 50, 100, 200, 400)}),
     ("kernels p, at n = 100", {p: (100, p) for p in (2, 8, 32, 128)}),
 ]
 for ax, (label, settings) in zip(axes, sweeps, strict=True):
