@@ -17,12 +17,15 @@ def is_continuous(y: Any) -> bool:
     It does if some value is a fraction, there are more than max(2, sqrt(n)) values, and they
     seldom repeat: there are more than n / 2, or a tenth of them, and at least three, occur once.
     """
-    counts = pd.Series(y).value_counts()
-    counts = counts[counts > 0]
+    values = np.asarray(y)
+    if values.dtype.kind not in "fO":
+        return False
+    codes, distinct = pd.factorize(values)
+    counts = np.bincount(codes[codes >= 0])
     n, k = counts.sum(), len(counts)
-    fractions = any(isinstance(value, Real) and float(value) % 1 > 0 for value in counts.index)
     seldom = k > n / 2 or (counts == 1).sum() >= max(3, k / 10)
-    return bool(fractions and k > max(2, n**0.5) and seldom)
+    fractions = (isinstance(value, Real) and float(value) % 1 > 0 for value in distinct)
+    return bool(k > max(2, n**0.5) and seldom and any(fractions))
 
 
 def class_codes(y: Any, n: int) -> Ints:
@@ -35,7 +38,7 @@ def class_codes(y: Any, n: int) -> Ints:
             f"y must hold one label for each of the {n} points, got shape {labels.shape}."
         )
     _require_classes(labels)
-    codes, classes = pd.Series(labels).factorize()
+    codes, classes = pd.factorize(labels)
     if len(classes) < 2:
         raise ValueError(f"y has one class only, {listing(classes)}; at least two are needed.")
     return np.asarray(codes, dtype=np.intp)
@@ -83,7 +86,9 @@ def _as_given(y: Any) -> Any:
 
 
 def _require_classes(labels: Any) -> None:
-    missing = pd.isna(labels) | pd.Series(labels).isin([np.inf, -np.inf]).to_numpy()
+    missing = pd.isna(labels)
+    if labels.dtype.kind in "fO" and not missing.any():
+        missing = (labels == np.inf) | (labels == -np.inf)
     if missing.any():
         raise ValueError(
             f"y contains NaN, None or infinity: the label is missing at row "

@@ -61,4 +61,5 @@ class FromDistances(Kernel):
         return np.maximum(tile.entries(), 0.0) ** self.power  # rounding may leave -1e-16
 
     def _formula(self) -> str:
-        return super()._formula().replace("fromdistances", "from_distances")
+        power = f", power={self.power:.4g}" * (self.power != 1)
+        return f"from_distances(gamma={self.gamma:.4g}{power})"

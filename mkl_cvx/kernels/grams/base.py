@@ -144,7 +144,16 @@ class StoredGrams(Grams):
         return self._read((a[:, None], b), kernels)
 
     def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
-        return self._read((i, j), kernels)
+        return self._read((np.asarray(i, np.intp), np.asarray(j, np.intp)), kernels)
+
+    def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
+        tile = isinstance(rows, slice) and isinstance(cols, slice)
+        if not (tile and self.in_memory and 4 * np.count_nonzero(mu) > len(mu)):
+            return super().combined_block(rows, cols, mu)
+        values = self.matrices[:, rows, cols]
+        return np.asarray(
+            np.moveaxis(values, 0, -1) @ mu if self.interleaved else mu @ values.swapaxes(0, 1)
+        )
 
     def diagonal(self, rows: Ints) -> Floats:
         if self._diagonal is not None:
@@ -196,12 +205,26 @@ class StoredGrams(Grams):
         """Whether this is one float64 array that is not mapped from a file."""
         return type(self.matrices) is np.ndarray and self.matrices.dtype == np.float64
 
+    @property
+    def interleaved(self) -> bool:
+        """Whether the kernels of a pair lie side by side, as in a C-ordered (n, n, p) stack."""
+        matrices = self.matrices
+        return isinstance(matrices, np.ndarray) and matrices.strides[0] == matrices.itemsize
+
     def _read(self, where: tuple[Any, Any], kernels: Ints | None) -> Floats:
         matrices = self.matrices
         if self._points is not None:
             where = (self._points[0][where[0]], self._points[1][where[1]])
-        if isinstance(matrices, np.ndarray) and matrices.strides[0] == matrices.itemsize:
-            # The kernels of a pair lie side by side: read them together, and leave them so.
+        if self.in_memory and not isinstance(where[0], slice):
+            # Taking from a flat array is several times faster than indexing two axes.
+            p, flat = len(matrices), where[0] * matrices.shape[2] + where[1]
+            if matrices.flags.c_contiguous and kernels is None:
+                return np.asarray(matrices.reshape(p, -1).take(flat, axis=1))
+            if (pairs := np.moveaxis(matrices, 0, -1)).flags.c_contiguous:
+                values = pairs.reshape(-1, p).take(flat, axis=0)
+                return np.moveaxis(values if kernels is None else values.take(kernels, -1), -1, 0)
+        if self.interleaved:
+            # Read the kernels of a pair together, and leave them side by side.
             values = np.moveaxis(matrices, 0, -1)[where]
             values = values if kernels is None else values.take(kernels, axis=-1)
             is_view = np.may_share_memory(values, matrices)

@@ -1,8 +1,10 @@
 """Cheap proofs that a matrix is no kernel: not finite, not symmetric, or indefinite."""
 
 import warnings
+from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import dgemv
 from scipy.linalg.lapack import dpotrf
 
 from mkl_cvx._checks import listing
@@ -13,6 +15,8 @@ from mkl_cvx.execution import spans
 from mkl_cvx.kernels.grams.base import Grams, StoredGrams
 
 MOVE_AXIS = "If the stack is (p, n, n), pass np.moveaxis(K, 0, -1) or list(K)."
+# This many values are still in cache when they are read a second time.
+_STRIP = 2**17
 
 
 def check_symmetric(grams: StoredGrams) -> None:
@@ -20,19 +24,16 @@ def check_symmetric(grams: StoredGrams) -> None:
     n, p, matrices = grams.shape[0], len(grams.names), grams.matrices
     rng = np.random.default_rng(0)
     v = rng.uniform(1, 2, n) * rng.choice([-1, 1], n)
-    left, right = np.zeros((p, n)), np.zeros((p, n))
     with np.errstate(invalid="ignore", over="ignore"):
-        if isinstance(matrices, np.ndarray) and matrices.strides[0] == matrices.itemsize:
-            for rows in spans(n, max(1, 2**16 // (n * p))):
-                strip = np.asarray(np.moveaxis(matrices[:, rows], 0, -1), dtype=float)
-                left += np.dot(v[rows], strip.reshape(-1, n * p)).reshape(n, p).T
-                right[:, rows] = (v @ strip).T
+        if grams.interleaved:
+            left, right = _both_products(np.moveaxis(matrices, 0, -1), v)
+        elif isinstance(matrices, np.ndarray) and n * n <= _STRIP:
+            left, right = np.zeros((2, p, n))
+            for part in spans(p, _STRIP // n**2):
+                some = np.asarray(matrices[part], dtype=float)
+                left[part], right[part] = v @ some, some @ v
         else:
-            for k, matrix in enumerate(matrices):
-                for rows in spans(n, max(1, 2**16 // n)):
-                    strip = np.asarray(matrix[rows], dtype=float)
-                    left[k] += v[rows] @ strip
-                    right[k, rows] = strip @ v
+            left, right = np.hstack([_both_products(matrix[..., None], v) for matrix in matrices])
     check_finite(grams.names, left + right)
     size = np.maximum(np.abs(grams.diagonal(np.arange(n))), np.abs(left) / n).max(axis=1)
     # Values that were ever in single precision may differ from their mirror in the last digit.
@@ -43,6 +44,17 @@ def check_symmetric(grams: StoredGrams) -> None:
             f"Kernel {name} is not symmetric. Replace its matrix by (K + K.T) / 2."
             + (f" {MOVE_AXIS}" if n == p else "")
         )
+
+
+def _both_products(K: Any, v: Floats) -> Floats:
+    """K'v and K v for each kernel of an (n, n, p) stack, as (2, p, n), reading each strip once."""
+    n, _, p = K.shape
+    left, right = np.zeros(n * p), np.empty((n, p))
+    for rows in spans(n, max(1, _STRIP // (n * p))):
+        strip = np.asarray(K[rows], dtype=float)
+        left = dgemv(1.0, strip.reshape(-1, n * p).T, v[rows], 1.0, left, overwrite_y=True)
+        right[rows] = v @ strip if p > 1 else strip[..., 0] @ v[:, None]
+    return np.stack([left.reshape(n, p).T, right.T])
 
 
 def check_finite(names: list[str], sums: Floats) -> None:
@@ -61,12 +73,16 @@ def probe_points(n: int, p: int) -> Ints:
 
 def indefinite(matrices: Floats, rounding: Floats | float = 1e-6) -> Bools:
     """Which of some (k, m, m) matrices have an eigenvalue that is negative beyond rounding."""
-    m = matrices.shape[1]
-    slack = rounding * np.sqrt(m) * np.abs(matrices).max(axis=(1, 2))
-    eye = np.eye(m)
-    return np.array(
-        [s > 0 and dpotrf(K + s * eye)[1] > 0 for K, s in zip(matrices, slack, strict=True)], bool
-    )
+    k, m, _ = matrices.shape
+    found, rounding = np.zeros(k, bool), np.broadcast_to(rounding, k)
+    for part in spans(k, max(8, _STRIP // m**2)):
+        work = np.array(matrices[part], order="C")
+        flat = work.reshape(len(work), -1)
+        slack = rounding[part] * np.sqrt(m) * np.maximum(flat.max(axis=1), -flat.min(axis=1))
+        flat[:, :: m + 1] += slack[:, None]
+        failed = [dpotrf(K.T, lower=True, overwrite_a=True, clean=False)[1] > 0 for K in work]
+        found[part] = failed & (slack > 0)
+    return found
 
 
 def refuse_any_distances(matrices: Floats, names: list[str], suspects: Bools) -> None:
