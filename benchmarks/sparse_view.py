@@ -40,9 +40,8 @@ def main():
     seconds = time.process_time() - start
     unit = 1 if sys.platform == "darwin" else 1024
     peak = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(
-        f"{n:,} x {args.words:,}, {counts[:n].nnz:,} counts; {8e-9 * n * args.words:.1f} GB if dense"
-    )
+    dense = 8e-9 * n * args.words
+    print(f"{n:,} x {args.words:,}, {counts[:n].nnz:,} counts; {dense:.1f} GB if dense")
     print(f"peak {peak / 1e9:.2f} GB, {seconds:.0f} CPU-seconds, held-out accuracy {accuracy:.3f}")
 
 

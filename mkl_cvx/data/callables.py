@@ -18,17 +18,17 @@ def takes_many(function: Callable[..., Any], *groups: Data) -> bool:
 
     A kernel cannot depend on the other points of a group. So a function of two groups that also
     returns a number for their first points takes single points, unless the two answers agree:
-    ``x @ z.T / norm(x) / norm(z)`` is not a matrix function, though it returns a matrix.
+    ``x @ z.T / norm(x) / norm(z)`` is not a matrix function, though it returns a matrix. If the
+    points are objects, such as graphs, that number decides, and the function never sees a group.
     """
+    one = _attempt(function, *(take_points(g, 0) for g in groups)) if len(groups) == 2 else None
+    number = None if one is None or one.ndim > 0 else float(one)
+    if number is not None and groups[0].ndim == 1 and groups[0].dtype == object:
+        return False
     many = _attempt(function, *groups)
     if many is None or many.shape != tuple(map(count_points, groups)):
         return False
-    if len(groups) == 1:
-        return True
-    one = _attempt(function, *(take_points(group, 0) for group in groups))
-    if one is None or one.ndim > 0:
-        return True
-    return bool(abs(one - many[0, 0]) <= 1e-6 * abs(one))
+    return number is None or bool(abs(number - many[0, 0]) <= 1e-6 * abs(number))
 
 
 def on_points(function: Callable[[Any], Any], X: Data, vectorized: bool | None = None) -> Any:

@@ -1,6 +1,6 @@
 """Match rows by the labels that they carry, and never by position when they carry any."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,9 @@ import pandas as pd
 
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Ints
+
+# Among fewer rows, an ordinary column is often distinct by chance.
+_FEWEST_IDS = 10
 
 
 def is_numbering(labels: Any, others: Any = None) -> bool:
@@ -77,11 +80,43 @@ def common_index(labels: Mapping[str, Any], given: Any, union: bool) -> Any:
     return index
 
 
+def refuse_ids_in_columns(views: Mapping[str, Any], index: Any) -> None:
+    """Refuse to match by position the frames whose ID column says that their orders differ.
+
+    Such a column is distinct text, or distinct integers in first place, and shares most of its
+    values with the points' labels or with a column of the same name in another frame.
+    """
+    seen: dict[Any, Any] = {}
+    for name, view in views.items():
+        if not isinstance(view, pd.DataFrame) or not is_numbering(view.index, index):
+            continue
+        for column, ids in _id_columns(view):
+            comparable = index is not None and (ids.dtype.kind == "O" or index.name == column)
+            other = index if comparable else seen.setdefault(column, ids)
+            if ids.isin(other).mean() > 0.5 and not ids.equals(other):
+                raise ValueError(
+                    f"The column {column!r} of view {name!r} seems to name its rows, and they "
+                    f"start with {listing(ids, 3)} where the points start with "
+                    f"{listing(other, 3)}. Match by it, with frame.set_index({column!r}); or drop "
+                    "it, to match by position."
+                )
+
+
+def _id_columns(frame: Any) -> Iterator[tuple[str, Any]]:
+    for k, (column, dtype) in enumerate(frame.dtypes.items()):
+        if isinstance(column, str) and (dtype.kind == "O" or (k == 0 and dtype.kind in "iu")):
+            cells = frame.iloc[:, k]
+            plain = pd.api.types.infer_dtype(cells) in ("string", "integer")
+            if plain and len(cells) >= _FEWEST_IDS and cells.is_unique:
+                yield column, pd.Index(cells)
+
+
 def check_index(X: Any, y: Any, name: str = "y") -> None:
     """Refuse a pandas y whose index disagrees with the labels of Views or of Gram frames.
 
     A plain table is matched with y by position, as everywhere in scikit-learn.
     """
+    _refuse_list_of_views(X, y)
     labels = _labels_of(X)
     if labels is None or not isinstance(y, pd.Series | pd.DataFrame):
         return
@@ -98,8 +133,20 @@ def check_index(X: Any, y: Any, name: str = "y") -> None:
         )
     raise ValueError(
         f"The index of {name} disagrees with the labels of the points: {cause}. Reorder it with "
-        f"{name}.loc[labels], or build the Views with index={name}.index."
+        f"{name}.loc[labels], or build the Views with index={name}.index. If the rows do "
+        f"correspond, pass {name}.to_numpy()."
     )
+
+
+def _refuse_list_of_views(X: Any, y: Any) -> None:
+    if isinstance(X, list | tuple) and isinstance(y, Sized) and getattr(y, "ndim", 1):
+        shapes, n = {getattr(item, "shape", ()) for item in X}, len(y)
+        tables = all(len(shape) == 2 and shape[0] == n for shape in shapes)
+        if tables and len(X) != n and shapes - {(n, n)}:  # square ones may be Gram matrices
+            raise ValueError(
+                f"X is a list of {len(X)} tables, each with a row for each of the {n} points. "
+                "If they are views of those points, pass Views(X)."
+            )
 
 
 def _labels_of(X: Any) -> Any:
@@ -112,4 +159,6 @@ def _labels_of(X: Any) -> Any:
         grams = (K.index for K in frames if set(as_text(K.index)) == set(as_text(K.columns)))
         return next(grams, None)
     index = getattr(X, "index", None)
+    if index is None:
+        return getattr(X, "_numbering", None)
     return index if isinstance(index, pd.Index) and not isinstance(X, pd.Series) else None

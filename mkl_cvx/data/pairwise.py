@@ -1,7 +1,7 @@
 """Views that are matrices between points: a Gram matrix, or distances."""
 
 import copy
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ class Pairwise:
             if not (is_numbering(self.index) or is_numbering(self.columns)) or (own >= 0).all():
                 self.own = own
                 return
-        if _looks_symmetric(self.matrix):  # then labels on either axis hold for both
+        if looks_symmetric(self.matrix):  # then labels on either axis hold for both
             self.own = self.rows
             self.index = self.columns = self.columns if is_numbering(self.index) else self.index
 
@@ -62,6 +62,10 @@ class Pairwise:
         part.index = None if self.index is None else self.index[where]
         part.diagonal = None if self.diagonal is None else self.diagonal[where]
         return part
+
+    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+        name = type(self).__name__
+        raise TypeError(f'{name} is one view, not an array. Pass Views({{"name": {name}(...)}}).')
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.shape[0]} x {self.shape[1]}>"
@@ -137,7 +141,8 @@ def refuse_distances(diagonal: Floats, least: float, most: float, name: str) -> 
         )
 
 
-def _looks_symmetric(matrix: Any) -> bool:
+def looks_symmetric(matrix: Any) -> bool:
+    """Whether a matrix is square, and symmetric but for rounding on a sample of its points."""
     if matrix.shape[0] != matrix.shape[1]:
         return False
     probe = spaced(len(matrix), 64)

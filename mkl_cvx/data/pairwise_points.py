@@ -115,7 +115,8 @@ class MatrixSchema:
                 remedy = "It needs a column for each training point."
                 return locate(wanted, header, "Its header", remedy)
         in_order = {n: np.arange(n), len(self.has): np.flatnonzero(self.has)}.get(width)
-        if (given.own < 0).any() and in_order is not None:
+        if in_order is not None and ((given.own < 0).any() or width != len(given.matrix)):
+            self._refuse_two_orders(given)
             return in_order
         # Part of the matrix that training had, or the training points' own matrix once more.
         for columns in (self.columns, in_order) if width == len(given.matrix) else ():
@@ -128,6 +129,24 @@ class MatrixSchema:
             f"The matrix must compare new points with the {len(self.has)} training points, in "
             f"their order or by label, as (n_new, {len(self.has)}); but it {found}."
         )
+
+    def _refuse_two_orders(self, given: Pairwise) -> None:
+        """Refuse to take columns by position where they may as well be in another order."""
+        if self.labels is not None:
+            steps = np.diff(self.columns)
+            doubt = (steps < 0).any() and self.columns.max() < given.shape[1]
+            cause = "In training, the matrix had its points in another order than X"
+        elif not is_numbering(given.columns):
+            found = as_text(given.columns).unique().get_indexer(as_text(self.columns))
+            doubt = (found >= 0).all() and (np.diff(found) < 0).any()
+            cause = "The columns are numbered out of order, and the training points had no labels"
+        else:
+            return
+        if doubt:
+            raise ValueError(
+                f"{cause}, so the order of the new columns is in doubt. Use DataFrames that label "
+                "the training points, in training and now."
+            )
 
     def _points(self, given: Pairwise, training: Ints) -> MatrixPoints:
         number = np.full(given.shape[1] + 1, -1)  # the last stands for "no column"

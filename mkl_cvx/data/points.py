@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, issparse
 
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Data, Floats, Index
+from mkl_cvx.data.matching import is_numbering
 from mkl_cvx.data.tables import as_floats, as_table, column_kinds, plain_numbers
 
 Column: TypeAlias = int | str
@@ -211,7 +212,7 @@ class Schema:
                 numbers[:, k] = known.factorize()[0][len(self.categories[k]) :]
             numbers[column.isna().to_numpy(), k] = np.nan
         if not (finite := np.isfinite(numbers)).all():
-            self._refuse(*np.argwhere(~finite)[0])
+            self._refuse(table, *np.argwhere(~finite)[0])
         if numeric.all():
             return Points(numbers)
         cells = np.empty(numbers.shape, dtype=object)
@@ -228,13 +229,15 @@ class Schema:
         numbers.eliminate_zeros()
         if len(bad := np.flatnonzero(~np.isfinite(numbers.data))):
             row = np.searchsorted(numbers.indptr, bad[0], side="right") - 1
-            self._refuse(row, numbers.indices[bad[0]])
+            self._refuse(table, row, numbers.indices[bad[0]])
         return Points(numbers)
 
-    def _refuse(self, row: Any, position: Any) -> None:
+    def _refuse(self, table: Any, row: Any, position: Any) -> None:
+        index = getattr(table, "index", None)
+        label = "" if is_numbering(index) else f" (labelled {listing(table.index[[row]])})"
         raise ValueError(
-            f"X contains NaN or infinity at row {row}, column {self.label(int(position))!r}; "
-            "drop or impute the missing, masked and infinite values."
+            f"X contains NaN or infinity at row {row}, column {self.label(int(position))!r}"
+            f"{label}; drop or impute the missing, masked and infinite values."
         )
 
 

@@ -8,8 +8,14 @@ import pandas as pd
 from scipy.sparse import csr_array, issparse
 
 from mkl_cvx._typing import Bools, Data, Ints
-from mkl_cvx.data.pairwise import Pairwise
-from mkl_cvx.data.tables import as_table, column_kinds, looks_like_sequences, unmasked
+from mkl_cvx.data.pairwise import Pairwise, looks_symmetric
+from mkl_cvx.data.tables import (
+    as_table,
+    column_kinds,
+    looks_like_sequences,
+    plain_numbers,
+    unmasked,
+)
 
 # A dense view holds counts if nothing is negative, and it has so many zeros and columns or more.
 _ZEROS, _COLUMNS = 0.8, 10
@@ -24,7 +30,7 @@ def read_view(view: Data) -> tuple[str, Data, Ints]:
             raise ValueError(f"A sparse view must have shape (n, d), got {view.shape}.")
         matrix = csr_array(view if issparse(view) else view.sparse.to_coo())
         kind = "sparse" if (matrix.data < 0).any() else "counts"
-        return kind, matrix if issparse(view) else view, np.arange(view.shape[0])
+        return kind, matrix if issparse(view) else view, _places(_sparse_blank(matrix))
     if isinstance(view, str) or not hasattr(view, "__len__"):
         raise TypeError(f"A view needs a row or an item for each point, got {view!r}.")
     view = unmasked(view)
@@ -45,6 +51,22 @@ def is_sparse(view: Data) -> bool:
     if isinstance(view, pd.DataFrame):
         return view.size > 0 and all(isinstance(t, pd.SparseDtype) for t in view.dtypes)
     return bool(issparse(view))
+
+
+def looks_pairwise(view: Data) -> bool:
+    """Whether a table is square and symmetric, as a matrix between the points would be."""
+    if not view.shape[0] == view.shape[1] >= _COLUMNS:
+        return False
+    table = as_table(view)[0]
+    return bool(plain_numbers(table).all()) and looks_symmetric(table.to_numpy())
+
+
+def _sparse_blank(matrix: Any) -> Bools:
+    """Which rows store something, and all of it NaN."""
+    rows = np.searchsorted(matrix.indptr, np.flatnonzero(np.isnan(matrix.data)), side="right") - 1
+    stored = np.diff(matrix.indptr)
+    blank: Bools = (stored > 0) & (np.bincount(rows, minlength=len(stored)) == stored)
+    return blank
 
 
 def _read_items(view: Data) -> tuple[str, Data, Ints]:

@@ -71,7 +71,7 @@ class ViewsSchema:
         parts: dict[str, Any] = {}
         for name in (name for name in X.names if X.has(name).any()):
             view = X.view(name)
-            with about(name):
+            with about(name, X.has(name)):
                 if isinstance(view, Pairwise):
                     views[name], parts[name] = MatrixSchema.fit(view, X.has(name), X.index)
                 else:
@@ -88,6 +88,8 @@ class ViewsSchema:
             raise TypeError(
                 f"The training data were Views, so X must be Views too, of {listing(needed)}."
             )
+        if len(X) == 0:
+            raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
         lacking = [name for name in needed if name not in X.names]
         if lacking and (X.missing == "error" or not set(X.names) <= set(self.views)):
             raise ValueError(
@@ -98,7 +100,7 @@ class ViewsSchema:
         rows = {name: np.full(len(X), -1) for name in needed or self.views}
         for name, columns in needed.items():
             if name in X.names and X.has(name).any():
-                with about(name):
+                with about(name, X.has(name)):
                     parts[name] = self.views[name].encode(self._as_trained(name, X), columns)
                 rows[name] = _places(X.has(name))
         return ViewPoints(parts, rows)

@@ -11,10 +11,15 @@ import pandas as pd
 
 from mkl_cvx._checks import choice, listing
 from mkl_cvx._typing import Bools, Data, Ints
-from mkl_cvx.data.matching import common_index, is_numbering, require_distinct
+from mkl_cvx.data.matching import (
+    common_index,
+    is_numbering,
+    refuse_ids_in_columns,
+    require_distinct,
+)
 from mkl_cvx.data.pairwise import Distances, Gram, Pairwise
 from mkl_cvx.data.points import take_points
-from mkl_cvx.data.view_kinds import read_view
+from mkl_cvx.data.view_kinds import looks_pairwise, read_view
 
 __all__ = ["Distances", "Gram", "Views", "about"]
 
@@ -32,8 +37,8 @@ class Views:
         others must be in this order. By default it is the order of the first view with labels.
         The 0, 1, ... that pandas gives by default are labels only among the same numbers.
     missing : "error" or "allow", default "error"
-        Whether a point may lack a view: its label is absent, its row is all NaN, or its item is
-        None. It then lies at the origin of that view's kernels.
+        Whether a point may lack a view: its label is absent, its item is None, or all that its row
+        holds is NaN. It then lies at the origin of that view's kernels.
 
     Attributes
     ----------
@@ -64,9 +69,18 @@ class Views:
         for name, view in views.items():
             with about(name):
                 self.kinds[name], self._data[name], rows[name] = read_view(view)
+            if self.kinds[name] == "table" and looks_pairwise(self._data[name]):
+                warnings.warn(
+                    f"View {name!r} is square and symmetric, but is read as a table of features. "
+                    "If it compares the points, pass it as Gram(K) or Distances(D).",
+                    stacklevel=2,
+                )
             labelled = isinstance(view, pd.DataFrame | pd.Series | Pairwise)
             labels[name] = view.index if labelled else None
         self.index = common_index(labels, index, union=missing == "allow")
+        refuse_ids_in_columns(views, self.index)
+        # pandas' default index, which a y with the same numbers in another order contradicts.
+        self._numbering = next((own for own in labels.values() if own is not None), None)
         n = len(rows[self.names[0]] if self.index is None else self.index)
         # For each view, each point's row in it, or -1.
         self._rows = {name: self._match(name, labels[name], rows[name], n) for name in views}
@@ -111,7 +125,7 @@ class Views:
             return {k: take_points(self._data[k], i) if i >= 0 else None for k, i in rows.items()}
         part = copy.copy(self)
         part._rows = {name: rows[where] for name, rows in self._rows.items()}
-        part.index = None if self.index is None else self.index[where]
+        part.index, part._numbering = None if self.index is None else self.index[where], None
         return part
 
     def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
@@ -153,10 +167,11 @@ class Views:
 
 
 @contextmanager
-def about(view: str) -> Iterator[None]:
-    """Name a view in the errors that reading it raises."""
+def about(view: str, has: Bools | None = None) -> Iterator[None]:
+    """Name a view in the errors that reading it raises. ``has`` marks the points that are read."""
     try:
         yield
     except (TypeError, ValueError) as error:
-        error.args = (f"View {view!r}: {error}",)
+        among = "" if has is None or has.all() else f", among the {has.sum()} points that have it"
+        error.args = (f"View {view!r}{among}: {error}",)
         raise

@@ -38,7 +38,7 @@ class KernelBank(BaseEstimator):
     ----------
     kernels : list of kernels or callables, dict of them by view, "precomputed", or None
         None stands for `default_kernels`. With "precomputed", X is an (n, n, p) stack in `fit`
-        and an (n_new, n_train, p) stack in `transform`.
+        and an (n_new, n_train, p) stack in `transform`; or a dict of matrices, each its own group.
 
         On `Views`, a dict replaces the defaults of the views that it names. In a list, a kernel
         with ``view=`` reads that view. One without is put on every view that it can read, and any
@@ -103,7 +103,7 @@ class KernelBank(BaseEstimator):
             p = len(raw.names)
             basis = StackBasis(raw.names, raw.shape[0], np.arange(p), point_labels(X))
             sup, psd, given = np.full(p, np.inf), np.zeros(p, bool), np.zeros(p, bool)
-            kernels, views = [], ["all"] * p
+            kernels, views = [], raw.names if isinstance(X, Mapping) else ["all"] * p
         else:
             basis = DataBasis.fit(self.kernels, X, self.standardize)
             raw, kernels = basis.training(), basis.kernels

@@ -19,6 +19,8 @@ from mkl_cvx.kernels.grids import per_view
 
 _MOST_SINGLE_COLUMNS = 500
 _LONGEST_KMER = 6
+# Text that differs in each of so many rows is taken for their names.
+_FEWEST_NAMES = 20
 
 
 def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list[Kernel]:
@@ -79,7 +81,7 @@ def for_view(X: Views, name: str, schema: Any = None) -> list[Kernel]:
         case "distances":
             kernels = [FromDistances(2.0**k) for k in range(-1, 3)]
         case _:
-            with about(name):
+            with about(name, X.has(name)):
                 schema = schema or Schema.fit(X.view(name))[0]
                 _check_table(schema, X.view(name))
             return _on_group(schema, None, name)
@@ -127,7 +129,7 @@ def _check_text(label: Any, categories: list[Any], column: Any) -> None:
             + (f", with {categories[words.argmax()]!r} among them" if words.any() else "")
             + ". Convert it to numbers, or give it dtype 'category'."
         )
-    if looks_like_sequences(column):
+    if looks_like_sequences(column) or len(categories) == len(column) >= _FEWEST_NAMES:
         warnings.warn(
             f"Column {label!r} is taken as {len(categories)} categories among {len(column)} rows, "
             "which tells next to nothing. If it holds sequences, make it a view of its own, as in "

@@ -1,6 +1,6 @@
 """From the ``kernels`` that a user gives, to a list in which each knows its view."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 from mkl_cvx._checks import listing
@@ -23,14 +23,27 @@ def place(kernels: Any, X: Data, schema: Schema | ViewsSchema) -> list[Kernel]:
             )
         return for_table(X, schema) if kernels is None else as_kernels(kernels)
     if kernels is None or isinstance(kernels, Mapping):
-        return _by_view(kernels or {}, X, schema)
-    listed = as_kernels(kernels)
+        placed = _by_view(kernels or {}, X, schema)
+    else:
+        placed = _from_list(as_kernels(kernels), X, schema)
+    if not placed:
+        raise ValueError(
+            f"kernels gives no kernel to any view that the points have, {listing(schema.views)}; "
+            "give one of them some."
+        )
+    return placed
+
+
+def _from_list(listed: list[Kernel], X: Views, schema: ViewsSchema) -> list[Kernel]:
     named = [kernel for kernel in listed if _names_a_view(kernel)]
+    # A fold may hold no point that has some rare view; that view's kernels are then left out.
+    absent = set(X.names) - set(schema.views)
+    named = [k for k in named if not absent & {k.view or leaf.view for leaf in k.leaves()}]
     if not (free := [kernel for kernel in listed if not _names_a_view(kernel)]):
         return named
     offers = {view: [k for k in free if not _refusal(k, view, schema)] for view in schema.views}
     taken = {id(kernel) for offer in offers.values() for kernel in offer}
-    for kernel in (kernel for kernel in free if id(kernel) not in taken):
+    for kernel in (kernel for kernel in free if id(kernel) not in taken and not absent):
         reasons = [f"In {view!r}: {_refusal(kernel, view, schema)}" for view in schema.views]
         raise ValueError(
             f"Kernel {kernel.name} can read none of the views. {' '.join(reasons[:3])}"
@@ -47,12 +60,10 @@ def _by_view(chosen: Mapping[str, Any], X: Views, schema: ViewsSchema) -> list[K
         )
     kernels: list[Kernel] = []
     for view, table in schema.views.items():
-        if view not in chosen:
+        if chosen.get(view) is None:
             kernels += for_view(X, view, table)
-        elif chosen[view]:
+        elif not isinstance(chosen[view], Sized) or len(chosen[view]):
             kernels += [k if k.view == view else k.within(view) for k in as_kernels(chosen[view])]
-    if not kernels:
-        raise ValueError("kernels leaves every view without a kernel; give one of them some.")
     return kernels
 
 

@@ -34,7 +34,7 @@ class Custom(Kernel):
     vectorized : bool, optional
         Whether the function takes many points. By default it is called once on two small groups
         of points, and takes many if it returns their matrix, in agreement with any number that it
-        returns for the first two.
+        returns for the first two. If it returns a number for two objects, it is not tried on more.
     bound : float, optional
         A known bound on |K(x, z)| over all points, for the guarantees.
     """

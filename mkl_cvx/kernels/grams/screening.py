@@ -17,6 +17,8 @@ from mkl_cvx.kernels.grams.base import Grams, StoredGrams
 MOVE_AXIS = "If the stack is (p, n, n), pass np.moveaxis(K, 0, -1) or list(K)."
 # This many values are still in cache when they are read a second time.
 _STRIP = 2**17
+# The relative error of values that were ever in single precision.
+_SINGLE = 1e-6
 
 
 def check_symmetric(grams: StoredGrams) -> None:
@@ -71,7 +73,7 @@ def probe_points(n: int, p: int) -> Ints:
     return spaced(n, max(32, int((4e7 / p) ** (1 / 3))))
 
 
-def indefinite(matrices: Floats, rounding: Floats | float = 1e-6) -> Bools:
+def indefinite(matrices: Floats, rounding: Floats | float = _SINGLE) -> Bools:
     """Which of some (k, m, m) matrices have an eigenvalue that is negative beyond rounding."""
     k, m, _ = matrices.shape
     found, rounding = np.zeros(k, bool), np.broadcast_to(rounding, k)
@@ -85,6 +87,16 @@ def indefinite(matrices: Floats, rounding: Floats | float = 1e-6) -> Bools:
     return found
 
 
+def _beyond_rounding(matrices: Floats, rounding: Floats) -> tuple[Bools, Floats]:
+    """`indefinite`, with more slack for matrices that were written as text; and the slack used."""
+    found, rounding = indefinite(matrices, rounding), rounding.copy()
+    for k in np.flatnonzero(found & (rounding < ROUNDING)):
+        if all(float(f"{value:.7g}") == value for value in matrices[k, :4].flat):
+            rounding[k] = ROUNDING
+            found[k] = indefinite(matrices[k, None], ROUNDING)[0]
+    return found, rounding
+
+
 def refuse_any_distances(matrices: Floats, names: list[str], suspects: Bools) -> None:
     """Refuse those of some indefinite (k, m, m) matrices that look like distances."""
     for k in np.flatnonzero(suspects):
@@ -96,7 +108,7 @@ def screen(grams: Grams) -> list[str]:
     """Warn of the kernels that a principal submatrix proves indefinite, and return their names."""
     points = probe_points(grams.shape[0], len(grams.names))
     K = grams.block(points, points)
-    found = indefinite(K)
+    found = _beyond_rounding(K, np.full(len(K), _SINGLE))[0]
     refuse_any_distances(K, grams.names, found)
     return warn_indefinite([name for name, bad in zip(grams.names, found, strict=True) if bad])
 
@@ -114,8 +126,7 @@ def screen_some(raw: Grams, unknown: Ints, given: Bools, center: bool) -> list[s
         rounded = given[kernels]
         K[rounded] = (K[rounded] + K[rounded].swapaxes(1, 2)) / 2
         check_symmetric(StoredGrams(K, named, square=True))
-        rounding = np.where(rounded, 10 * ROUNDING, 1e-6)
-        found = indefinite(K, rounding)
+        found, rounding = _beyond_rounding(K, np.where(rounded, 10 * ROUNDING, _SINGLE))
         refuse_any_distances(K, named, found)
         for t in np.flatnonzero(found):
             has = slice(None) if raw.present is None else raw.present[kernels[t], points]
