@@ -47,7 +47,8 @@ def test_columns_by_position_name_and_slice():
 
 def test_overlap_counts_equal_categories_and_unseen_ones_match_nothing():
     new = pd.DataFrame({"pay": [4.0, 3.0], "job": ["a", "z"], "age": [1, 1]})
-    K = raw([k.Overlap(columns=["job", "pay"])]).fit(FRAME).transform(new)[..., 0]
+    with pytest.warns(UserWarning, match="'job'.*'z'"):
+        K = raw([k.Overlap(columns=["job", "pay"])]).fit(FRAME).transform(new)[..., 0]
     np.testing.assert_array_equal(K, [[0.5, 0.5, 0.5, 0], [0, 0, 0, 0]])
 
 

@@ -1,0 +1,142 @@
+"""Points that lack a view, in training or later."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.preprocessing import KernelCenterer, StandardScaler
+from sklearn.svm import SVC
+
+import mkl_cvx as mkl
+from mkl_cvx import Distances, Gram, Views
+from mkl_cvx import kernels as k
+from multiview import (
+    COUNTS,
+    DISTANCES,
+    FRAME,
+    GENES,
+    GRAM,
+    IDS,
+    TABLE,
+    TEST,
+    TRAIN,
+    N,
+    Y,
+    classifier,
+    labelled,
+)
+
+HAS_TABLE, HAS_GRAM = np.arange(N) % 5 > 0, np.arange(N) % 5 != 2
+BOTH = np.outer(HAS_GRAM, HAS_GRAM)
+X = Views(
+    {"table": FRAME[HAS_TABLE], "network": Gram(np.where(BOTH, GRAM, np.nan))}, IDS, missing="allow"
+)
+BANK = {"table": k.Linear()}
+
+
+def by_hand(train):
+    """Both kernels between all points and the training points, shape (n, n_train, 2)."""
+    Z = StandardScaler().fit(TABLE[train[HAS_TABLE[train]]]).transform(TABLE)
+    stack = np.zeros((N, len(train), 2))
+    for out, K, has in zip(np.moveaxis(stack, -1, 0), (Z @ Z.T, GRAM), (HAS_TABLE, HAS_GRAM), strict=True):
+        known = train[has[train]]
+        centred = KernelCenterer().fit(K[np.ix_(known, known)]).transform(K[:, known])
+        out[np.ix_(has, has[train])] = centred[has] / centred[known].diagonal().mean()
+    return stack
+
+
+def test_statistics_come_from_the_points_that_have_the_view_and_the_rest_are_at_the_origin():
+    bank, expected = mkl.KernelBank(BANK, standardize=True), by_hand(TRAIN)
+    np.testing.assert_allclose(bank.fit_transform(X[TRAIN]), expected[TRAIN], atol=1e-12)
+    np.testing.assert_allclose(bank.transform(X[TEST]), expected[TEST], atol=1e-12)
+    assert bank.n_missing_ == {"table": sum(~HAS_TABLE[TRAIN]), "network": sum(~HAS_GRAM[TRAIN])}
+
+
+def test_the_classifier_matches_an_svm_on_those_kernels():
+    K = by_hand(TRAIN).sum(axis=2)
+    K /= K[TRAIN].diagonal().mean()
+    expected = SVC(kernel="precomputed").fit(K[TRAIN], Y[TRAIN]).decision_function(K[TEST])
+    model = mkl.MKLClassifier(BANK, "uniform", C=1).fit(X[TRAIN], Y[TRAIN])
+    np.testing.assert_allclose(model.decision_function(X[TEST]), expected, atol=5e-3)
+
+
+def test_rows_computed_in_tiles_match():
+    expected = mkl.KSpace.from_grams(by_hand(np.arange(N)), Y).rows()[0]
+    found = mkl.KSpace.from_data(X, Y, BANK, tile=5).rows()[0]
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+def test_nearness_averages_over_the_views_that_both_points_have():
+    K, has = by_hand(np.arange(N)), np.c_[HAS_TABLE, HAS_GRAM]
+    own, shared = K[np.arange(N), np.arange(N)], has[:, None] & has
+    squares = ((own[:, None] + own - 2 * K) * shared).sum(axis=2) / shared.sum(axis=2).clip(1)
+    squares[~shared.any(axis=2) | np.eye(N, dtype=bool)] = np.inf
+    near = np.zeros((N, N), bool)
+    np.put_along_axis(near, squares.argsort(axis=1)[:, :2], True, axis=1)
+    i, j = np.nonzero(np.triu(near | near.T))
+    expected = np.where(Y[i] == Y[j], 1, -1)[:, None] * K[i, j]
+    found = mkl.KSpace.from_data(X, Y, BANK).neighbors(2).rows()[0]
+    np.testing.assert_allclose(np.sort(found, axis=0), np.sort(expected, axis=0), atol=1e-12)
+
+
+def blank(values):
+    return np.where(HAS_TABLE[:, None], values, np.nan)
+
+
+@pytest.mark.parametrize(
+    ("view", "rest"),
+    [
+        (blank(TABLE), TABLE[HAS_TABLE]),
+        (np.ma.masked_invalid(blank(TABLE)), TABLE[HAS_TABLE]),
+        (blank(COUNTS), COUNTS[HAS_TABLE]),
+        (sparse.csr_array(blank(COUNTS)), COUNTS[HAS_TABLE]),
+        ([list(row) if has else None for row, has in zip(TABLE, HAS_TABLE, strict=True)], TABLE[HAS_TABLE]),
+        (pd.Series(GENES).where(HAS_TABLE), np.array(GENES)[HAS_TABLE]),
+        (Distances(labelled(DISTANCES).loc[HAS_TABLE, HAS_TABLE]), Distances(DISTANCES)[HAS_TABLE]),
+    ],
+)
+def test_each_way_to_lack_a_view(view, rest):
+    with pytest.raises(ValueError, match="missing for 8 points: 's0', 's5'"):
+        Views([view, TABLE], IDS)
+    views = Views([view, TABLE], IDS, missing="allow")
+    assert views.n_missing == {"view1": 8, "view2": 0}
+    K = mkl.KernelBank({"view2": []}, standardize=True).fit_transform(views)
+    expected = mkl.KernelBank(standardize=True).fit_transform(Views([rest]))
+    np.testing.assert_allclose(K[np.ix_(HAS_TABLE, HAS_TABLE)], expected, atol=1e-12)
+    assert not K[~HAS_TABLE].any()
+
+
+def test_new_points_may_lack_a_whole_view_that_all_training_points_had():
+    whole = Views({"table": TABLE, "network": Gram(GRAM)})
+    bank = mkl.KernelBank(BANK).fit(whole[TRAIN])
+    found = bank.transform(Views({"table": TABLE[TEST]}, missing="allow"))
+    np.testing.assert_allclose(found, bank.transform(whole[TEST]) * [1, 0])
+
+
+def test_without_an_index_the_points_are_those_of_any_view():
+    views = Views({"a": FRAME[:3], "b": FRAME[2:5]}, missing="allow")
+    assert views.index.tolist() == ["s0", "s1", "s2", "s3", "s4"]
+    assert repr(views) == "<Views of 5 points: a (table, 2 missing), b (table, 2 missing)>"
+    with pytest.warns(UserWarning, match="1 points have none of the views: 's3'"):
+        Views({"a": FRAME[:3]}, IDS[:4], missing="allow")
+
+
+@pytest.mark.parametrize(
+    "kernels", [BANK, [k.Linear(), k.Precomputed()], [k.Linear(view="table"), k.Precomputed(view="network")]]
+)
+def test_a_view_that_no_training_point_has_is_left_out(kernels):
+    model = classifier(kernels, method="uniform", lam="auto").fit(X[~HAS_GRAM], Y[~HAS_GRAM])
+    assert model.kernel_names_ == ["linear[table]"]
+
+
+def test_a_product_needs_both_of_its_views():
+    product = k.RBF(view="table") * k.Precomputed(view="network")
+    K = mkl.KernelBank([product]).fit_transform(X)[..., 0]
+    np.testing.assert_array_equal(K.any(axis=1), HAS_TABLE & HAS_GRAM)
+
+
+def test_a_single_nan_is_still_an_error_that_finds_its_row():
+    table = blank(TABLE)
+    table[3, 1] = np.nan
+    with pytest.raises(ValueError, match="among the 28 points that have it.*row 2, column 1"):
+        mkl.KernelBank().fit(Views([table, TABLE], missing="allow"))
