@@ -5,13 +5,14 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from multiview import DISTANCES, FRAME, GRAM, TABLE, N, Y, classifier, raw
+from scipy import sparse
 from sklearn.metrics import pairwise
 
 import mkl_cvx as mkl
 from mkl_cvx import kernels as k
 from mkl_cvx.data.callables import on_points
 from mkl_cvx.errors import IndefiniteKernelWarning
-from multiview import DISTANCES, FRAME, GRAM, TABLE, N, Y, classifier, raw
 
 
 @pytest.mark.parametrize(
@@ -96,6 +97,12 @@ def test_only_a_matrix_of_short_decimals_is_allowed_their_rounding(build):
     for K in (rounded * np.pi, (rounded - 0.01 * np.eye(N)).round(4)):
         with pytest.warns(IndefiniteKernelWarning):
             build(K, Y)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.dok_array])
+def test_a_sparse_gram_matrix_is_refused(form):
+    with pytest.raises(TypeError, match="sparse.*toarray"):
+        mkl.KSpace.from_grams(form(GRAM), Y)
 
 
 @pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda K: list(K.T)])

@@ -3,13 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
-from sklearn.preprocessing import KernelCenterer, StandardScaler
-from sklearn.svm import SVC
-
-import mkl_cvx as mkl
-from mkl_cvx import Distances, Gram, Views
-from mkl_cvx import kernels as k
 from multiview import (
     COUNTS,
     DISTANCES,
@@ -25,6 +18,13 @@ from multiview import (
     classifier,
     labelled,
 )
+from scipy import sparse
+from sklearn.preprocessing import KernelCenterer, StandardScaler
+from sklearn.svm import SVC
+
+import mkl_cvx as mkl
+from mkl_cvx import Distances, Gram, Views
+from mkl_cvx import kernels as k
 
 HAS_TABLE, HAS_GRAM = np.arange(N) % 5 > 0, np.arange(N) % 5 != 2
 BOTH = np.outer(HAS_GRAM, HAS_GRAM)
@@ -38,7 +38,9 @@ def by_hand(train):
     """Both kernels between all points and the training points, shape (n, n_train, 2)."""
     Z = StandardScaler().fit(TABLE[train[HAS_TABLE[train]]]).transform(TABLE)
     stack = np.zeros((N, len(train), 2))
-    for out, K, has in zip(np.moveaxis(stack, -1, 0), (Z @ Z.T, GRAM), (HAS_TABLE, HAS_GRAM), strict=True):
+    for out, K, has in zip(
+        np.moveaxis(stack, -1, 0), (Z @ Z.T, GRAM), (HAS_TABLE, HAS_GRAM), strict=True
+    ):
         known = train[has[train]]
         centred = KernelCenterer().fit(K[np.ix_(known, known)]).transform(K[:, known])
         out[np.ix_(has, has[train])] = centred[has] / centred[known].diagonal().mean()
@@ -90,7 +92,10 @@ def blank(values):
         (np.ma.masked_invalid(blank(TABLE)), TABLE[HAS_TABLE]),
         (blank(COUNTS), COUNTS[HAS_TABLE]),
         (sparse.csr_array(blank(COUNTS)), COUNTS[HAS_TABLE]),
-        ([list(row) if has else None for row, has in zip(TABLE, HAS_TABLE, strict=True)], TABLE[HAS_TABLE]),
+        (
+            [list(row) if has else None for row, has in zip(TABLE, HAS_TABLE, strict=True)],
+            TABLE[HAS_TABLE],
+        ),
         (pd.Series(GENES).where(HAS_TABLE), np.array(GENES)[HAS_TABLE]),
         (Distances(labelled(DISTANCES).loc[HAS_TABLE, HAS_TABLE]), Distances(DISTANCES)[HAS_TABLE]),
     ],
@@ -122,7 +127,8 @@ def test_without_an_index_the_points_are_those_of_any_view():
 
 
 @pytest.mark.parametrize(
-    "kernels", [BANK, [k.Linear(), k.Precomputed()], [k.Linear(view="table"), k.Precomputed(view="network")]]
+    "kernels",
+    [BANK, [k.Linear(), k.Precomputed()], [k.Linear(view="table"), k.Precomputed(view="network")]],
 )
 def test_a_view_that_no_training_point_has_is_left_out(kernels):
     model = classifier(kernels, method="uniform", lam="auto").fit(X[~HAS_GRAM], Y[~HAS_GRAM])

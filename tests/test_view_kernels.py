@@ -6,14 +6,6 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.metrics import pairwise
-from sklearn.preprocessing import normalize
-
-import mkl_cvx as mkl
-from mkl_cvx import Distances, Gram, Views
-from mkl_cvx import kernels as k
 from multiview import (
     COUNTS,
     DISTANCES,
@@ -31,6 +23,14 @@ from multiview import (
     labelled,
     raw,
 )
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics import pairwise
+from sklearn.preprocessing import normalize
+
+import mkl_cvx as mkl
+from mkl_cvx import Distances, Gram, Views
+from mkl_cvx import kernels as k
 
 OLD, NEW = COUNTS[TRAIN], np.vstack([COUNTS[TEST], np.zeros(40)])
 
@@ -71,7 +71,9 @@ def test_dense_and_sparse_counts_match_scikit_learn(kernel, reference, form):
     # Listed pairs take another path than tiles.
     links = [(0, 1), (2, 9), (4, 7)]
     rows = mkl.KSpace.from_data(Views([form(OLD)]), bank=bank, must_link=links).rows()[0]
-    np.testing.assert_allclose(rows[:, 0], reference(OLD, OLD)[*zip(*links, strict=True)], atol=1e-12)
+    np.testing.assert_allclose(
+        rows[:, 0], reference(OLD, OLD)[*zip(*links, strict=True)], atol=1e-12
+    )
 
 
 def test_kernels_for_counts_read_a_standardised_table_as_it_was_given():

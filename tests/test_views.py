@@ -6,15 +6,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
-from sklearn.metrics import pairwise
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, train_test_split
-from sklearn.preprocessing import KernelCenterer
-from sklearn.svm import SVC
-
-import mkl_cvx as mkl
-from mkl_cvx import Distances, Gram, Views
-from mkl_cvx import kernels as k
 from multiview import (
     COUNTS,
     DISTANCES,
@@ -33,6 +24,15 @@ from multiview import (
     labelled,
     raw,
 )
+from scipy import sparse
+from sklearn.metrics import pairwise
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, train_test_split
+from sklearn.preprocessing import KernelCenterer
+from sklearn.svm import SVC
+
+import mkl_cvx as mkl
+from mkl_cvx import Distances, Gram, Views
+from mkl_cvx import kernels as k
 
 FOLDS = KFold(2, shuffle=True, random_state=0)
 ORDERS = [np.random.default_rng(seed).permutation(N) for seed in range(3)]
@@ -225,7 +225,7 @@ def test_a_series_stays_matched_through_a_split(view):
         (Views([Distances(-DISTANCES)]), "cannot be negative"),
         (Views([Gram(np.triu(GRAM))]), "square and symmetric"),
         (Views([Gram(np.where(np.eye(N), np.nan, GRAM))]), "NaN or infinity at row 0, column 0"),
-        (Views([FRAME.mask(FRAME == TABLE[4, 1])]), r"'view1'.*column 'b' \(labelled 's4'\)"),
+        (Views([FRAME.mask(TABLE[4, 1] == FRAME)]), r"'view1'.*column 'b' \(labelled 's4'\)"),
     ],
 )
 def test_bad_training_data_name_the_remedy(X, message):
@@ -266,6 +266,14 @@ def test_the_callers_data_are_unchanged():
     classifier().fit(X, Y).predict(X)
     for now, then in zip(parts, before, strict=True):
         np.testing.assert_array_equal(now, then)
+
+
+def test_view_weights_are_the_scaled_sums_of_kernel_weights():
+    model = classifier().fit(every_kind(), Y)
+    for view, share in model.view_weights_.items():
+        own = [name.endswith(f"[{view}]") for name in model.kernel_names_]
+        assert share == pytest.approx(model.kernel_scale_ * model.kernel_weights_[own].sum())
+    assert sum(model.view_weights_.values()) == pytest.approx(1)
 
 
 def test_a_dict_of_gram_matrices_has_weights_by_name():

@@ -139,8 +139,9 @@ def check_index(X: Any, y: Any, name: str = "y") -> None:
 
 
 def _refuse_list_of_views(X: Any, y: Any) -> None:
-    if isinstance(X, list | tuple) and isinstance(y, Sized) and getattr(y, "ndim", 1):
-        shapes, n = {getattr(item, "shape", ()) for item in X}, len(y)
+    if isinstance(X, list | tuple) and isinstance(y, Sized) and getattr(y, "ndim", None) != 0:
+        shapes: set[Any] = {getattr(item, "shape", ()) for item in X}
+        n = len(y)
         tables = all(len(shape) == 2 and shape[0] == n for shape in shapes)
         if tables and len(X) != n and shapes - {(n, n)}:  # square ones may be Gram matrices
             raise ValueError(

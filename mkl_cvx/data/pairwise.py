@@ -24,6 +24,8 @@ class Pairwise:
     """
 
     kind: ClassVar[str]
+    index: Any
+    columns: Any
 
     def __init__(self, values: Any) -> None:
         name = type(self).__name__

@@ -196,4 +196,4 @@ def _check_training(given: Pairwise) -> None:
 def _signature(given: Pairwise, rows: Ints, columns: Ints) -> Floats:
     probe = columns[spaced(len(columns), 32)]
     weights = np.cos(np.arange(len(probe)))
-    return np.asarray(given.matrix[np.ix_(rows, probe)], dtype=float) @ weights
+    return np.asarray(given.matrix[np.ix_(rows, probe)] @ weights, dtype=float)

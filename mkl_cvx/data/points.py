@@ -202,7 +202,7 @@ class Schema:
             numbers[...] = table.to_numpy()
         else:
             numbers[:, where[plain]] = table.loc[:, plain].to_numpy(dtype=float)
-        for t in np.flatnonzero(~plain):
+        for t in np.flatnonzero(~plain).tolist():
             k, column = positions[t], table.iloc[:, t]
             if numeric[t]:
                 numbers[:, k] = as_floats(column, self.label(k))

@@ -221,7 +221,7 @@ class StoredGrams(Grams):
             if matrices.flags.c_contiguous and kernels is None:
                 return np.asarray(matrices.reshape(p, -1).take(flat, axis=1))
             if (pairs := np.moveaxis(matrices, 0, -1)).flags.c_contiguous:
-                values = pairs.reshape(-1, p).take(flat, axis=0)
+                values: Floats = pairs.reshape(-1, p).take(flat, axis=0)
                 return np.moveaxis(values if kernels is None else values.take(kernels, -1), -1, 0)
         if self.interleaved:
             # Read the kernels of a pair together, and leave them side by side.

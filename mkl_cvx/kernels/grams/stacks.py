@@ -21,7 +21,7 @@ def read_square(K: Any, names: Sequence[str] | None = None) -> StoredGrams:
     """
     if isinstance(K, StoredGrams) and K.square:
         return K
-    if isinstance(K, Mapping) and names is None:
+    if _is_dict(K) and names is None:
         names = list(K)
     matrices = _matrices(_aligned(K, square=True))
     p, (a, b) = len(matrices), matrices[0].shape
@@ -49,7 +49,7 @@ def read_cross(
 
     A dict is matched with the kernels' names, and labelled columns with the training ``labels``.
     """
-    if isinstance(K, Mapping):
+    if _is_dict(K):
         found = locate(as_text(names), as_text(K), "K", "Its keys must name the kernels.")
         K = [list(K.values())[k] for k in found]
     grams = K
@@ -81,11 +81,15 @@ def count_matrices(K: Any) -> int:
     """The number of kernels in a stack."""
     if isinstance(K, StoredGrams):
         return len(K.names)
-    return len(_matrices(_listed(K) if isinstance(K, Mapping) else K))
+    return len(_matrices(_listed(K) if _is_dict(K) else K))
+
+
+def _is_dict(K: Any) -> bool:
+    return isinstance(K, Mapping) and not sparse.issparse(K)  # SciPy's DOK format is a dict too
 
 
 def _listed(K: Any) -> list[Any]:
-    if isinstance(K, Mapping):
+    if _is_dict(K):
         return list(K.values())
     return list(K) if isinstance(K, list | tuple) else [K]
 
@@ -95,7 +99,7 @@ def _aligned(K: Any, square: bool, columns: list[str] | None = None) -> Any:
     matrices = _listed(K)
     frames = {k: M for k, M in enumerate(matrices) if isinstance(M, pd.DataFrame)}
     if not frames:
-        return matrices if isinstance(K, Mapping) else K
+        return matrices if _is_dict(K) else K
     for k, frame in frames.items():
         if square and not frame.index.equals(frame.columns):
             rows, header = as_text(frame.index), as_text(frame.columns)
