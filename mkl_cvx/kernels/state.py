@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mkl_cvx._typing import Data
 from mkl_cvx.kernels.basis import DataBasis, StackBasis
 from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts
+from mkl_cvx.kernels.grams.rank_one import scaled_training
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,9 @@ class BankState:
 
     def scaled(self, raw: Grams) -> Grams:
         """Apply the statistics to raw kernels whose columns are the training points."""
-        left = self.shifts if raw.square else self.scaling.shifts(raw)
-        return ScaledGrams(raw, left, self.shifts)
+        if raw.square:
+            return scaled_training(raw, self.scaling.center, self.shifts)
+        return ScaledGrams(raw, self.scaling.shifts(raw), self.shifts)
 
     def among(self, X: Data) -> tuple[Grams, bool | None]:
         """The fitted kernels among the points of X, and whether the bank was fitted on those.

@@ -61,6 +61,10 @@ class Grams(ABC):
         """K(x, x) for some row points, shape (p, len(rows))."""
         return self.pairs(rows, rows)
 
+    def roots(self) -> Floats | None:
+        """A new (n, p) array U with K_k(x_i, x_j) = U[i, k] U[j, k], if one is known."""
+        return None
+
     def take(self, rows: Ints, cols: Ints) -> "Grams":
         """The kernels between some points, copied. Pass one array twice for a square result."""
         square = self.square and rows is cols

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from mkl_cvx._typing import Bools, Floats, Index, Ints
 from mkl_cvx.data.view_points import ViewPoints
@@ -48,6 +49,20 @@ class KernelList:
             return None
         masks = ([has[str(leaf.view)] for leaf in kernel.leaves()] for kernel in self.kernels)
         return np.array([np.all(mask, axis=0) for mask in masks])
+
+    def linear_columns(self, points: Any) -> Floats | None:
+        """Each kernel's column, shape (n, p), if all are linear on one dense column."""
+        if (self._family < 0).any():
+            return None
+        tile, order = Tile(points, points), np.argsort(self._family, kind="stable")
+        families = np.split(order, np.flatnonzero(np.diff(self._family[order])) + 1)
+        firsts = [self.kernels[members[0]] for members in families]
+        if any(type(k) is not Linear or issparse(tile.of(k.view).left.numbers) for k in firsts):
+            return None
+        out = np.empty((len(points), len(self.kernels)))
+        for kernel, members in zip(firsts, families, strict=True):
+            out[:, members] = tile.of(kernel.view).left.numbers[:, self._column[members]]
+        return out
 
     @np.errstate(over="ignore", invalid="ignore")
     def values(self, tile: Tile, chosen: Ints) -> Floats:
@@ -126,6 +141,10 @@ class ComputedGrams(Grams):
 
     def diagonal(self, rows: Ints) -> Floats:
         return self._paired(rows, None, None)
+
+    def roots(self) -> Floats | None:
+        U = self.kernels.linear_columns(self.left) if self.square else None
+        return U if U is None or self.present is None else U * self.present.T
 
     def take(self, rows: Ints, cols: Ints) -> Grams:
         left = self.left[rows]

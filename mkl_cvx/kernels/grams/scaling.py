@@ -191,6 +191,9 @@ def _counts(present: Bools | None, n: int) -> Any:
 
 
 def _row_sums(raw: Grams) -> Floats:
+    if (U := raw.roots()) is not None:
+        U *= U.sum(axis=0)
+        return U.T
     p, quick = len(raw.names), with_moments(raw)
     total, rest = np.zeros((p, raw.shape[0])), np.setdiff1d(np.arange(p), quick)
     if len(rest):
