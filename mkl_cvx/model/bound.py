@@ -61,7 +61,8 @@ class BoundProgram:
     @property
     def nonnegative(self) -> bool:
         """Whether the objective is known never to fall below 0."""
-        return self.loss.nonnegative and all(part.nonnegative for part in self.terms.parts)
+        declared = all(part.nonnegative for part in self.terms.parts)
+        return self.loss.nonnegative and (declared or self.regularizer.nonnegative)
 
     def penalty(self, x: Floats) -> float:
         return self.terms.value(x[: self.p]) if self.quadratic else self.regularizer.penalty(x)

@@ -22,6 +22,8 @@ def rebuilt(node: Any, replacement: Callable[[Any], Any]) -> Any:
     if isinstance(node, cp.Constraint):
         return _plain_constraint(node, args)
     data = node.get_data() or []
+    if isinstance(node, cp.transforms.indicator):  # its own copy takes one constraint, not a list
+        return type(node)(args, *data)
     if any(isinstance(item, cp.Expression) and item.parameters() for item in data):
         data = [rebuilt(d, replacement) if isinstance(d, cp.Expression) else d for d in data]
         node = type(node)(*args, *data)  # such as the threshold of a Huber loss

@@ -69,10 +69,15 @@ class Regularizer:
             else:
                 self._checks.append(constraint)
 
-    def problem(self) -> Any:
-        """Minimise the penalty over the feasible x."""
+    @property
+    def nonnegative(self) -> bool:
+        """Whether the signs of its expressions show that the penalty is never below 0."""
+        return all(cost.is_nonneg() for cost in self._all_costs)
+
+    def problem(self, penalised: bool = True) -> Any:
+        """Minimise the penalty, or else nothing, over the feasible x."""
         # Every entry of x must appear, and some atoms' cones are wider than their domains.
-        objective = sum(self._all_costs, 0 * cp.sum(self.x))
+        objective = sum(self._all_costs if penalised else [], 0 * cp.sum(self.x))
         domains = expressions.linear(c for _, limits in self._costs for c in limits)
         signs = [self.x[: self.p] >= 0] if self.nonneg else []
         return cp.Problem(cp.Minimize(objective), signs + self._all_rules + domains)
@@ -108,10 +113,6 @@ def _shaped(variable: Any, entries: Any) -> Any:
 
 def _signed(variable: Any, free: Any) -> Any:
     """Keep the sign that the rules of convexity may rely on."""
-    return (
-        nonneg_wrap(free)
-        if variable.is_nonneg()
-        else nonpos_wrap(free)
-        if variable.is_nonpos()
-        else free
-    )
+    if variable.is_nonneg():
+        return nonneg_wrap(free)
+    return nonpos_wrap(free) if variable.is_nonpos() else free

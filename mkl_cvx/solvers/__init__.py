@@ -1,7 +1,8 @@
 """A program and a space in, a solution with its certificate out."""
 
 from mkl_cvx.solvers.agreement import Agreement, cross_check
-from mkl_cvx.solvers.api import solve, zero_weights_expected
+from mkl_cvx.solvers.api import solve
+from mkl_cvx.solvers.api import zero_weights_expected as zero_weights_expected
 from mkl_cvx.solvers.path import Path, lam_max, solve_path
 from mkl_cvx.solvers.solution import Solution
 from mkl_cvx.solvers.svm import SVMSolution, svm_dual
@@ -21,5 +22,4 @@ __all__ = [
     "solve_path",
     "solve_weighted",
     "svm_dual",
-    "zero_weights_expected",
 ]

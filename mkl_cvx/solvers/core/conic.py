@@ -47,10 +47,15 @@ def canonical(problem: Any, variable: Any) -> ConicForm:
 
 
 def run(
-    form: ConicForm, accuracy: float = 1e-10, seconds: float = math.inf, max_iter: int | None = None
+    form: ConicForm,
+    accuracy: float = 1e-10,
+    seconds: float = math.inf,
+    max_iter: int | None = None,
+    equilibrate: bool = True,
 ) -> Iterate:
     """Solve with Clarabel. Its objectives are left out, as no proof may rest on them."""
     settings = clarabel.DefaultSettings()
+    settings.equilibrate_enable = equilibrate
     settings.verbose = settings.chordal_decomposition_enable = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
     settings.time_limit, settings.max_iter = max(seconds, 1e-6), max_iter or 200

@@ -15,14 +15,14 @@ from scipy import linalg, sparse
 
 from mkl_cvx._typing import Floats
 from mkl_cvx.solvers.core.conic import Iterate
-from mkl_cvx.solvers.core.forms import ConicForm, matrix
+from mkl_cvx.solvers.core.forms import ConicForm, matrix, times
 from mkl_cvx.solvers.core.scaling import Scaling
 
 # A sum counts as zero within this part of its terms' total size: some dozens of roundings.
 ROUNDING = 1e-14
 # What a move of the variables may cost the bound, to count as much as a move to a cone's edge.
 _PRICE = 1e-10
-_ROUNDS = 6
+_ROUNDS = 8
 _MOST_DENSE_WORK = 3e9
 
 
@@ -51,7 +51,7 @@ def dual_value(form: ConicForm, point: Iterate, sizes: Floats | None = None) -> 
         extra[: len(sizes)] = sizes
     doubt = _residual(form, v, y, extra)[1] @ np.abs(v)
     doubt += ROUNDING * (np.abs(form.b) @ np.abs(y) + abs(form.constant))
-    return float(form.constant - v @ (form.P @ v) / 2 - form.b @ y - doubt)
+    return float(form.constant - v @ times(form.P, v) / 2 - form.b @ y - doubt)
 
 
 def _residual(form: ConicForm, v: Floats, y: Floats, extra: Floats) -> tuple[Floats, Floats]:
@@ -73,10 +73,15 @@ def _residual(form: ConicForm, v: Floats, y: Floats, extra: Floats) -> tuple[Flo
 def _restore(form: ConicForm, point: Iterate, extra: Floats, dense: bool) -> Iterate | None:
     cones, v, y = form.cones, point.v, point.y
     rows, columns, entries = _simple_bounds(form)
+    squares = form.P.diagonal() * (np.bincount(form.P.row, minlength=len(v)) == 1)
     for _ in range(_ROUNDS):
         y = np.where(cones.dual_contains(y)[cones.of_row], y, 0.0)
         # The multiplier of a bound on one variable takes up what it can of that one's residual.
         y[rows] = np.maximum(y[rows] - _residual(form, v, y, extra)[0][columns] / entries, 0)
+        residual, allowed = _residual(form, v, y, extra)
+        # So does a variable with a square of its own, where that is cheap.
+        shift = np.nan_to_num(residual / squares, posinf=0, neginf=0)
+        v = v - shift * (np.abs(residual * (v - shift / 2)) <= _PRICE / 100)
         residual, allowed = _residual(form, v, y, extra)
         if np.all(np.abs(residual) <= allowed):
             return replace(point, v=v, y=y)
@@ -100,7 +105,7 @@ def _moved(form: ConicForm, y: Floats, change: Floats) -> Floats:
     cones = form.cones
     size, free = cones.norms(y), cones.sums(cones.rows_of("zero").astype(float)) > 0
     inside = cones.dual_contains(y + change)
-    spent = (cones.norms(y + change) < 1e-3 * size) | (~inside & (cones.norms(change) > size / 2))
+    spent = (cones.norms(y + change) < 1e-6 * size) | (~inside & (cones.norms(change) > size / 2))
     share = np.ones(len(size))
     for _ in range(8):
         if (inside | spent).all():
@@ -122,8 +127,10 @@ def _least_change(
     cones, A, m = form.cones, form.A, len(y)
     cone, size, normal = cones.of_row, cones.norms(y), s / (cones.norms(s) + 1e-300)[cones.of_row]
     depth = np.clip(cones.sums(y * normal), 1e-16 * size, size)
-    curved = np.flatnonzero(cones.dims > 1)
-    slide = np.where(cones.rows_of("zero"), np.maximum(size, 1)[cone], np.sqrt(depth * size)[cone])
+    curved, reach = np.flatnonzero(cones.dims > 1), np.full(m, np.inf)
+    np.fmin.at(reach, A.row, (allowed[A.col] / ROUNDING + 1e-300) / np.abs(A.data))
+    reach = np.clip(reach, 1e-30, np.maximum(np.abs(y), 1))
+    slide = np.where(cones.rows_of("zero"), reach, np.sqrt(depth * size)[cone])
     slide = np.where(cones.rows_of("nonneg"), y, slide)
     number = np.full(len(size), -1)
     number[curved] = np.arange(len(curved))
@@ -145,7 +152,7 @@ def _least_change(
         format="csr",
     )
     z = _least_norm(G, np.r_[-residual, np.zeros(k)], dense)
-    return None if z is None else (lever @ z[m + k : m + k + root.shape[1]], moves @ z[: m + k])
+    return None if z is None else (times(lever, z[m + k :]), times(moves, z))
 
 
 def _root(P: Any) -> tuple[Any, Any]:

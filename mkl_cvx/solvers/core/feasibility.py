@@ -8,48 +8,63 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.errors import InfeasibleError, UnboundedError
 from mkl_cvx.model.bound import BoundProgram
+from mkl_cvx.solvers.core import conic
 from mkl_cvx.solvers.core.forms import ConicForm, matrix
 from mkl_cvx.solvers.core.limits import Limits
 from mkl_cvx.solvers.core.scaling import Scaling
 
 
-def first_point(program: BoundProgram, details: Callable[[], tuple[ConicForm, Floats]]) -> Floats:
-    """Zero if it is feasible, else a feasible point near it. Raises if there is none.
+class Region:
+    """The feasible set of a program."""
 
-    Only then are ``details`` needed: the regulariser's form, and the size of each column.
-    """
-    zero = np.zeros(program.size)
-    # No tolerance here: beside a huge kernel, a lower bound of 1e-9 is no small matter.
-    if program.violation(zero) == 0 and program.penalty(zero) < np.inf:
-        return zero
-    form, spread = details()
-    widest = np.zeros(len(form.b))
-    np.maximum.at(widest, form.A.row, np.abs(form.A.data))
-    pushes = (widest > 0) & ((form.b < 0) | form.cones.rows_of("zero"))
-    extent = float(np.max(np.abs(form.b[pushes]) / widest[pushes], initial=0)) or 1.0
-    # Small kernels take the weight first, since that disturbs the margins least.
-    preference = np.sqrt(np.clip(max(spread.min(), 1 / extent) / (spread + 1e-300), 1e-6, 1))
-    for units in (extent * preference, np.full(len(spread), extent), np.ones(len(spread))):
-        if program.feasible(x := nearest(program, form, zero, units)):
-            return x
-    stated = program.stated
-    terms = list(stated.constraints) or f"the domain of the penalty {stated.penalty!r}"
-    raise InfeasibleError(
-        f"The program is infeasible: no weights{' mu >= 0' * program.nonneg} satisfy {terms}. "
-        "Loosen or drop a constraint."
-    )
+    def __init__(self, program: BoundProgram) -> None:
+        self.program = program
+        self._forms: dict[bool, ConicForm] = {}
 
+    def first_point(self, spread: Callable[[], Floats]) -> Floats:
+        """Zero, or a feasible point near it, for which the size of each column is asked."""
+        program, zero = self.program, np.zeros(self.program.size)
+        # No tolerance here: beside a huge kernel, a lower bound of 1e-9 is no small matter.
+        if program.violation(zero) == 0 and program.penalty(zero) < np.inf:
+            return zero
+        form, sizes = self._form(False), spread()
+        widest = np.zeros(len(form.b))
+        np.maximum.at(widest, form.A.row, np.abs(form.A.data))
+        pushes = (widest > 0) & ((form.b < 0) | form.cones.rows_of("zero"))
+        extent = float(np.max(np.abs(form.b[pushes]) / widest[pushes], initial=0)) or 1.0
+        # Small kernels take the weight first, since that disturbs the margins least.
+        preference = np.sqrt(np.clip(max(sizes.min(), 1 / extent) / (sizes + 1e-300), 1e-6, 1))
+        for units in (extent * preference, np.full(len(sizes), extent), np.ones(len(sizes))):
+            if (x := self.nearest(zero, units)) is not None:
+                return x
+        stated = program.stated
+        terms = list(stated.constraints) or f"the domain of the penalty {stated.penalty!r}"
+        raise InfeasibleError(
+            f"The program is infeasible: no weights{' mu >= 0' * program.nonneg} satisfy {terms}. "
+            "Loosen or drop a constraint."
+        )
 
-def nearest(program: BoundProgram, form: ConicForm, x: Floats, units: Floats) -> Floats:
-    """Clarabel's idea of the feasible point that is nearest to x in some units."""
-    scaling = Scaling.of(form, units, 1.0)
-    k, sizes = np.arange(program.size), scaling.variables
-    start = np.r_[x[: program.size], np.zeros(len(form.q) - program.size)]
-    # A trace of the penalty keeps the point inside that one's domain.
-    slopes = form.q * (1e-8 / max(1.0, float(np.abs(form.q * sizes).max())))
-    distance = matrix(sizes[k] ** -2.0, k, k, form.P.shape)
-    problem = replace(form.shifted(start), P=distance, q=slopes)
-    return signed(program, (start + scaling.solve(problem, Limits(1e-10), 1.0).v)[: program.size])
+    def nearest(self, x: Floats, units: Floats) -> Floats | None:
+        """The feasible point that is nearest to x in some units, if Clarabel finds one."""
+        program = self.program
+        # The penalty's cones can spoil the scaling, but a trace of it keeps to its domain.
+        for penalised in (False, True):
+            form, k = self._form(penalised), np.arange(program.size)
+            scaling = Scaling.of(replace(form, P=0 * form.P, q=0 * form.q), units, 1.0)
+            start = np.r_[x[: program.size], np.zeros(len(form.q) - program.size)]
+            slopes = form.q * (1e-8 / max(1.0, float(np.abs(form.q * scaling.variables).max())))
+            distance = matrix(scaling.variables[k] ** -2.0, k, k, form.P.shape)
+            problem = replace(form.shifted(start), P=distance, q=slopes)
+            found = signed(program, (start + scaling.solve(problem, Limits(1e-10), 1.0).v)[k])
+            if program.feasible(found):
+                return found
+        return None
+
+    def _form(self, penalised: bool) -> ConicForm:
+        if penalised not in self._forms:
+            terms = self.program.regularizer
+            self._forms[penalised] = conic.canonical(terms.problem(penalised), terms.x)
+        return self._forms[penalised]
 
 
 def signed(program: BoundProgram, x: Floats) -> Floats:

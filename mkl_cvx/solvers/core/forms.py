@@ -41,9 +41,9 @@ class ConicForm:
 
     def shifted(self, start: Floats) -> "ConicForm":
         """The program in the step v - start."""
-        slope = self.P @ start
+        slope = times(self.P, start)
         constant = self.constant + float(start @ (self.q + slope / 2))
-        return replace(self, q=self.q + slope, b=self.b - self.A @ start, constant=constant)
+        return replace(self, q=self.q + slope, b=self.b - times(self.A, start), constant=constant)
 
     def composed(self, T: Any) -> "ConicForm":
         """The program in u, where v = T u."""
@@ -97,6 +97,11 @@ class ConicForm:
 def matrix(data: Any, rows: Any, columns: Any, shape: tuple[int, int]) -> Any:
     """A COO array from entries of any shape."""
     return sparse.coo_array((np.ravel(data), (np.ravel(rows), np.ravel(columns))), shape=shape)
+
+
+def times(M: Any, v: Floats) -> Floats:
+    """M v for a COO array, whose own product loses its dimension when there is one row."""
+    return np.bincount(M.row, M.data * v[M.col], M.shape[0]).astype(float)
 
 
 def _joined(first: Any, second: Any, down: int, shape: tuple[int, int]) -> Any:

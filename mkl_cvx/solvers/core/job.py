@@ -7,7 +7,7 @@ from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
 from mkl_cvx.model.bound import BoundProgram
 from mkl_cvx.model.risk import risk_over
-from mkl_cvx.solvers.core.feasibility import first_point
+from mkl_cvx.solvers.core.feasibility import Region
 from mkl_cvx.solvers.core.forms import ConicForm
 from mkl_cvx.solvers.core.ledger import Ledger
 from mkl_cvx.solvers.core.limits import Limits
@@ -34,9 +34,13 @@ class Job:
         return regularizer_form(self.program)
 
     @cached_property
+    def region(self) -> Region:
+        return Region(self.program)
+
+    @cached_property
     def origin(self) -> Floats:
         """Zero if it is feasible, else a feasible point near it. Raises if there is none."""
-        return first_point(self.program, lambda: (self.form, self.rows.spread))
+        return self.region.first_point(lambda: self.rows.spread)
 
     @cached_property
     def units(self) -> Units:

@@ -77,15 +77,19 @@ class Ledger:
             margin = rounding
         else:
             margin = preferred * self.limits.tol / 100 if self.x.any() else -rounding
-        if objective < self.objective + margin and self.program.feasible(x):
-            self.x, self.objective, self.risk = x.copy(), objective, float(risk)
-            self._audit()
+        better = objective < self.objective + margin
+        if (better or objective < self.bound.value) and self.program.feasible(x):
+            self._audit(x, objective, risk)
+            if min(objective, self.objective) < self.bound.value - self.limits.tol:
+                better = abs(objective - self.bound.value) < abs(self.gap)  # see `certified`
+            if better:
+                self.x, self.objective, self.risk = x.copy(), objective, float(risk)
         return objective
 
     def offer_bound(self, bound: Bound) -> None:
         if bound.value >= self.bound.value:
             self.bound = bound
-            self._audit()
+            self._audit(self.x, self.objective, self.risk)
 
     def offer_multipliers(
         self, dual: float, g: Floats, multipliers: Multipliers, sizes: Floats | float = 0.0
@@ -117,14 +121,14 @@ class Ledger:
         self.history.append((limits.iterations, limits.seconds, self.objective, self.lower_bound))
         limits.watch.note = f", gap {self.gap:.1e}"
 
-    def _audit(self) -> None:
+    def _audit(self, x: Floats, objective: float, risk: float) -> None:
         """A bound can exceed an objective only by rounding, or by what a violation has gained."""
-        if not self.gap < 0:
+        if not (excess := self.bound.value - objective) > 0:
             return
-        rounding = 1e-10 * max(1.0, abs(self.objective), abs(self.risk))
-        if -self.gap > rounding + 10 * self.bound.sensitivity * self.program.violation(self.x):
+        rounding = 1e-10 * max(1.0, abs(objective), abs(risk))
+        if excess > rounding + 10 * self.bound.sensitivity * self.program.violation(x):
             raise FalseBoundError(
-                f"The lower bound {self.bound.value!r} lies above the objective {self.objective!r} "
+                f"The lower bound {self.bound.value!r} lies above the objective {objective!r} "
                 f"of feasible weights, for {self.program.stated}. If it has a term of your own, "
                 "test that with mkl.check_term; if not, please report this as a bug."
             )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mkl_cvx._typing import Floats
-from mkl_cvx.solvers.core.feasibility import nearest, signed, unbounded
+from mkl_cvx.solvers.core.feasibility import signed, unbounded
 from mkl_cvx.solvers.core.job import Job
 
 
@@ -13,12 +13,13 @@ def repaired(job: Job, x: Floats) -> Floats:
     """A feasible point in place of a solver's iterate; that iterate, if it is one."""
     program = job.program
     x = signed(program, x.copy())
-    if program.feasible(x):
+    size = float(np.abs(x[: program.p]).max()) or 1.0
+    # The constraints' tolerance is absolute, and a huge kernel can gain much from it.
+    if program.feasible(x) and program.violation(x) <= 1e-10 * size:
         return x
-    # The constraints' tolerance is in their own units, which may be finer than the job's.
-    units = np.minimum(job.units.at(x), np.maximum(np.abs(x[: program.columns]), 1))
-    x = nearest(program, job.form, x, units)
-    return x if program.feasible(x) else job.origin
+    units = np.minimum(job.units.at(x), np.maximum(np.abs(x[: program.columns]), min(size, 1)))
+    found = [y for y in (x, job.region.nearest(x, units)) if y is not None and program.feasible(y)]
+    return min(found, key=program.violation, default=job.origin)
 
 
 def snapped(job: Job, x: Floats, objective: Callable[[Floats], float]) -> Floats:

@@ -1,6 +1,7 @@
 """Solve the program on a table of rows with Clarabel, and prove the result from its multipliers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -81,6 +82,7 @@ def solve_statement(
     best: Solved | None = None
     for attempt in range(3):
         scaling = Scaling.of(form, units, magnitude, 1.0 if attempt == 1 else gain)
+        scaling = replace(scaling, equilibrate=attempt == 2)
         end = scaling.solve(form, limits, magnitude, max_iter)
         if end.unbounded and ledger.bound.value == -np.inf:
             raise unbounded(job.program)

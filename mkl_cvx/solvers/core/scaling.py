@@ -12,11 +12,15 @@ from mkl_cvx.solvers.core.limits import Limits
 
 @dataclass(frozen=True)
 class Scaling:
-    """A unit for each variable, for each row and for the objective. Powers of 2 lose no digit."""
+    """A unit for each variable, for each row and for the objective. Powers of 2 lose no digit.
+
+    Clarabel can ``equilibrate`` the result again, which undoes more than it helps as a rule.
+    """
 
     variables: Floats
     rows: Floats
     objective: float
+    equilibrate: bool = False
 
     @staticmethod
     def of(form: ConicForm, known: Floats, magnitude: float, gain: float = 1.0) -> "Scaling":
@@ -67,10 +71,9 @@ class Scaling:
         self, form: ConicForm, limits: Limits, magnitude: float, max_iter: int | None = None
     ) -> conic.Iterate:
         """Hand Clarabel the rescaled program; return its iterate in the program's own units."""
-        seconds = limits.watch.remaining
-        return self.unscaled(
-            conic.run(self.apply(form), limits.accuracy(magnitude), seconds, max_iter)
-        )
+        accuracy, seconds = limits.accuracy(magnitude), limits.watch.remaining
+        end = conic.run(self.apply(form), accuracy, seconds, max_iter, self.equilibrate)
+        return self.unscaled(end)
 
 
 def _power_of_two(sizes: Floats) -> Floats:

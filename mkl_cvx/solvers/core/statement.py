@@ -15,7 +15,7 @@ from mkl_cvx.model.bound import BoundProgram
 from mkl_cvx.model.expressions import domain, linear, without_indicators
 from mkl_cvx.model.risk import average
 from mkl_cvx.solvers.core import conic
-from mkl_cvx.solvers.core.forms import ConicForm, matrix
+from mkl_cvx.solvers.core.forms import ConicForm, matrix, times
 
 
 def regularizer_form(program: BoundProgram, columns: Ints | None = None) -> ConicForm:
@@ -60,11 +60,10 @@ class Statement:
         return Statement(base + risk.composed(T), risk, T, table.weights, kept)
 
     def multipliers(self, point: conic.Iterate) -> Floats:
-        """U = alpha / c, where -alpha is the slope of the Lagrangian's risk along each margin."""
+        """Each u = alpha / c, where -alpha is the slope of the Lagrangian's risk along each margin."""
         risk, u = self.risk, np.zeros(len(self.weights))
-        slopes = (
-            risk.P @ (self.T @ point.v) + risk.q + point.y[len(point.y) - len(risk.b) :] @ risk.A
-        )
+        y = point.y[len(point.y) - len(risk.b) :]
+        slopes = times(risk.P, self.T @ point.v) + risk.q + times(risk.A.T, y)
         u[self.kept] = -slopes[: len(self.kept)] / np.maximum(self.weights[self.kept], 1e-300)
         return u
 

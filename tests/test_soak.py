@@ -1,0 +1,26 @@
+"""A slice of the soak in benchmarks/, and proof that it can fail."""
+
+import pytest
+
+import soak
+from mkl_cvx.solvers.core import duality, ledger
+
+
+@pytest.mark.parametrize("first", range(0, 100, 25))
+def test_no_bound_is_false_and_nearly_all_programs_are_proved(first):
+    rows = [soak.trial(seed) for seed in range(first, first + 25)]
+    assert [row for row in rows if row["false"] or row["wrong"] or "error" in row] == []
+    assert sum(row["proved"] for row in rows) >= 23
+
+
+def test_the_soak_catches_a_bound_that_is_a_millionth_too_high(monkeypatch):
+    def raised(form, point, sizes=None):
+        return honest(form, point, sizes) + 1e-6
+
+    honest = duality.dual_value
+    monkeypatch.setattr(duality, "dual_value", raised)
+    assert any("FalseBoundError" in soak.trial(seed).get("error", "") for seed in range(10))
+    # With the ledger's own audit and clipping off, the independent judge must notice.
+    monkeypatch.setattr(ledger.Ledger, "_audit", lambda *_: None)
+    monkeypatch.setattr(ledger.Ledger, "lower_bound", property(lambda self: self.bound.value))
+    assert any(soak.trial(seed)["false"] for seed in range(10))
