@@ -76,6 +76,12 @@ def test_the_released_columns_stay():
     )
 
 
+def test_names_need_not_be_text():
+    found = mkl.compare({("blobs", 1): (X, Y)}, {("align", 2): "align"}, **QUICK)
+    assert set(found.predictions["dataset"]) == {("blobs", 1)}
+    assert found.ranks.to_dict() == {("align", 2): 1}
+
+
 def test_weights_and_predictions_are_those_of_the_fitted_models():
     found = mkl.compare(DATA, ["l2"], **QUICK)
     model = mkl.MKLClassifier(KERNELS, "l2", 0.01, 1.0)

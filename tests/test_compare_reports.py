@@ -58,6 +58,15 @@ def test_the_tests_across_data_sets(unit):
     np.testing.assert_allclose(found.pairwise[["p_value", "p_holm"]].T, [p_values, holm(p_values)])
 
 
+@pytest.mark.parametrize("n", [1, 2, 5, 7, 14])
+def test_wilcoxon_with_ties_is_that_of_scipy(n):
+    scores = np.random.default_rng(n).integers(4, size=(n, 3)) + np.array([0.0, 1, 3])
+    pairs = zip(*np.triu_indices(3, 1), strict=True)
+    differences = [scores[:, a] - scores[:, b] for a, b in pairs]
+    expected = [stats.wilcoxon(d).pvalue if d.any() else 1 for d in differences]
+    np.testing.assert_allclose(comparison_of(scores).pairwise["p_value"], expected)
+
+
 def test_ties_failures_and_small_comparisons():
     tied = comparison_of([[[0.1, 0.2, 0.3], [0.2, 0.2, 0.2], [0.3, 0.3, 0.0]]] * 2)
     assert tied.ranks.tolist() == [2, 2, 2]
@@ -67,6 +76,7 @@ def test_ties_failures_and_small_comparisons():
     assert failed.ranks.tolist() == [1.75, 1.25]
     assert failed.friedman.statistic == pytest.approx((3 - 1) ** 2 / 4)
     assert "| d0 | failed | **0.100 ± 0.000** |" in failed.to_markdown(wide=True)
+    assert len(mkl.plots.tradeoff(failed, Figure().subplots()).containers) == 1
     assert np.isnan(comparison_of([[0.5, 0.6]]).friedman.pvalue)
     assert comparison_of([[0.5], [0.6]]).pairwise.empty
 

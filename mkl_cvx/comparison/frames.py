@@ -67,6 +67,9 @@ def predictions(records: Records, splits: Splits, data: Mapping[str, Dataset]) -
 
 
 def _joined(parts: Iterable[tuple[RunId, dict[str, Any]]], names: list[str]) -> Any:
-    columns = [*_RUN, *names]
-    frames = [pd.DataFrame(vars(run) | part, columns=columns) for run, part in parts]
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=columns)
+    if not (listed := list(parts)):
+        return pd.DataFrame(columns=[*_RUN, *names])
+    frames = [pd.DataFrame(part, columns=names) for _, part in listed]
+    runs = pd.DataFrame([vars(run) for run, _ in listed])
+    runs = runs.loc[runs.index.repeat([len(frame) for frame in frames])].reset_index(drop=True)
+    return runs.join(pd.concat(frames, ignore_index=True))

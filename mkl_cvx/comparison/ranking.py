@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from mkl_cvx._typing import Floats
 from mkl_cvx.comparison.statistics import holm
 
 # Means that are equal but for the order of their sums must tie.
 _DIGITS = 12
+# Up to so many data sets, SciPy tries every choice of signs.
+_ENUMERATED = 13
 
 
 class Friedman(NamedTuple):
@@ -54,10 +57,21 @@ def pairwise_tests(scores: Any) -> Any:
     for method, other in combinations(scores.columns, 2):
         differences = _rounded(filled[method] - filled[other], filled).to_numpy()
         record = [int(np.sum(np.sign(differences) == sign)) for sign in (1, 0, -1)]
-        p_value = stats.wilcoxon(differences).pvalue if differences.any() else 1.0
-        rows.append((method, other, *record, float(p_value)))
+        rows.append((method, other, *record, _signed_rank_test(differences)))
     table = pd.DataFrame(rows, columns=["method", "other", "wins", "ties", "losses", "p_value"])
     return table.assign(p_holm=holm(table["p_value"].to_numpy(dtype=float)))
+
+
+def _signed_rank_test(differences: Floats) -> float:
+    """The p-value of `scipy.stats.wilcoxon`."""
+    if np.count_nonzero(differences) < 2:
+        return 1.0
+    if len(differences) > _ENUMERATED:
+        return float(stats.wilcoxon(differences).pvalue)
+    # Given ties, wilcoxon would rank each of the sign flips anew, which takes a second.
+    kept = differences[differences != 0]
+    ranks = np.sign(kept) * stats.rankdata(np.abs(kept))
+    return float(stats.permutation_test((ranks,), np.sum, permutation_type="samples").pvalue)
 
 
 def _filled(scores: Any) -> Any:

@@ -53,14 +53,15 @@ def tradeoff(
     against : "kernels" or "seconds", default "kernels"
     dataset : str, optional
         One data set, shown with the standard deviation over its splits. By default all are
-        averaged, the costs geometrically, and a method that failed on any is left out.
+        averaged, the costs geometrically. A method that failed on any split shown is left out.
     """
     choice("against", against, _COSTS)
     summary = result.summary if dataset is None else _rows_of(result.summary, dataset)
+    complete = result.scores.loc[summary["dataset"].unique()].notna().all()
     ax, marks, names = axes(ax), [], []
     methods = summary.groupby("method", sort=False)
     for k, ((method, rows), marker) in enumerate(zip(methods, cycle("osD^vPX"), strict=False)):
-        if rows[["mean", against]].notna().all(axis=None):
+        if complete[method] and rows[against].notna().all():
             cost = np.exp(np.log(rows[against]).mean())
             spread = rows["std"].fillna(0).iloc[0] if len(rows) == 1 else None
             style: dict[str, Any] = {"fmt": marker, "color": f"C{k % 10}", "alpha": 0.85}
@@ -103,12 +104,13 @@ def shares(
     rows = rows if dataset is None else _rows_of(rows, dataset)
     table = rows.pivot_table("share", by, ["method", "split"], fill_value=0, sort=False)
     methods = list(rows["method"].unique())
-    largest = np.max([table[method].mean(axis=1).abs() for method in methods], axis=0)
+    largest = table.T.groupby("method", sort=False).mean().abs().max().to_numpy()
     table = table.iloc[np.argsort(-largest, kind="stable")[: integer("top", top)]]
     ax = axes(ax, height=1.2 + len(table) * (0.1 + 0.12 * len(methods)))
     order, height, bars = list(result.results["method"].unique()), 0.8 / len(methods), []
     for k, method in enumerate(methods):
-        at, values = np.arange(len(table)) - 0.4 + (k + 0.5) * height, table[method].to_numpy()
+        at = np.arange(len(table)) - 0.4 + (k + 0.5) * height
+        values = table.loc[:, table.columns.isin([method], level="method")].to_numpy()
         color = f"C{order.index(method) % 10}"
         bars.append(ax.barh(at, values.mean(axis=1), height, color=color, alpha=0.6))
         ax.scatter(values.ravel(), np.repeat(at, values.shape[1]), s=5, color="0.2", linewidths=0)
