@@ -130,6 +130,16 @@ def test_users_code_is_kept_only_under_a_key(compare):
     assert len(compare.done) == 6
 
 
+def test_one_key_does_not_confuse_code_of_one_name(compare):
+    def penalty(lam):
+        return lambda mu: lam * cp.sum(mu)
+
+    for make in (one_kernel, penalty, lambda k: lambda mu, lam=k: lam * cp.sum(mu)):
+        assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+    with pytest.raises(ValueError, match="Name them"):
+        compare([one_kernel(0), one_kernel(1)], cache_key="v1")
+
+
 def test_a_scorer_or_a_kernel_of_ones_own_needs_a_key_too(compare):
     with pytest.warns(UserWarning, match="'scoring': 'v1'"):
         scores = [

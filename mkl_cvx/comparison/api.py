@@ -13,7 +13,13 @@ from mkl_cvx._files import PathLike
 from mkl_cvx.comparison import frames
 from mkl_cvx.comparison.datasets import naming, prepare
 from mkl_cvx.comparison.fingerprints import VERSIONS
-from mkl_cvx.comparison.methods import Tuning, check_lam, find_baseline, named_methods
+from mkl_cvx.comparison.methods import (
+    Tuning,
+    check_keyed_names,
+    check_lam,
+    find_baseline,
+    named_methods,
+)
 from mkl_cvx.comparison.result import Comparison
 from mkl_cvx.comparison.schedule import Schedule
 from mkl_cvx.comparison.scoring import is_several, named_scorers, needs_probabilities
@@ -101,6 +107,8 @@ def compare(
     drawn = int(np.random.default_rng().integers(2**31))
     seed = drawn if random_state is None else integer("random_state", random_state, 0)
     listed = named_methods(methods)
+    if cache_key is not None:
+        check_keyed_names(methods)
     reference, reference_method = find_baseline(baseline, listed)
     every = listed | {reference: reference_method}
     data = prepare(datasets, kernels, groups, task)

@@ -8,6 +8,7 @@ import uuid
 from contextlib import suppress
 from functools import reduce
 from importlib.metadata import version
+from numbers import Number
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -58,7 +59,7 @@ class _Describer(pickle.Pickler):
         if isinstance(value, type | FunctionType | BuiltinFunctionType):
             if _is_known(value):
                 return NotImplemented
-            self.has_user_code, parts = True, (value.__module__, value.__qualname__)
+            self.has_user_code, parts = True, (value.__module__, value.__qualname__, _bound(value))
         elif type(value).__module__.partition(".")[0] not in _KNOWN:
             self.has_user_code, parts = True, (type(value), _settings(value))
         elif (parts := _contents(value)) is None:
@@ -72,6 +73,16 @@ def _is_known(code: Any) -> bool:
     path = code.__qualname__.split(".")
     found = reduce(lambda owner, name: getattr(owner, name, None), path, sys.modules.get(module))
     return module.partition(".")[0] in _KNOWN and (found is code or module == "builtins")
+
+
+def _bound(code: Any) -> list[Any]:
+    """The plain values that a factory left in a function or class, which share its name."""
+    values = [*(getattr(code, "__defaults__", None) or ())]
+    for cell in getattr(code, "__closure__", None) or ():
+        with suppress(ValueError):  # not assigned yet
+            values.append(cell.cell_contents)
+    values += [v for k, v in getattr(code, "__dict__", {}).items() if not k.startswith("__")]
+    return [value for value in values if isinstance(value, Number | str | np.ndarray)]
 
 
 def _settings(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The methods of a comparison: their names, the baseline, and the estimator that runs each."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,6 +12,7 @@ from sklearn.base import clone
 
 from mkl_cvx._checks import listing
 from mkl_cvx.comparison.datasets import Dataset
+from mkl_cvx.comparison.fingerprints import fingerprint
 from mkl_cvx.data.names import distinct
 from mkl_cvx.learn import Method, MKLClassifier, MKLRegressor, Uniform
 from mkl_cvx.learn.methods import NAMED
@@ -82,6 +84,18 @@ def find_baseline(baseline: Any, listed: Mapping[str, Any]) -> tuple[str, Any]:
             f'"uniform"; got {baseline!r}.'
         )
     return distinct([*listed, _name(baseline)])[-1], _checked("baseline", baseline)
+
+
+def check_keyed_names(methods: Any) -> None:
+    """A user's code is kept under its method's name, so that must not go by a place in a list."""
+    if isinstance(methods, Mapping):
+        return
+    names = Counter(_name(method) for method in methods if fingerprint(method).has_user_code)
+    if shared := [name for name, count in names.items() if count > 1]:
+        raise ValueError(
+            f"Several methods print as {listing(shared)}, so a cache_key cannot tell them apart. "
+            "Name them, as methods={name: method}."
+        )
 
 
 def check_lam(methods: Mapping[str, Any], lam: Any) -> None:
