@@ -1,5 +1,6 @@
 """Kernels for counts, strings, distances and objects; the defaults; and saving them."""
 
+import itertools
 import tracemalloc
 from collections import Counter
 
@@ -116,6 +117,14 @@ def test_the_spectrum_counts_shared_kmers(size):
     found = raw([k.Spectrum(size), k.Spectrum(size).normalized()]).fit(old).transform(new)
     np.testing.assert_array_equal(found[..., 0], expected)
     np.testing.assert_allclose(found[..., 1], expected / np.outer(*lengths))
+
+
+def test_new_sequences_may_come_in_any_form():
+    forms = [GENES, pd.Series(GENES), pd.DataFrame({"dna": GENES}), np.array(GENES)[:, None]]
+    expected = k.Spectrum()(GENES[:2], GENES)
+    for old, new in itertools.product(forms, forms):
+        found = raw([k.Spectrum()]).fit(Views([old])).transform(Views([new[:2]]))
+        np.testing.assert_array_equal(found[..., 0], expected)
 
 
 def test_the_spectrum_ignores_case_unless_asked():

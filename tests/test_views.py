@@ -180,6 +180,7 @@ def reversed_rows(frame):
         ([WITH_IDS, reversed_rows(WITH_IDS)], r"set_index\('sample'\)"),
         ([WITH_NUMBERS, reversed_rows(WITH_NUMBERS)], r"set_index\('sample'\)"),
         ([FRAME, reversed_rows(WITH_IDS)], r"set_index\('sample'\)"),
+        ([dict(zip(IDS, GENES, strict=True))], r"Series\(d\)"),
         ({1: TABLE}, "map names to views"),
         (["acgt"], "'view1'.*a row or an item for each point"),
     ],

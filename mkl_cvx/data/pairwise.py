@@ -31,7 +31,8 @@ class Pairwise:
         name = type(self).__name__
         self.matrix = real_array(values, name)
         if self.matrix.ndim != 2 or self.matrix.size == 0:
-            raise ValueError(f"{name} takes one matrix, but got shape {self.matrix.shape}.")
+            hint = " Expand the result of pdist with squareform." * (self.matrix.ndim == 1)
+            raise ValueError(f"{name} takes one matrix, but got shape {self.matrix.shape}.{hint}")
         labelled = isinstance(values, pd.DataFrame)
         self.index, self.columns = (values.index, values.columns) if labelled else (None, None)
         self.rows = np.arange(len(self.matrix))

@@ -12,6 +12,8 @@ from mkl_cvx.data.matching import as_text, is_numbering, locate
 from mkl_cvx.data.pairwise import ROUNDING, Pairwise, refuse_distances, spaced
 from mkl_cvx.execution import spans
 
+_MIRROR = "use (K + K.T) / 2, or, if only one triangle is filled, copy that to the other."
+
 
 @dataclass(frozen=True)
 class MatrixPoints:
@@ -86,7 +88,7 @@ class MatrixSchema:
             if is_numbering(given.columns):
                 raise ValueError(
                     "For training, the matrix must be square and symmetric; got shape "
-                    f"{given.matrix.shape}. If it is square, use (K + K.T) / 2."
+                    f"{given.matrix.shape}. If it is square, {_MIRROR}"
                 )
             lacking = (given.rows if given.index is None else given.index)[given.own < 0]
             raise ValueError(
@@ -182,7 +184,7 @@ def _check_training(given: Pairwise) -> None:
         least, most = min(least, strip.min()), max(most, strip.max())
         lopsided = max(lopsided, np.abs(strip - mirror).max())
     if lopsided > ROUNDING * max(most, -least):
-        raise ValueError("The matrix is not symmetric. Replace it by (K + K.T) / 2.")
+        raise ValueError(f"The matrix is not symmetric; {_MIRROR}")
     diagonal = given.matrix[given.rows, given.own].astype(float)
     if given.kind == "gram":
         refuse_distances(diagonal, least, most, "The matrix")

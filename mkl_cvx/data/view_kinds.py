@@ -1,5 +1,6 @@
 """What kind a view is, and which of its rows are blank."""
 
+from collections.abc import Mapping
 from numbers import Number
 from typing import Any
 
@@ -31,7 +32,9 @@ def read_view(view: Data) -> tuple[str, Data, Ints]:
         matrix = csr_array(view if issparse(view) else view.sparse.to_coo())
         kind = "sparse" if (matrix.data < 0).any() else "counts"
         return kind, matrix if issparse(view) else view, _places(_sparse_blank(matrix))
-    if isinstance(view, str) or not hasattr(view, "__len__"):
+    if isinstance(view, Mapping):
+        raise TypeError("It is a dict. Pass Series(d) for items by label, or DataFrame(d).")
+    if isinstance(view, str | set) or not hasattr(view, "__len__"):
         raise TypeError(f"A view needs a row or an item for each point, got {view!r}.")
     view = unmasked(view)
     if isinstance(getattr(view, "dtype", None), pd.CategoricalDtype):

@@ -1,10 +1,10 @@
 """Cheap proofs that a matrix is no kernel: not finite, not symmetric, or indefinite."""
 
 import warnings
+from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dgemv
 from scipy.linalg.lapack import dpotrf
 
 from mkl_cvx._checks import listing
@@ -49,14 +49,15 @@ def check_symmetric(grams: StoredGrams) -> None:
 
 
 def _both_products(K: Any, v: Floats) -> Floats:
-    """K'v and K v for each kernel of an (n, n, p) stack, as (2, p, n), reading each strip once."""
+    """K'v and K v for each kernel of an (n, n, p) stack, as (2, p, n), reading each tile once."""
     n, _, p = K.shape
-    left, right = np.zeros(n * p), np.empty((n, p))
-    for rows in spans(n, max(1, _STRIP // (n * p))):
-        strip = np.asarray(K[rows], dtype=float)
-        left = dgemv(1.0, strip.reshape(-1, n * p).T, v[rows], 1.0, left, overwrite_y=True)
-        right[rows] = v @ strip if p > 1 else strip[..., 0] @ v[:, None]
-    return np.stack([left.reshape(n, p).T, right.T])
+    left, right = products = np.zeros((2, n, p))
+    height = max(8, _STRIP // (n * p))  # with fewer rows, adding to K'v costs as much as reading
+    for rows, cols in product(spans(n, height), spans(n, max(1, _STRIP // (height * p)))):
+        tile = np.asarray(K[rows, cols], dtype=float)
+        left[cols] += (v[rows] @ tile.reshape(len(tile), -1)).reshape(-1, p)
+        right[rows] += v[cols] @ tile if p > 1 else tile[..., 0] @ v[cols, None]
+    return products.swapaxes(1, 2)
 
 
 def check_finite(names: list[str], sums: Floats) -> None:
