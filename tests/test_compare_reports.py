@@ -105,6 +105,7 @@ def test_the_wide_table():
         r"\bottomrule",
         r"\end{tabular}",
     ]
+    assert "| +0.000 |" in comparison_of([[0.3, 0.1 + 0.2]]).to_markdown()
     assert found.to_latex().count(r"\hline") == 3
 
 

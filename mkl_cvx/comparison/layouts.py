@@ -24,8 +24,8 @@ class Numbers:
 
     def __call__(self, value: float, sign: str = "") -> str:
         if self.percent:
-            return _shown(100 * value, f"{sign}.{self.digits - 2}f")
-        return _shown(value, f"{sign}.{self.digits}f")
+            return _shown(100 * value, f"{sign}z.{self.digits - 2}f")
+        return _shown(value, f"{sign}z.{self.digits}f")
 
     def spread(self, mean: float, std: float) -> str:
         """Mean ± standard deviation; the mean alone if there was one split."""
