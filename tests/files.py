@@ -38,6 +38,11 @@ def write_mat73(path, **variables):
     """MATLAB's HDF5 layout: axes reversed, cells as references, text as UTF-16 codes."""
 
     def put(group, name, value):
+        if isinstance(value, dict):
+            node = group.create_group(name)
+            for field, item in value.items():
+                put(node, field, item)
+            return node
         if isinstance(value, list):
             store = group.file.require_group("#refs#")
             items = [put(store, f"{name}{k}", item).ref for k, item in enumerate(value)]

@@ -198,6 +198,8 @@ def test_a_cell_of_views_with_the_samples_down_or_across():
     savemat("down.mat", {"X": cell(X, words), "y": LABELS.astype(str)})
     savemat("across.mat", {"data": cell(X.T, words.T), "truelabel": cell(LABELS, LABELS)})
     savemat("series.mat", {"X1": X, "X2": words, "Y": LABELS})
+    savemat("struct.mat", {"set": {"X": cell(X, words), "y": LABELS}})
+    write_mat73("struct73.mat", set={"X": [X, words], "y": list(LABELS)})
     write_mat73("new.mat", X=[X.T, words], y=list(LABELS))
     for path in Path().iterdir():
         data = read_data(path)
@@ -358,6 +360,22 @@ def test_bare_numbers_need_their_option(delimiter):
     assert_array_equal(data.X["x"], X)
     assert_array_equal(data.X["k"].matrix, K)
     assert (data.y.dtype.kind, list(data.y)) == ("i", list(Y))
+
+
+def test_numpy_header_and_a_row_of_labels():
+    np.savetxt("x.txt", X, header="a b c")
+    np.savetxt("y.txt", Y[None])
+    data = read_data("x.txt", labels="y.txt", header=False)
+    assert (list(data.X), list(data.y)) == (["a", "b", "c"], list(Y))
+    assert_array_equal(data.X, X)
+
+
+def test_a_matrix_that_is_read_as_features_is_pointed_out():
+    np.savetxt("d.txt", D)
+    np.save("d.npy", D)
+    for files in ({"path": "d.txt", "header": False}, {"features": {"d": "d.npy"}}):
+        with pytest.warns(UserWarning, match="symmetric matrix.*distances="):
+            read_data(**files)
 
 
 def test_labels_groups_and_splits_are_never_features():

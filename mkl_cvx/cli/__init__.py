@@ -16,14 +16,19 @@ from mkl_cvx.cli.arguments import build_parser
 __all__ = ["main"]
 
 _MOST_ALIKE = 3
-# The remedies that the library names in Python, and their options here.
-_REMEDIES = {
-    r"space\.sample\(\w*\)|\bn_pairs=\w*": "pairs",
-    r"\bn_landmarks=\w*": "landmarks",
-    r"\bmax_work=": "max_work",
-    r"\bclient=": "scheduler",
-    r"\bGram\(K\)": "gram",
-    r"\bDistances\(D\)": "distances",
+# Options, and how the library's messages name them in Python.
+_IN_PYTHON = {
+    "pairs": r"space\.sample\(\w*\)|KSpace\.sample|\bn_pairs(=\w*|(?= must))",
+    "landmarks": r"\bn_landmarks(=\w*|(?= must))",
+    "batch_size": r"^batch_size\b",
+    "max_iter": r"^max_iter\b",
+    "max_work": r"\bmax_work=",
+    "memory": r"\bmemory=",
+    "scheduler": r"\bclient=",
+    "jobs": r"^n_jobs\b",
+    "regression": r'\btask="regression"',
+    "gram": r"\bGram\(K\)( as a view)?",
+    "distances": r"\bDistances\(D\)( as a view)?",
 }
 
 
@@ -71,7 +76,7 @@ def _summarized(caught: list[warnings.WarningMessage]) -> Iterator[str]:
 
 
 def _with_flags(message: str, args: Namespace) -> str:
-    for python, name in _REMEDIES.items():
+    for name, python in _IN_PYTHON.items():
         if hasattr(args, name):
             message = re.sub(python, f"--{name.replace('_', '-')}", message)
     return message

@@ -8,6 +8,7 @@ from typing import Any
 
 import joblib
 
+from mkl_cvx._checks import integer
 from mkl_cvx.cli import output
 from mkl_cvx.cli.banks import bank_for, has_views
 from mkl_cvx.cli.cluster import connected
@@ -21,6 +22,8 @@ from mkl_cvx.data.names import distinct
 
 def run(args: Namespace) -> int:
     """Compare methods. The status is 1 only if every run failed."""
+    integer("--inner-cv", args.inner_cv, 2)
+    integer("--digits", args.digits, 2 if args.percent else 0)
     folder = None if args.output is None else Path(args.output)
     if folder is not None:
         if folder.is_file():

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
+from mkl_cvx._checks import integer
 from mkl_cvx._files import check_writable
 from mkl_cvx.cli import output
 from mkl_cvx.cli.banks import bank_for, has_views
@@ -41,8 +42,8 @@ def _estimator(args: Namespace) -> Any:
         "method": method,
         "lam": args.lam,
         "C": args.C,
-        "random_state": args.seed,
-        "cv": args.inner_cv,
+        "random_state": integer("--seed", args.seed, 0),
+        "cv": integer("--inner-cv", args.inner_cv, 2),
         "n_pairs": args.pairs,
         "scoring": args.inner_scoring,
         "n_landmarks": args.landmarks,

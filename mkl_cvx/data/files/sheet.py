@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ class Sheet(Source):
 
     def __init__(self, file: File, role: Role, name: str, grid: Grid) -> None:
         super().__init__(file, role, name)
+        if role == "labels" and self.how.header is False and len(grid.cells) == 1:  # a row vector
+            grid = replace(grid, cells=grid.cells.T)
         self.layout = lay_out(file, grid, self.across, role in MATRICES)
         self.columns = self.layout.names
         self._positions = {column: k for k, column in enumerate(self.columns)}
@@ -42,7 +45,7 @@ class Sheet(Source):
         hint, option = "", self.how.option
         if len(self.columns) == 1:
             hint = f" If that is one cell, give the separator with {option('sep')}."
-        elif self.layout.headed and sum(map(is_number, self.columns)) > len(self.columns) / 2:
+        elif self._is_headed_by_numbers():
             hint = f" {header_hint(self.file)}"
         elif purpose == option("id") and self.role != "labels":
             hint = f" If each column is a sample, use {option('samples_across', self.name)}."
@@ -78,6 +81,7 @@ class Sheet(Source):
         return ValueError(
             f"Name the column of labels in {self} with {option('target')}: "
             f"{listing(free, 40)}{other}."
+            + (f" {header_hint(self.file)}" if self._is_headed_by_numbers() else "")
         )
 
     def views(self, n: int | None) -> dict[str, Any]:
@@ -256,6 +260,9 @@ class Sheet(Source):
         if self.role == "labels" and (len(free := self._free()) == 1 or (several and self.how.id)):
             return free
         return [self._default_target] if self._default_target and self.role == "data" else []
+
+    def _is_headed_by_numbers(self) -> bool:
+        return self.layout.headed and sum(map(is_number, self.columns)) > len(self.columns) / 2
 
     def _require_header(self, whole_numbers_pass: bool = False) -> None:
         """Whole numbers can be the names of columns, if the user has called one by its name."""

@@ -156,7 +156,8 @@ class Arrays(Source):
             raise ValueError(
                 f"{self} must hold one matrix, one stack or one cell array of numbers, or one "
                 f"named K or X; it holds {listing(self.values)}. Choose one, as "
-                f"{self.file.path}:{(wide or ['NAME'])[0]}."
+                f"{self.file.path}:{(wide or ['NAME'])[0]}, or give several so, as "
+                f"{self.how.option('features')}."
             )
         found = [self.values[name] for name in names]
         found = [

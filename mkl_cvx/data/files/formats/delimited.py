@@ -24,6 +24,8 @@ def read(file: File) -> Grid:
     lines = lines[first:]
     while not lines[-1].strip(" "):
         lines.pop()
+    if lines[0].startswith("# ") and not set(lines[0]) & set(",;\t"):  # numpy.savetxt's header
+        lines[0] = lines[0][2:]
     # The first rows, with each quoted cell made a number, which can hold no separator.
     rows = [re.sub(r'"[^"]*"', "0", line) for line in lines[:50] if line.strip(_BLANK)]
     if re.fullmatch(r"\S+(\s+\d+:\S+)+\s*", rows[0]) and not set(rows[0]) & set(",;\t"):

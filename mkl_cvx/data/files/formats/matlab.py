@@ -13,13 +13,16 @@ from mkl_cvx.execution import check_dense
 
 
 def read(file: File) -> Variables:
-    """The variables, with MATLAB's order of axes. Structs and objects are left out."""
+    """The variables, with MATLAB's order of axes. Objects are left out.
+
+    So are structs, unless one is all that the file holds; its fields are then the variables.
+    """
     try:
         if h5py.is_hdf5(file.path):
             with h5py.File(file.path, "r") as root:
-                values = {name: _from_hdf5(root[name]) for name in root if name[0] != "#"}
+                values = {name: _from_hdf5(node) for name, node in _hdf5_variables(root).items()}
         else:
-            values = {k: _from_scipy(v) for k, v in loadmat(file.path).items() if k[0] != "_"}
+            values = {name: _from_scipy(value) for name, value in _scipy_variables(file).items()}
     except TooLargeError:
         raise
     except Exception as error:  # a damaged file can raise almost anything
@@ -28,6 +31,22 @@ def read(file: File) -> Variables:
             "with save -v7 in Octave."
         ) from None
     return Variables({name: value for name, value in values.items() if value is not None})
+
+
+def _scipy_variables(file: File) -> dict[str, Any]:
+    found = {name: value for name, value in loadmat(file.path).items() if name[0] != "_"}
+    match list(found.values()):
+        case [struct] if struct.dtype.names and struct.size == 1:
+            return dict(zip(struct.dtype.names, struct.item(), strict=True))
+    return found
+
+
+def _hdf5_variables(root: Any) -> dict[str, Any]:
+    found = {name: root[name] for name in root if name[0] != "#"}
+    match list(found.values()):
+        case [h5py.Group() as struct] if "MATLAB_sparse" not in struct.attrs:
+            return dict(struct)
+    return found
 
 
 def _from_scipy(value: Any) -> Any:
