@@ -1,5 +1,6 @@
 """``mkl-cvx fit``: a saved model."""
 
+import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -18,6 +19,12 @@ def run(args: Namespace) -> int:
     protect([inputs(args, args.data)], args.output)
     model = _estimator(args)
     data = training_data(args, args.data)
+    if args.normalize == "diagonal" and (args.gram or data.kernels):
+        warnings.warn(
+            "With --normalize diagonal, a Gram matrix of new points needs its diagonal too, which "
+            "predict does not take. Use this model from Python, or train with --normalize trace.",
+            stacklevel=1,
+        )
     model.set_params(kernels=bank_for(data, args))
     model.fit(data.X, data.y, groups=data.groups).save(args.output)
     if "auto" in (args.method, args.machine):

@@ -68,7 +68,7 @@ def read_data(
         Columns to ignore, to take as categories exactly as written, and to make views of strings.
         Names may hold the wildcards ``*``, ``?`` and ``[...]``.
     allow_missing : bool, default False
-        Let a sample lack a view.
+        Let a sample lack a view: it is absent from that file, or all its cells are missing.
     labelled_only : bool, default False
         Leave out the samples that the file of labels does not list.
     samples_across : bool, or names of views, default False

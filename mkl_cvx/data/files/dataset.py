@@ -1,6 +1,5 @@
 """From open files to one data set."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from mkl_cvx._checks import listing
+from mkl_cvx.data.files.doubts import warn_of_doubts
 from mkl_cvx.data.files.inputs import Inputs
 from mkl_cvx.data.files.names import columns_matching, spelling
 from mkl_cvx.data.files.options import Options
 from mkl_cvx.data.files.samples import Samples
-from mkl_cvx.data.files.shapes import is_symmetric
 from mkl_cvx.data.files.source import MAIN_VIEW, MATRICES, Source
 from mkl_cvx.data.views import Distances, Gram, Views
 
@@ -120,21 +119,9 @@ def _parts(sources: list[Source], labels: list[Part]) -> dict[str, Part]:
         if len(sizes := {values.shape[0] for values in found.values()}) > 1:
             raise ValueError(f"The views in {source} differ in length: {listing(sorted(sizes))}.")
         if source.role not in MATRICES and len(found) == 1:
-            _warn_if_pairwise(source, *found.values())
+            warn_of_doubts(source, *found.values())
         parts |= {name: (source, values) for name, values in found.items()}
     return parts
-
-
-def _warn_if_pairwise(source: Source, view: Any) -> None:
-    if isinstance(view, pd.DataFrame) and view.shape[0] == view.shape[1]:
-        view = view.select_dtypes("number").to_numpy()
-    if isinstance(view, np.ndarray) and len(view) > 2 and is_symmetric(view):
-        option = source.how.option
-        warnings.warn(
-            f"{source} is a symmetric matrix, but is read as features. If it compares the samples "
-            f"with each other, give it as {option('gram')} or {option('distances')}.",
-            stacklevel=2,
-        )
 
 
 def _among(source: Source, matrix: Any, samples: Samples) -> Any:

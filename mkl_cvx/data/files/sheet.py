@@ -104,7 +104,6 @@ class Sheet(Source):
         if features := [name for name in free if name not in texts]:
             rows = self._measured(features)
             table = pd.DataFrame({name: self._typed(name, rows) for name in features})
-            self._warn_of_total(table)
             views[self.name] = _spread(table, rows)
         for column in texts:
             inner = self.name if len(free) == 1 else f"{self.name}.{column}"
@@ -210,14 +209,6 @@ class Sheet(Source):
                 + self.how.option("allow_missing", True),
             )
         return ~lacking | (not self.how.allow_missing)
-
-    def _warn_of_total(self, table: Any) -> None:
-        values = table.select_dtypes("number").to_numpy()
-        rest, last = values[:-1], values[-1:]
-        stands_out = len(rest) > 2 and (last > rest).all(axis=0).any()
-        if stands_out and np.allclose(last, rest.sum(axis=0), rtol=1e-3):
-            message = f"{self}: the last sample is the sum of the others; if a total, delete it."
-            warnings.warn(message, stacklevel=2)
 
     def _typed(self, name: str, rows: Any) -> Any:
         """A column is categorical only if it is declared so, or if it has no number."""
