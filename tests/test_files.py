@@ -228,6 +228,9 @@ def test_libsvm_features_are_a_table_or_a_sparse_view():
     data = read_data(features={"a": "d.libsvm", "b": "d.npz"})
     assert_allclose(data.X["a"].toarray()[:, 1:], data.X["b"].toarray())
     assert_array_equal(data.y, Y)
+    dump_svmlight_file(sparse.eye_array(24, 600, k=576).tocsr(), Y, "words.libsvm")
+    with pytest.warns(UserWarning, match="mostly zeros.*features="):
+        read_data("words.libsvm")
     with refused("disagree on the label of sample 1"):
         read_data(features={"a": "d.libsvm", "b": "other.libsvm"})
 

@@ -29,7 +29,7 @@ def _random_splits(args: Namespace) -> Any:
     if not 0 < args.test_size < 1:
         raise ValueError(f"--test-size must be a share, such as 0.3; got {args.test_size:g}.")
     if args.groups:
-        kind = splitters.GroupShuffleSplit
+        kind: Any = splitters.GroupShuffleSplit
     else:
         kind = splitters.ShuffleSplit if args.regression else splitters.StratifiedShuffleSplit
     repeats = 10 if args.repeats is None else integer("--repeats", args.repeats)

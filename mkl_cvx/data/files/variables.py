@@ -19,6 +19,8 @@ from mkl_cvx.data.points import Schema
 # What the collections of multi-view data call their labels and their features.
 _LABELS = ("y", "label", "labels", "gt", "gnd", "truth", "truelabel", "target")
 _FEATURES = ("K", "X", "fea", "data")
+# With more columns than this, and a smaller share of values, a file is better off as a sparse view.
+_WIDE, _SPARSE = 500, 0.2
 
 
 class Arrays(Source):
@@ -179,6 +181,12 @@ class Arrays(Source):
         if not self.content.omits_zeros:
             return numbered(X)
         table = pd.DataFrame(shapes.dense(X, self), copy=False).rename(columns=str)
+        if X.shape[1] > _WIDE and X.nnz < _SPARSE * table.size:
+            warnings.warn(
+                f"{self} is mostly zeros, but is read as a dense table. Give it as "
+                f"{self.how.option('features')} to keep it sparse, with kernels to suit.",
+                stacklevel=2,
+            )
         return table if table["0"].any() else table.drop(columns="0")
 
     def _refuse_row_numbers(self, X: Any) -> None:
