@@ -375,10 +375,8 @@ def test_numpy_header_and_a_row_of_labels():
 
 def test_a_matrix_that_is_read_as_features_is_pointed_out():
     np.savetxt("d.txt", D)
-    np.save("d.npy", D)
-    for files in ({"path": "d.txt", "header": False}, {"features": {"d": "d.npy"}}):
-        with pytest.warns(UserWarning, match="symmetric matrix.*distances="):
-            read_data(**files)
+    with pytest.warns(UserWarning, match="symmetric matrix.*distances="):
+        read_data("d.txt", header=False)
 
 
 def test_labels_groups_and_splits_are_never_features():

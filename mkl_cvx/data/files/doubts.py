@@ -17,7 +17,7 @@ def warn_of_doubts(source: Source, view: Any) -> None:
     if not isinstance(view, np.ndarray) or len(view) < 4 or view.size == 0:
         return
     option = source.how.option
-    if is_symmetric(view):
+    if source.role == "data" and is_symmetric(view):  # Views warn of the others
         doubt = (
             "is a symmetric matrix, but is read as features. If it compares the samples with "
             f"each other, give it as {option('gram')} or {option('distances')}"
