@@ -40,6 +40,11 @@ def lay_out(file: File, grid: Grid, across: bool, matrix: bool) -> Layout:
     rows, columns = filled.any(axis=1), filled.any(axis=0)
     blank = places[~rows & (places > places[rows][0])].tolist()
     cells, places, numbers = cells[rows][:, columns], places[rows], np.flatnonzero(columns) + 1
+    if across and len(cells) > 2 and file.how.header is not False and not any(cells[2:, 0]):
+        raise ValueError(
+            f"The first row of {file} does not name the samples; if it is a title, skip it with "
+            f"{file.how.option('skip_rows')}."
+        )
     headed = grid.nominal is not None or _has_header(file, cells, matrix)
     if headed and len(cells) == 1:
         raise ValueError(f"{file} has a header but no rows.")
