@@ -47,8 +47,8 @@ def _split(
         offset = offsets[start:stop] if len(offsets) else np.zeros(stop - start)
         # sum_k |a_k| ||axes_k|| is a cheap upper bound on ||a axes||, and rules out most rows.
         work, bound, excess = np.zeros(stop - start), np.zeros(stop - start), np.empty(stop - start)
-        for k in used:
-            column, coefficient, length = columns[k, start:stop], x[k], lengths[k]
+        for kernel in used:
+            column, coefficient, length = columns[kernel, start:stop], x[kernel], lengths[kernel]
             for t in range(len(work)):
                 work[t] += coefficient * column[t]
                 bound[t] += length * abs(column[t])

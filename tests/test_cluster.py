@@ -100,6 +100,13 @@ def test_errors_and_deadlines_reach_the_caller(client):
         mkl.KSpace.from_data(X, Y, KERNELS, client="tcp://127.0.0.1:1")
 
 
+def test_a_closed_client_is_named(client):
+    with distributed.Client(client.cluster, set_as_default=False) as brief:
+        space = spaces(brief)[0]
+    with pytest.raises(ValueError, match="client of this space is closed"):
+        risks(space)
+
+
 def test_losing_every_worker_in_a_sweep_costs_time_only(client):
     there, here = spaces(client)
     results, before = there.sweeps.map(lambda block: block.rows.sum(), ""), set(client.nthreads())

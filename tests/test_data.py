@@ -136,8 +136,8 @@ def test_linear_kernels_on_single_columns_match_the_general_path(center, normali
         )
         for listed in (kernels, [1.0 * kernel for kernel in kernels])
     )
-    assert isinstance(quick._grams, RankOneGrams)
-    assert not isinstance(general._grams, RankOneGrams)
+    assert isinstance(quick.sweeps.source.supply.grams, RankOneGrams)
+    assert not isinstance(general.sweeps.source.supply.grams, RankOneGrams)
     mu = np.array([0.3, 0, 1, 0, 0, 2, 1])
     for part in (lambda s: s, lambda s: s.sample(50, random_state=0), lambda s: s.neighbors(2)):
         np.testing.assert_allclose(part(quick).rows()[0], part(general).rows()[0], atol=1e-10)

@@ -21,7 +21,7 @@ from mkl_cvx.execution import (
     thread_count,
     watch,
 )
-from mkl_cvx.kernels import Custom
+from mkl_cvx.kernels import Custom, Linear
 from problems import blobs, stack, watched_space
 
 L2 = mkl.Program(penalty=mkl.L2(0.01))
@@ -136,6 +136,11 @@ def test_tiles_in_flight_fit_in_memory_at_any_number_of_kernels(p, memory):
     threads, side = Resources(memory).plan(p, 1e12)
     assert 8 * p * side**2 * (2 * threads) <= memory
     assert p * side**2 <= 1e7
+
+
+def test_tiles_of_wide_points_are_small():
+    space = mkl.KSpace.from_data(*blobs(3, d=100_000), mkl.KernelBank([Linear()]))
+    assert space.sweeps.source.supply.side**2 * 100_000 < 6e8
 
 
 def test_the_time_limit_of_from_data_cuts_centring_short():

@@ -4,6 +4,7 @@ import copy
 import pickle
 import tracemalloc
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +15,7 @@ from mkl_cvx.errors import TooLargeError
 from mkl_cvx.kernels import RBF, Linear
 from mkl_cvx.kernels.grams import read_square
 from mkl_cvx.kspace import Block, local
-from problems import KERNELS, blobs, stack
+from problems import KERNELS, blobs, by_hand, stack
 
 N = 23
 K, Y = stack(N, classes=3)
@@ -178,6 +179,16 @@ def test_nearness_averages_over_the_kernels_that_both_points_have():
     np.testing.assert_array_equal(found, brute_neighbors(D, np.ones((N, N), bool), 3))
 
 
+def test_a_space_says_how_many_points_lack_a_view():
+    a, b = Z.copy(), Z[::-1].copy()
+    a[:3], b[3:7] = np.nan, np.nan
+    space = mkl.KSpace.from_data(mkl.Views({"a": a, "b": b}, missing="allow"), Y)
+    near = space.neighbors(N)
+    assert near.n_pairs == space.n_pairs - 3 * 4  # those share no view
+    assert near.info.n_incomplete == space.triplets(1).info.n_incomplete == 7
+    assert "23 points (7 with a view missing)" in repr(near)
+
+
 def test_the_search_holds_no_matrix_of_distances():
     X, y = blobs(2500, d=1)
     space = mkl.KSpace.from_data(X, y, [Linear()], n_threads=1)
@@ -239,6 +250,29 @@ def test_a_pilot_estimates_the_mean_row(memory):
     space = every_kind(memory=memory)["mixed"]
     (A, c), pilot = space.rows(), Block.join(space.sweeps.pilot(20_000))
     np.testing.assert_allclose(pilot.row_sum(pilot.weights), c @ A, atol=0.05)
+
+
+@pytest.mark.parametrize("limits", [{}, {"tile": 12, "memory": 2e4}])
+def test_every_kind_of_space_is_solved_and_proved(limits):
+    program = mkl.Program(penalty=mkl.L2(0.01))
+    for kind, space in every_kind(**limits).items():
+        (A, c), offsets, mu = space.rows(), space.offsets(), cp.Variable(5, nonneg=True)
+        optimum = by_hand(c @ cp.pos(1 - A @ mu - offsets) + 0.005 * cp.sum_squares(mu))
+        found = mkl.solve(program, space)
+        assert (found.status, found.objective) == ("optimal", pytest.approx(optimum, abs=1e-7))
+        alpha = found.duals(space)
+        bound = alpha @ (1 - offsets) - np.sum(np.maximum(alpha @ A, 0) ** 2) / 0.02
+        assert bound == pytest.approx(optimum, abs=1e-7), kind
+
+
+def test_rows_of_the_same_points_keep_them_when_joined(kinds):
+    parts = [kinds["pairs"].neighbors(2), kinds["triplets"]]
+    space = mkl.KSpace.concat(parts, [1, 3])
+    found = mkl.solve(mkl.Program(penalty=mkl.L2(0.01)), space)
+    near, triplets = map(found.point_losses, parts)
+    np.testing.assert_allclose(found.point_losses(space), (near + 3 * triplets) / 4)
+    with pytest.raises(ValueError, match="no points"):
+        found.point_losses(kinds["mixed"])
 
 
 def test_a_concatenation_scales_each_part_by_its_share():

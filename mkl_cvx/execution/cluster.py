@@ -35,7 +35,7 @@ class Link:
     """
 
     def __init__(self, client: Any) -> None:
-        if not all(hasattr(client, name) for name in ("submit", "nthreads", "cancel")):
+        if not all(hasattr(client, name) for name in ("submit", "nthreads", "status")):
             raise TypeError(
                 f"client must be a dask.distributed.Client, got {type(client).__name__}; "
                 "connect with Client(address) or Client(cluster)."
@@ -50,6 +50,11 @@ class Link:
 
     def send(self, value: Any) -> list[Any]:
         """Futures for the parcel of a value, and then for those of the held objects in it."""
+        if self.client.status in ("closing", "closed"):
+            raise ValueError(
+                "The Dask client of this space is closed. Use the space while the client is open, "
+                "or build it again, with another client or with none."
+            )
         held = list(self._held.items())
         parcel, needed = pack(value, {id(part): futures[0].key for part, futures in held})
         self.bytes_sent += len(parcel.payload)
@@ -74,6 +79,8 @@ class Cluster:
     ) -> Generator[R, None, None]:
         client, parcels = self.link.client, self.link.send(function)
         slots = [worker for worker, threads in client.nthreads().items() for _ in range(threads)]
+        if not slots:  # which is no error, since a cluster may start its workers on demand
+            warnings.warn("The Dask cluster has no workers; waiting for one.", stacklevel=2)
         window, name = _AHEAD * max(1, len(slots)), f"mkl-sweep-{uuid.uuid4().hex}"
         size = max(1, int(min(TASK_VALUES / self.tile_values, total / window)))
         remaining, queued = iter(tiles), deque[Any]()

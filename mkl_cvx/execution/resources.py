@@ -19,6 +19,8 @@ R = TypeVar("R")
 _THREADS_FROM = 8e6
 # A tile has at most this many values, so that a deadline or Ctrl-C never waits long for one.
 _TILE_VALUES = 2**23
+# And it compares at most this many coordinates, for the same reason. About 32 cost one value.
+_TILE_COORDINATES, _COORDINATES_A_VALUE = 2**29, 32
 # The sides between which a tile is efficient.
 _NARROW, _WIDE = 16, 256
 
@@ -29,6 +31,7 @@ class Matrices(Protocol):
     names: list[str]
     shape: tuple[int, int]
     square: bool
+    width: int  # about how many coordinates of each point an entry is computed from
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,9 @@ class Resources:
         """The same without the cluster, for work whose whole result is needed here."""
         return self if self.client is None else replace(self, client=None)
 
-    def plan(self, p: int, values: float) -> tuple[int, int]:
+    def plan(self, p: int, values: float, width: int = 1) -> tuple[int, int]:
         """The threads and the side of a tile; tiles in flight take a small part of memory."""
+        values *= 1 + width / (_COORDINATES_A_VALUE * p)
         entries = self.memory / (8 * (p + 4))
         threads = self.n_threads or (thread_count() if values >= _THREADS_FROM else 1)
         if self.n_threads is None and self.tile is None and p > _WIDE:
@@ -70,21 +74,24 @@ class Resources:
             threads = max(1, min(threads, int(entries / (12 * _NARROW**2))))
         side = max(_NARROW, min(_WIDE, math.isqrt(int(entries / (12 * threads)))))
         largest = min(_TILE_VALUES, max(2**17, self.memory / (8 * 6 * threads)))
-        return threads, self.tile or max(1, min(side, math.isqrt(int(largest / p))))
+        pairs = min(largest / p, _TILE_COORDINATES / width)
+        return threads, self.tile or max(1, min(side, math.isqrt(int(pairs))))
 
     def check_work(self, values: float) -> None:
         """Refuse a sweep on this machine over more kernel values than ``max_work``."""
         if self.client is None:
             check_work(values, self.max_work)
 
-    def executor(self, p: int, values: float, data: Iterable[Any] = ()) -> int | Executor:
+    def executor(
+        self, p: int, values: float, data: Iterable[Any] = (), width: int = 1
+    ) -> int | Executor:
         """Where to `sweep` some values of p kernels. A cluster is sent each of ``data`` once."""
-        threads, side = self.plan(p, values)
+        threads, side = self.plan(p, values, width)
         if self.client is None:
             return threads
         for part in data:
             self.client.hold(part)
-        return Cluster(self.client, p * side**2)
+        return Cluster(self.client, (p + width / _COORDINATES_A_VALUE) * side**2)
 
     def map(
         self,
@@ -113,6 +120,7 @@ class Resources:
         p = len(matrices.names)
         values = p * math.prod(matrices.shape)
         self.check_work(values / (2 if matrices.square else 1))
-        pieces, total = tiles(matrices.shape, self.plan(p, values)[1], upper=matrices.square)
-        executor = self.executor(p, values, [matrices])
+        side = self.plan(p, values, matrices.width)[1]
+        pieces, total = tiles(matrices.shape, side, upper=matrices.square)
+        executor = self.executor(p, values, [matrices], matrices.width)
         return self.map(lambda t: (t[0], t[1], function(*t)), pieces, total, label, executor)

@@ -82,7 +82,10 @@ class Block:
     def points(self) -> tuple[Ints, Ints]:
         """The first and second point of each pair, each of shape (m,)."""
         if self.i is None or self.j is None:
-            raise ValueError("These rows were given as numbers, so they belong to no points.")
+            raise ValueError(
+                "These rows belong to no points: they were given as numbers, or joined from "
+                "spaces that have different points. Ask about each space of pairs on its own."
+            )
         i, j = np.broadcast_arrays(self.i, self.j)
         return i.ravel(), j.ravel()
 

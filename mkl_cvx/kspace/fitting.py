@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mkl_cvx._typing import Data, Floats
+from mkl_cvx._typing import Data
 from mkl_cvx.execution import Resources, spans
 from mkl_cvx.kernels.bank import KernelBank, fit_copy, is_precomputed
 from mkl_cvx.kernels.grams import Grams, ScaledGrams, Shifts
-from mkl_cvx.kernels.grams.scaling import LazyShifts, reference_points
+from mkl_cvx.kernels.grams.scaling import LazyShifts
 from mkl_cvx.kspace.info import SpaceInfo
 
 
@@ -37,19 +37,12 @@ def with_bank(info: SpaceInfo, bank: KernelBank, on_sample: bool | None) -> Spac
     )
 
 
-def traces(grams: Grams) -> Floats:
-    """The sum of K(x, x) over the points that a bank's statistics come from, shape (p,)."""
-    points = reference_points(grams.shape[0])
-    sums: Floats = grams.pairs(points, points).sum(axis=1)
-    return sums
-
-
 def _centred_at_once(grams: Grams, resources: Resources) -> Grams:
     """Share out the shifts that are computed on first use, or every worker would do them all."""
     if not (isinstance(grams, ScaledGrams) and isinstance(grams.left, LazyShifts)):
         return grams
     p, parts = len(grams.names), spans(grams.shape[0], 128)
-    executor = resources.executor(p, grams.size, [grams.raw, grams.left])
+    executor = resources.executor(p, grams.size, [grams.raw, grams.left], grams.width)
     tables = resources.map(grams.left.at, parts, len(parts), "centring", executor)
     shifts = Shifts(np.concatenate(list(tables), axis=2))
     return ScaledGrams(grams.raw, shifts, shifts)

@@ -32,6 +32,8 @@ class SpaceInfo:
         Whether those were given.
     neighbors : int or None
         The k of `KSpace.neighbors` or `KSpace.triplets`.
+    n_incomplete : int
+        How many of the points lack a view. Their nearness rests on the views that they have.
     """
 
     n_points: int
@@ -51,6 +53,7 @@ class SpaceInfo:
     targets: bool = False
     pair_weights: bool = False
     neighbors: int | None = None
+    n_incomplete: int = 0
 
     @property
     def plain(self) -> bool:
@@ -82,4 +85,5 @@ class SpaceInfo:
             "in both orders, weighted": self.weighted,
         }
         points = f" of {self.n_points:,} points" if self.n_points else ""
+        points += f" ({self.n_incomplete:,} with a view missing)" if self.n_incomplete else ""
         return ", ".join([rows + points, *filter(policies.get, policies)])

@@ -1,17 +1,26 @@
-"""What spaces must share to be concatenated, and what is known of the result."""
+"""The names by which spaces are matched, and what is known of their concatenation."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from mkl_cvx._checks import listing
-from mkl_cvx.kernels.grams import Grams
+from mkl_cvx.data.names import distinct
 from mkl_cvx.kspace.info import SpaceInfo
 
 
 def default_names(p: int) -> list[str]:
     """The names of kernels that were given none."""
     return [f"K{k}" for k in range(p)]
+
+
+def column_names(A: Any, names: Sequence[str] | None, p: int) -> list[str]:
+    """The names of the p columns of given rows."""
+    given = getattr(A, "columns", default_names(p)) if names is None else names
+    if isinstance(given, str) or len(given) != p:
+        raise ValueError(f"names must have one entry for each of the {p} columns of A.")
+    return distinct([str(name) for name in given])
 
 
 def common_names(names: Sequence[list[str]], infos: Sequence[SpaceInfo]) -> list[str]:
@@ -31,15 +40,6 @@ def common_names(names: Sequence[list[str]], infos: Sequence[SpaceInfo]) -> list
     return list(names[first])
 
 
-def same_points(one: Grams, other: Grams) -> bool:
-    """Whether two sets of kernels agree on a few pairs, spread over all of the points."""
-    if one is other or one.shape != other.shape:
-        return one is other
-    i = np.linspace(0, one.shape[0] - 1, min(one.shape[0], 64)).astype(np.intp)
-    a, b = (grams.pairs(i, np.roll(i, 1)) for grams in (one, other))
-    return bool((np.abs(a - b).max(axis=1) <= 1e-6 * np.abs(a).max(axis=1)).all())
-
-
 def joined_info(infos: Sequence[SpaceInfo]) -> SpaceInfo:
     """The facts about the spaces together."""
     kappas = [info.kappa for info in infos if info.kappa is not None]
@@ -49,4 +49,5 @@ def joined_info(infos: Sequence[SpaceInfo]) -> SpaceInfo:
         kappa=np.max(kappas, axis=0) if len(kappas) == len(infos) else None,
         indefinite=tuple(dict.fromkeys(name for info in infos for name in info.indefinite)),
         kind="concatenated",
+        n_incomplete=max(info.n_incomplete for info in infos),
     )

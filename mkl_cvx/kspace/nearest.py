@@ -28,7 +28,7 @@ def nearest_pairs(
     resources.check_work(pairs.size * p)
     pairs.prepare(resources, None)
     work = partial(_search, pairs, _Ruler.of(pairs), k, by_sign)
-    executor = resources.executor(p, pairs.size * p, pairs.data())
+    executor = resources.executor(p, pairs.size * p, pairs.data(), pairs.width)
     found: list[Block] = []
     held, room = 0, 100_000
     regions, total = pairs.regions()

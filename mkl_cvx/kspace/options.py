@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from mkl_cvx._checks import vector
 from mkl_cvx._typing import Ints
 from mkl_cvx.data.labels import class_codes
+from mkl_cvx.data.matching import check_index
 from mkl_cvx.kspace.info import SpaceInfo
 from mkl_cvx.kspace.sources import AllPairs, ListedPairs, PairRule, Supply
 from mkl_cvx.kspace.sources.pair_values import PairValues
@@ -114,6 +115,13 @@ class PairChoice:
             targets=self.rule.targets is not None,
             pair_weights=self.rule.pair_weights is not None,
         )
+
+
+def check_order(X: Any, y: Any, options: Options) -> None:
+    """Refuse pandas objects that are in another order than the labelled points."""
+    check_index(X, y)
+    for name in ("point_weights", "targets", "pair_weights"):
+        check_index(X, options.get(name), name)
 
 
 def flag(name: str, value: Any) -> bool:

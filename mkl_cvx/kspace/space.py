@@ -12,19 +12,17 @@ from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import integer, positive, vector
 from mkl_cvx._typing import Data, Floats, Ints, Seed
-from mkl_cvx.data.callables import on_points
-from mkl_cvx.data.matching import check_index
-from mkl_cvx.data.names import distinct
 from mkl_cvx.data.points import count_points
-from mkl_cvx.execution import DEFAULT_MAX_WORK, DEFAULT_MEMORY, Resources, check_dense
+from mkl_cvx.execution import DEFAULT_MAX_WORK, DEFAULT_MEMORY, Resources
 from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import Grams, read_square, screen
 from mkl_cvx.kspace import local
 from mkl_cvx.kspace.block import Block
-from mkl_cvx.kspace.fitting import kernels_among, traces, with_bank
+from mkl_cvx.kspace.fitting import kernels_among, with_bank
 from mkl_cvx.kspace.info import SpaceInfo
-from mkl_cvx.kspace.joining import common_names, default_names, joined_info, same_points
-from mkl_cvx.kspace.options import Limits, OnPairs, Options, PairChoice, flag
+from mkl_cvx.kspace.joining import column_names, common_names, joined_info
+from mkl_cvx.kspace.options import Limits, OnPairs, Options, PairChoice, check_order, flag
+from mkl_cvx.kspace.origin import Origin
 from mkl_cvx.kspace.sources import (
     AllPairs,
     Concatenated,
@@ -84,11 +82,7 @@ class KSpace:
     """
 
     labels: Ints | None = None
-    # What the spaces derived from this one may need of the points, where there are any.
-    _grams: Grams | None = None
-    _groups: dict[str, list[int]] | None = None
-    _point_weights: Floats | None = None
-    _X: Data = None
+    _origin: Origin | None = None  # given rows have none
 
     def __init__(
         self,
@@ -113,13 +107,10 @@ class KSpace:
             n, y, balanced, diagonal, point_weights, must_link, cannot_link, targets, pair_weights
         )
         pairs = choice.pairs(Supply.of(grams, resources))
-        self.names, self.info = grams.names, choice.info(n, pairs.size)
+        self.names, self.labels = grams.names, choice.labels
+        self._origin = Origin(grams, choice.rule.point_weights)
+        self.info = replace(choice.info(n, pairs.size), n_incomplete=self._origin.n_incomplete)
         self.sweeps = Sweeps(pairs, len(self.names), resources)
-        self.labels, self._grams, self._point_weights = (
-            choice.labels,
-            grams,
-            choice.rule.point_weights,
-        )
 
     @classmethod
     def from_data(
@@ -150,14 +141,13 @@ class KSpace:
         choice: dict[str, Any] = dict(options)
         limits = {name: choice.pop(name) for name in Limits.__annotations__ if name in options}
         resources, bank = Resources(**limits, deadline=time.perf_counter() + seconds), as_bank(bank)
-        _check_labels(X, y, options)
+        check_order(X, y, options)
         if not is_precomputed(bank):
             PairChoice.checked(count_points(X), y, **choice)  # fail before fitting
         grams, bank, on_sample = kernels_among(X, bank, resources)
         # The same link to the cluster, which has the points already.
         space = cls(grams, y, **choice, **limits | {"client": resources.client})
-        space._X = X
-        return described(space, bank, on_sample)
+        return described(space, bank, on_sample, X)
 
     @classmethod
     def from_grams(
@@ -176,7 +166,7 @@ class KSpace:
             See `KSpace`.
         """
         grams = read_square(K, names)
-        _check_labels(K, y, options)
+        check_order(K, y, options)
         space = cls(grams, y, **options)
         space.info = replace(space.info, indefinite=tuple(screen(grams)))
         return space
@@ -206,12 +196,8 @@ class KSpace:
         """
         resources = Resources(**limits)
         rows = GivenRows.checked(A, weights, offsets, resources)
-        p = rows.A.shape[1]
-        given = getattr(A, "columns", default_names(p)) if names is None else names
-        if isinstance(given, str) or len(given) != p:
-            raise ValueError(f"names must have one entry for each of the {p} columns of A.")
-        info = SpaceInfo(0, rows.size, kind="given")
-        return cls._of(rows, distinct([str(name) for name in given]), info, resources)
+        names = column_names(A, names, rows.A.shape[1])
+        return cls._of(rows, names, SpaceInfo(0, rows.size, kind="given"), resources)
 
     @classmethod
     def concat(cls, spaces: Sequence["KSpace"], shares: ArrayLike | None = None) -> "KSpace":
@@ -229,14 +215,16 @@ class KSpace:
         if not spaces or not all(isinstance(space, KSpace) for space in spaces):
             raise TypeError("concat needs a list of one or more spaces: KSpace.concat([a, b]).")
         shares = np.ones(len(spaces)) if shares is None else vector("shares", shares, len(spaces))
-        first, infos = spaces[0], [space.info for space in spaces]
+        infos = [space.info for space in spaces]
         names = common_names([space.names for space in spaces], infos)
-        has_pairs = all(space._is_pairs_of(first._grams) for space in spaces)
+        origin = next((space._origin for space in spaces if space._origin), None)
+        same_points = origin is not None and all(origin.same_as(s._origin) for s in spaces)
+        has_pairs = same_points and all(s.sweeps.has_pairs and not s.info.weighted for s in spaces)
         parts = [space.sweeps.source for space in spaces]
+        rows = Concatenated(parts, unit_sum(shares, "shares"), same_points, has_pairs)
         resources = max((s.sweeps.resources for s in spaces), key=lambda r: r.client is not None)
-        rows = Concatenated(parts, unit_sum(shares, "shares"), has_pairs)
         space = cls._of(rows, names, joined_info(infos), resources)
-        space._grams, space._groups, space._X = first._grams, first._groups, first._X
+        space._origin = origin
         return space
 
     @property
@@ -315,7 +303,8 @@ class KSpace:
         k : int
         """
         pairs, k = self._searchable("triplets"), integer("k", k)
-        rows = local.triplets(pairs, k, self._point_weights, self.sweeps.resources)
+        assert self._origin is not None
+        rows = local.triplets(pairs, k, self._origin.point_weights, self.sweeps.resources)
         unused = dict.fromkeys(["balanced", "diagonal", "targets"], False)
         return self._on(rows, kind="triplets", neighbors=k, sampled_from=None, **unused)
 
@@ -335,19 +324,13 @@ class KSpace:
             Whether a callable takes all points. By default it is called once on them to see: it
             does if it returns one value for each.
         """
-        if not self.sweeps.has_pairs:
+        if self._origin is None or not self.sweeps.has_pairs:
             raise ValueError(
                 "w scales a pair (i, j) by w_j, so it has no meaning for triplets, given rows, or "
                 "a concatenation of spaces that are weighted or have different points. Weight "
                 "each space of pairs before concat, or scale the rows and use from_rows."
             )
-        if callable(w):
-            if self._X is None:
-                raise ValueError("A callable w needs points; use from_data, or pass w as an array.")
-            w = on_points(
-                w, self._X, None if vectorized is None else flag("vectorized", vectorized)
-            )
-        values = vector("w", w, self.n_points)
+        values = self._origin.w(w, vectorized)
         rows = Weighted(self.sweeps.source, values)
         return self._on(rows, weighted=True, w_max=float(values.max()))
 
@@ -360,22 +343,11 @@ class KSpace:
 
         All pairs come in the order of ``np.triu_indices(n, 1)``, or ``(n, 0)`` with the diagonal.
         """
-        check_dense((self.n_rows, self.n_kernels))
-        A, c = np.empty((self.n_rows, self.n_kernels)), np.empty(self.n_rows)
-        for block, places in zip(self.blocks(), self.sweeps.source.places(), strict=True):
-            A[places], c[places] = block.rows, block.weights
-        return A, c
+        return self.sweeps.rows()
 
     def offsets(self) -> Floats:
         """What is added to each margin, shape (n_rows,), in the order of `rows`."""
-        check_dense((self.n_rows,))
-        offsets = np.zeros(self.n_rows)
-        if self.sweeps.has_offsets:
-            no_kernels = np.zeros(self.n_kernels)
-            parts = self.sweeps.map_margins(lambda b, _: b.offsets, no_kernels, "offsets")
-            for part, places in zip(parts, self.sweeps.source.places(), strict=True):
-                offsets[places] = part
-        return offsets
+        return self.sweeps.offsets()
 
     def view_weights(self, mu: ArrayLike) -> dict[str, float]:
         """Each view's share of sum_k abs(mu_k) trace(K_k); all are 0 if that sum is.
@@ -384,11 +356,9 @@ class KSpace:
         ----------
         mu : array of shape (p,)
         """
-        if self._grams is None:
+        if self._origin is None:
             raise ValueError("Given rows come with no kernels, so they have no views.")
-        sizes = np.abs(vector("mu", mu, self.n_kernels, signed=True) * traces(self._grams))
-        groups = self._groups or {"all": list(range(self.n_kernels))}
-        return {view: float(sizes[k].sum() / (sizes.sum() or 1)) for view, k in groups.items()}
+        return self._origin.view_weights(vector("mu", mu, self.n_kernels, signed=True))
 
     def __repr__(self) -> str:
         return f"<KSpace: {self.n_kernels} kernels on {self.info}>"
@@ -406,12 +376,6 @@ class KSpace:
         space.info = replace(self.info, n_pairs=rows.size, **facts)
         return space
 
-    def _is_pairs_of(self, grams: Grams | None) -> bool:
-        """Whether the rows are unweighted pairs of the points of some kernels."""
-        if not self.sweeps.has_pairs or self.info.weighted or self._grams is None or grams is None:
-            return False
-        return same_points(self._grams, grams)
-
     def _searchable(self, method: str) -> AllPairs | ListedPairs:
         if not isinstance(source := self.sweeps.source, AllPairs | ListedPairs):
             raise ValueError(
@@ -421,14 +385,11 @@ class KSpace:
         return source
 
 
-def described(space: KSpace, bank: KernelBank, on_sample: bool | None = True) -> KSpace:
-    """Record in a new space what its bank knows about the kernels."""
-    space.info, space._groups = with_bank(space.info, bank, on_sample), bank.groups_
+def described(
+    space: KSpace, bank: KernelBank, on_sample: bool | None = True, X: Data = None
+) -> KSpace:
+    """Record in a new space what its bank knows about the kernels, and its points."""
+    assert space._origin is not None
+    space.info = with_bank(space.info, bank, on_sample)
+    space._origin = replace(space._origin, X=X, groups=bank.groups_)
     return space
-
-
-def _check_labels(X: Any, y: Any, options: Options) -> None:
-    """Refuse pandas objects that are in another order than the labelled points."""
-    check_index(X, y)
-    for name in ("point_weights", "targets", "pair_weights"):
-        check_index(X, options.get(name), name)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.execution import Resources, Watch, sweep
+from mkl_cvx.execution import Resources, Watch, check_dense, sweep
 from mkl_cvx.kspace.block import Block
 from mkl_cvx.kspace.sources import RowSource
 
@@ -97,6 +97,24 @@ class Sweeps:
         order[places] = np.arange(len(places))
         return order
 
+    def rows(self) -> tuple[Floats, Floats]:
+        """See `KSpace.rows`."""
+        check_dense((self.n_rows, self.p))
+        A, c = np.empty((self.n_rows, self.p)), np.empty(self.n_rows)
+        for block, places in zip(self.blocks(), self.source.places(), strict=True):
+            A[places], c[places] = block.rows, block.weights
+        return A, c
+
+    def offsets(self) -> Floats:
+        """See `KSpace.offsets`."""
+        check_dense((self.n_rows,))
+        offsets = np.zeros(self.n_rows)
+        if self.has_offsets:
+            parts = self.map_margins(lambda block, _: block.offsets, np.zeros(self.p), "offsets")
+            for part, places in zip(parts, self.source.places(), strict=True):
+                offsets[places] = part
+        return offsets
+
     def check_work(self) -> None:
         """Refuse a space whose sweeps are past the limit."""
         self.resources.check_work(self.source.size * self.p)
@@ -112,7 +130,7 @@ class Sweeps:
         source = self.source
         self.check_work()
         source.prepare(self.resources, watch)
-        executor = resources.executor(self.p, source.size * self.p, source.data())
+        executor = resources.executor(self.p, source.size * self.p, source.data(), source.width)
         # Rows in memory are quick to finish, so only a sweep that computes them is cut short.
         watch = None if self.in_memory and source.at_hand else watch
         work = partial(_apply, function, source, mu)

@@ -30,6 +30,7 @@ class Grams(ABC):
     present: Bools | None = None
     present_columns: Bools | None = None
     compiled = False
+    width = 1  # about how many coordinates of each point a value is computed from
     resources = Resources()
 
     @property

@@ -113,7 +113,7 @@ class ComputedGrams(Grams):
     def __init__(self, kernels: KernelList, left: Any, right: Any) -> None:
         self.kernels, self.left, self.right, self.names = kernels, left, right, kernels.names
         self.shape, self.square = (len(left), len(right)), left is right
-        self.compiled = self.size >= base.COMPILE_FROM
+        self.compiled, self.width = self.size >= base.COMPILE_FROM, left.width
         self.present = kernels.present(left)
         self.present_columns = self.present if self.square else kernels.present(right)
 

@@ -110,7 +110,7 @@ class LazyShifts(Shifts):
         self._scaling, self._raw, self._known = scaling, raw, np.zeros(n, dtype=bool)
         self._reference = reference_points(raw.shape[1])
         present = None if raw.present_columns is None else raw.present_columns[:, self._reference]
-        self._side = raw.resources.plan(len(raw.names), raw.size)[1]
+        self._side = raw.resources.plan(len(raw.names), raw.size, raw.width)[1]
         self._count = _counts(present, len(self._reference))
 
     def at(self, points: Index, kernels: Ints | None = None) -> Floats:
@@ -140,7 +140,7 @@ class ScaledGrams(Grams):
     def __init__(self, raw: Grams, left: Shifts, right: Shifts) -> None:
         self.raw, self.left, self.right = raw, left, right
         self.names, self.shape, self.square = raw.names, raw.shape, raw.square
-        self.compiled = raw.compiled
+        self.compiled, self.width = raw.compiled, raw.width
         self.present, self.present_columns = raw.present, raw.present_columns
 
     def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:

@@ -18,11 +18,14 @@ class RowSource(ABC):
     ----------
     size : int
         How many things can be sampled: pairs, triplets or rows.
+    width : int
+        About how many coordinates of a point go into a row.
     has_offsets, has_signs, has_pairs, in_memory, compiled : bool
         See `Sweeps`.
     """
 
     size: int
+    width = 1
     has_offsets = has_signs = has_pairs = in_memory = compiled = False
 
     @property

@@ -13,11 +13,18 @@ from mkl_cvx.kspace.sources.base import RowSource
 
 
 class Concatenated(RowSource):
-    """Each part's weights are scaled by its share. Blocks carry what all of the parts have."""
+    """Each part's weights are scaled by its share. Blocks carry what all of the parts have.
 
-    def __init__(self, parts: Sequence[RowSource], shares: Floats, has_pairs: bool) -> None:
-        self.parts, self.shares, self.has_pairs = parts, shares, has_pairs
+    They name their points only if the parts have the ``same_points``.
+    """
+
+    def __init__(
+        self, parts: Sequence[RowSource], shares: Floats, same_points: bool, has_pairs: bool
+    ) -> None:
+        self.parts, self.shares = parts, shares
+        self.same_points, self.has_pairs = same_points, has_pairs
         self.size = sum(part.size for part in parts)
+        self.width = max(part.width for part in parts)
         self.has_offsets = any(part.has_offsets for part in parts)
         self.has_signs = all(part.has_signs for part in parts)
         self.in_memory = all(part.in_memory for part in parts)
@@ -56,7 +63,7 @@ class Concatenated(RowSource):
         starts = np.cumsum([0] + [part.size for part in self.parts[:-1]])
         each = np.split(ranks, np.searchsorted(ranks, starts[1:]))
         parts = [part.at(own - s) for part, own, s in zip(self.parts, each, starts, strict=True)]
-        return Concatenated(parts, self.shares, self.has_pairs)
+        return Concatenated(parts, self.shares, self.same_points, self.has_pairs)
 
     def sample(self, size: int, balanced: bool, rng: np.random.Generator) -> "Concatenated":
         """Divide the sample by the shares, so that a small part with a large share is not lost."""
@@ -70,7 +77,7 @@ class Concatenated(RowSource):
             if size - counts.sum() == left:
                 counts[claims.argmax()] += 1
         parts = [p.sample(int(m), balanced, rng) for p, m in zip(self.parts, counts, strict=True)]
-        return Concatenated(parts, self.shares, self.has_pairs)
+        return Concatenated(parts, self.shares, self.same_points, self.has_pairs)
 
     def _conform(self, block: Block, share: float) -> Block:
         changes: dict[str, Any] = {"weights": block.weights * share}
@@ -78,6 +85,6 @@ class Concatenated(RowSource):
             changes["offsets"] = np.zeros(len(block.weights))
         if not self.has_signs:
             changes["signs"] = None
-        if not self.has_pairs:
+        if not self.same_points:
             changes |= {"i": None, "j": None, "third": None}
         return replace(block, **changes)

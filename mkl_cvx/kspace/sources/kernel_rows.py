@@ -26,7 +26,7 @@ class Supply:
     def of(cls, grams: Grams, resources: Resources) -> "Supply":
         p, n = len(grams.names), grams.shape[0]
         budget = resources.memory / 2 if resources.client is None else 0
-        return cls(grams, resources.plan(p, p * n * n / 2)[1], budget)
+        return cls(grams, resources.plan(p, p * n * n / 2, grams.width)[1], budget)
 
 
 class KernelRows(RowSource):
@@ -34,6 +34,7 @@ class KernelRows(RowSource):
 
     def __init__(self, supply: Supply, size: int) -> None:
         self.supply, self.size, self.compiled = supply, size, supply.grams.compiled
+        self.width = supply.grams.width
         self.in_memory = 8 * size * (len(supply.grams.names) + 4) <= supply.budget
         self._kept: dict[int, Block] = {}
 

@@ -19,7 +19,7 @@ class Weighted(RowSource):
     def __init__(self, pairs: RowSource, w: Floats) -> None:
         self.pairs: RowSource = pairs.pairs if isinstance(pairs, Weighted) else pairs
         self.w, self.size, self.has_offsets = w, pairs.size, pairs.has_offsets
-        self.in_memory, self.compiled = pairs.in_memory, pairs.compiled
+        self.in_memory, self.compiled, self.width = pairs.in_memory, pairs.compiled, pairs.width
 
     @property
     def n_rows(self) -> int:

@@ -8,6 +8,6 @@ TAGS = {
         SpaceInfo,
         "n_points n_pairs sampled_from balanced diagonal point_weights links weighted "
         "fitted_kernels kappa indefinite n_classes w_max",
-        since_2="kind targets pair_weights neighbors",
+        since_2="kind targets pair_weights neighbors n_incomplete",
     ),
 }
