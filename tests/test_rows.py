@@ -86,6 +86,17 @@ def test_labels_are_the_targets_plus_and_minus_one():
     assert_rows(space, *mkl.KSpace.from_grams(K, Y, diagonal=True).rows())
 
 
+def test_an_unused_diagonal_may_hold_anything():
+    space = mkl.KSpace.from_grams(K, Y, pair_weights=W + np.diag([np.inf] * N), tile=6)
+    assert_rows(space, mkl.KSpace.from_grams(K, Y).rows()[0], W[UPPER])
+
+
+def test_a_function_of_one_pair_works_once_vectorized():
+    targets = np.vectorize(lambda i, j: Z[i] @ Z[j])
+    space = mkl.KSpace.from_grams(K, targets=targets, tile=11)
+    np.testing.assert_allclose(space.offsets(), 1 - np.abs(T[UPPER]))
+
+
 def test_pair_weights_apply_to_links():
     space = mkl.KSpace.from_grams(K, must_link=[(0, 1)], cannot_link=[(2, 4)], pair_weights=W)
     assert_rows(space, [K[0, 1], -K[2, 4]], W[[0, 2], [1, 4]])
@@ -102,7 +113,7 @@ def test_a_sample_asks_functions_only_about_its_own_pairs(balanced):
     bank = mkl.KernelBank([Linear()], center=False, normalize=None)
     space = mkl.KSpace.from_data(X, None, bank, targets=targets, pair_weights=lambda i, j: i + j)
     block = joined(space.sample(500, balanced, random_state=0))
-    assert sum(asked) < 5000
+    assert sum(asked) < 10_000  # of 450 million
     assert block.signs.mean() == pytest.approx(0 if balanced else -0.5, abs=0.12)
     np.testing.assert_array_equal(block.offsets, 1 - np.abs(targets(block.i, block.j)))
     ratios = (block.weights / (block.i + block.j))[block.signs > 0]
@@ -311,6 +322,12 @@ def spoiled(M, value):
         ({"targets": lambda i, j: i - j}, "symmetric"),
         ({"targets": lambda i, j: T[i][:, j]}, "one number for each pair"),
         ({"targets": lambda i, j: np.where(i + j == 1, np.inf, 1)}, "finite"),
+        ({"targets": lambda i, j: 1 if Y[i] == Y[j] else -1}, "np.vectorize"),
+        ({"targets": lambda i, j: np.exp(-np.linalg.norm(Z[i] - Z[j]))}, "an axis"),
+        ({"targets": lambda i, j: T[i, j] - T[i, j].mean()}, "changes with the others"),
+        ({"targets": pd.DataFrame(T).iloc[:, ::-1]}, "another order than its rows"),
+        ({"targets": T + np.diag([np.nan] * N), "diagonal": True}, r"NaN at \(0, 0\)"),
+        ({"y": Y, "pair_weight": W}, "no argument 'pair_weight'.*pair_weights"),
         ({"targets": T, "y": Y}, "not both"),
         ({"targets": T, "must_link": [(0, 1)]}, "not both"),
         ({"targets": abs(T), "balanced": True}, "no different-class pair"),

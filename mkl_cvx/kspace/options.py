@@ -1,13 +1,13 @@
 """The keyword arguments of a space, checked before any kernel is computed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mkl_cvx._checks import vector
+from mkl_cvx._checks import listing, vector
 from mkl_cvx._typing import Ints
 from mkl_cvx.data.labels import class_codes
 from mkl_cvx.data.matching import check_index
@@ -90,9 +90,9 @@ class PairChoice:
         rule = PairRule(
             # Narrow codes compare faster.
             None if labels is None else labels.astype(np.min_scalar_type(labels.max())),
-            PairValues.checked("targets", targets, n, signed=True),
+            PairValues.checked("targets", targets, n, signed=True, diagonal=diagonal),
             None if v is None else moderated(v, diagonal),
-            PairValues.checked("pair_weights", pair_weights, n, signed=False),
+            PairValues.checked("pair_weights", pair_weights, n, signed=False, diagonal=diagonal),
         )
         return cls(rule, balanced, diagonal, links, labels)
 
@@ -114,6 +114,15 @@ class PairChoice:
             n_classes=None if self.labels is None else int(self.labels.max()) + 1,
             targets=self.rule.targets is not None,
             pair_weights=self.rule.pair_weights is not None,
+        )
+
+
+def check_names(method: str, options: Mapping[str, Any], known: type) -> None:
+    """Refuse a keyword argument that is not one of the ``known`` options."""
+    if unknown := [name for name in options if name not in known.__annotations__]:
+        raise TypeError(
+            f"{method} has no argument {listing(unknown)}; its options are "
+            f"{', '.join(known.__annotations__)}."
         )
 
 

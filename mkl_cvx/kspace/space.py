@@ -21,7 +21,15 @@ from mkl_cvx.kspace.block import Block
 from mkl_cvx.kspace.fitting import kernels_among, with_bank
 from mkl_cvx.kspace.info import SpaceInfo
 from mkl_cvx.kspace.joining import column_names, common_names, joined_info
-from mkl_cvx.kspace.options import Limits, OnPairs, Options, PairChoice, check_order, flag
+from mkl_cvx.kspace.options import (
+    Limits,
+    OnPairs,
+    Options,
+    PairChoice,
+    check_names,
+    check_order,
+    flag,
+)
 from mkl_cvx.kspace.origin import Origin
 from mkl_cvx.kspace.sources import (
     AllPairs,
@@ -137,6 +145,7 @@ class KSpace:
         **options
             See `KSpace`.
         """
+        check_names("from_data", options, Options)
         seconds = math.inf if time_limit is None else positive("time_limit", time_limit)
         choice: dict[str, Any] = dict(options)
         limits = {name: choice.pop(name) for name in Limits.__annotations__ if name in options}
@@ -165,6 +174,7 @@ class KSpace:
         **options
             See `KSpace`.
         """
+        check_names("from_grams", options, Options)
         grams = read_square(K, names)
         check_order(K, y, options)
         space = cls(grams, y, **options)
@@ -194,6 +204,7 @@ class KSpace:
         **limits
             ``memory``, ``n_threads``, ``tile``, ``max_work`` and ``client``; see `KSpace`.
         """
+        check_names("from_rows", limits, Limits)
         resources = Resources(**limits)
         rows = GivenRows.checked(A, weights, offsets, resources)
         names = column_names(A, names, rows.A.shape[1])

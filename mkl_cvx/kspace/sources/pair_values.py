@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.execution import tiles
 
-# A function's symmetry is tested on this many pairs.
+# A function is tested on this many pairs.
 _PROBES = 512
 # Values that were ever in single precision may differ from their mirror in the last digit.
 _ROUNDING = 1e-6
@@ -25,15 +26,24 @@ class PairValues:
     signed: bool
 
     @classmethod
-    def checked(cls, name: str, given: Any, n: int, *, signed: bool) -> "PairValues | None":
-        """Check every entry of a matrix, or some random values of a function."""
+    def checked(
+        cls, name: str, given: Any, n: int, *, signed: bool, diagonal: bool
+    ) -> "PairValues | None":
+        """Check every entry of a matrix that will be used, or some random values of a function."""
         if given is None:
             return None
         if callable(given):
             values, rng = cls(name, given, signed), np.random.default_rng(0)
             i = rng.integers(n, size=_PROBES)
-            values._check_mirror(i, (i + rng.integers(1, max(n, 2), size=_PROBES)) % n)
+            j = (i + rng.integers(1, max(n, 2), size=_PROBES)) % n
+            values._check_separate(i, j)
+            values._check_mirror(i, j)
             return values
+        if isinstance(given, pd.DataFrame) and _in_two_orders(given):
+            raise ValueError(
+                f"The columns of {name} are in another order than its rows; pass "
+                f"{name}[{name}.index]."
+            )
         if sparse.issparse(given):
             raise TypeError(f"{name} is sparse; pass .toarray(), or a function f(i, j).")
         matrix = np.ma.filled(given.astype(float), np.nan) if np.ma.is_masked(given) else given
@@ -45,7 +55,10 @@ class PairValues:
             )
         values = cls(name, matrix, signed)
         for rows, cols in tiles((n, n), 256, upper=True)[0]:
-            values._check_mirror(*np.ogrid[rows, cols])
+            i, j = np.ogrid[rows, cols]
+            if rows == cols:
+                i, j = np.add(np.triu_indices(len(i), int(not diagonal)), rows.start)
+            values._check_mirror(i, j)
         return values
 
     def __call__(self, i: Ints, j: Ints) -> Floats:
@@ -71,14 +84,35 @@ class PairValues:
             )
         return values
 
+    def _check_separate(self, i: Ints, j: Ints) -> None:
+        """Refuse a function that is written for one pair, or that mixes the pairs it is given."""
+        assert callable(self.given)
+        how = f"{self.name}(i, j) gets two arrays of positions, for many pairs (i[t], j[t]) at once"
+        try:
+            self.given(i.copy(), j.copy())
+        except (TypeError, ValueError, LookupError) as error:
+            raise ValueError(
+                f"{how}, and raised {error!r:.200}. Wrap a function of one pair in np.vectorize."
+            ) from error
+        among_many, among_few = self(i, j), self(i[:3], j[:3])
+        if np.abs(among_many[:3] - among_few).max() > _ROUNDING * np.abs(among_many).max():
+            raise ValueError(
+                f"{how}, but a pair's value changes with the others, or from call to call. Give "
+                "each sum, norm or product an axis, such as np.linalg.norm(X[i] - X[j], axis=1)."
+            )
+
     def _check_mirror(self, i: Ints, j: Ints) -> None:
         one, other = self(i, j), self(j, i)
-        if (lopsided := np.abs(one - other) > _ROUNDING * np.abs(one).max()).any():
+        if (lopsided := np.abs(one - other) > _ROUNDING * np.abs(one).max(initial=0)).any():
             t = int(lopsided.argmax())
             raise ValueError(
                 f"{self.name} must be symmetric, but is {one[t]:.9g} at {_pair(i, j, t)} and "
                 f"{other[t]:.9g} at {_pair(j, i, t)}. Average it with its transpose."
             )
+
+
+def _in_two_orders(frame: pd.DataFrame) -> bool:
+    return set(frame.index) == set(frame.columns) and not frame.index.equals(frame.columns)
 
 
 def _numbers(name: str, values: Any) -> np.ndarray[Any, Any]:
