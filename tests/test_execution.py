@@ -162,6 +162,20 @@ def test_a_deadline_cuts_short_only_the_sweep_that_computes_rows():
     assert sum(sweeps.map(len, "")) == sum(sweeps.map(len, "", Watch(0))) == 780
 
 
+def test_a_deadline_cuts_short_the_centring_of_a_sample():
+    def counted(A, B):
+        sizes.append(len(A) * len(B))
+        return A @ B.T
+
+    sizes, (X, y) = [], blobs(3000)
+    bank = mkl.KernelBank([Custom(counted, vectorized=True)]).fit(X[:500])
+    sample = mkl.KSpace.from_data(X, y, bank, n_threads=1).sample(5000, random_state=0)
+    sizes.clear()
+    with pytest.raises(OutOfTime):
+        list(sample.sweeps.map(len, "", Watch(0)))
+    assert sum(sizes) <= 256 * 500  # of 3,000 x 500
+
+
 def test_the_limit_of_work_can_be_moved():
     with pytest.raises(TooLargeError, match="max_work="):
         mkl.KSpace.from_data(*blobs(), max_work=100)

@@ -117,10 +117,14 @@ class LazyShifts(Shifts):
         wanted = (
             np.arange(*points.indices(len(self._known))) if isinstance(points, slice) else points
         )
-        missing = np.unique(wanted[~self._known[wanted]])
-        for part in spans(len(missing), self._side):
-            self._compute(missing[part])
+        for part in self.pending(wanted):
+            self._compute(part)
         return super().at(points, kernels)
+
+    def pending(self, points: Ints) -> list[Ints]:
+        """Those of some points whose shifts are still unknown, in parts that are quick to do."""
+        missing = np.unique(points[~self._known[points]])
+        return [missing[part] for part in spans(len(missing), self._side)]
 
     def _compute(self, rows: Ints) -> None:
         raw, scaling, reference = self._raw, self._scaling, self._reference

@@ -41,11 +41,8 @@ class AllPairs(KernelRows):
             # Whoever stores a stack on disk or in single precision wants no second copy.
             self.in_memory &= not isinstance(first, np.memmap) and first.dtype == np.float64
 
-    def points(self) -> Ints:
-        """The points that are in some pair."""
-        return np.arange(self.n)
-
     def prepare(self, resources: Resources, watch: Watch | None) -> None:
+        """Add up the weights. A tile has few points, so those are centred as they come."""
         if self._divisors is None:
             work = partial(_tile_totals, self.rule, self.skip)
             executor = resources.executor(1, self.size, [self.rule])

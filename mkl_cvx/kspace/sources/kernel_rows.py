@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.execution import Resources, spans
-from mkl_cvx.kernels.grams import CombinedGrams, Grams
+from mkl_cvx.execution import Resources, Watch, spans, sweep
+from mkl_cvx.kernels.grams import CombinedGrams, Grams, ScaledGrams
+from mkl_cvx.kernels.grams.scaling import LazyShifts
 from mkl_cvx.kspace.block import Block, sparse_product
 from mkl_cvx.kspace.sources.base import RowSource
 
@@ -37,6 +38,7 @@ class KernelRows(RowSource):
         self.width = supply.grams.width
         self.in_memory = 8 * size * (len(supply.grams.names) + 4) <= supply.budget
         self._kept: dict[int, Block] = {}
+        self._centred = False
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": {}}
@@ -44,6 +46,21 @@ class KernelRows(RowSource):
     @abstractmethod
     def compute(self, region: Any, grams: Grams) -> Block:
         """The rows of one of the `regions`, from any kernels on the same points."""
+
+    def points(self) -> Ints:
+        """The points that may be in some row."""
+        return np.arange(self.supply.grams.shape[0])
+
+    def prepare(self, resources: Resources, watch: Watch | None) -> None:
+        """Centre the points of a list ahead: one piece of it may hold thousands of new ones."""
+        grams = self.supply.grams
+        if self._centred or not isinstance(grams, ScaledGrams):
+            return
+        if isinstance(grams.left, LazyShifts) and (parts := grams.left.pending(self.points())):
+            threads = resources.plan(len(grams.names), grams.size, grams.width)[0]
+            for _ in sweep(grams.left.at, parts, len(parts), "centring", threads, watch):
+                pass
+        self._centred = True
 
     def regions(self) -> tuple[Iterator[Any], int]:
         """The parts that are computed at a time, and their number."""

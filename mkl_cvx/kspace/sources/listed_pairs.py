@@ -48,7 +48,6 @@ class ListedPairs(KernelRows):
         return cls(supply, i, j, signs, np.ones(len(i)) if weights is None else weights)
 
     def points(self) -> Ints:
-        """The points that are in some pair."""
         return np.union1d(self.i, self.j)
 
     def normalized(self, balanced: bool = False) -> "ListedPairs":

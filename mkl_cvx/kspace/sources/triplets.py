@@ -17,6 +17,9 @@ class Triplets(KernelRows):
         super().__init__(supply, len(weights))
         self.members, self.weights = members, weights
 
+    def points(self) -> Ints:
+        return np.unique(self.members)
+
     def compute(self, region: slice, grams: Grams) -> Block:
         (i, j, third), n = self.members[:, region], grams.shape[0]
         # K(i, i) cancels, which leaves K(l, l) - 2 K(i, l) - (K(j, j) - 2 K(i, j)). A pair is in
