@@ -44,8 +44,8 @@ class Region:
             "Loosen or drop a constraint."
         )
 
-    def nearest(self, x: Floats, units: Floats) -> Floats | None:
-        """The feasible point that is nearest to x in some units, if Clarabel finds one."""
+    def nearest(self, x: Floats, units: Floats, reach: float = 1.0) -> Floats | None:
+        """The feasible point nearest to x in some units, about ``reach`` of them away; if found."""
         program = self.program
         # The penalty's cones can spoil the scaling, but a trace of it keeps to its domain.
         for penalised in (False, True):
@@ -53,7 +53,7 @@ class Region:
             scaling = Scaling.of(replace(form, P=0 * form.P, q=0 * form.q), units, 1.0)
             start = np.r_[x[: program.size], np.zeros(len(form.q) - program.size)]
             slopes = form.q * (1e-8 / max(1.0, float(np.abs(form.q * scaling.variables).max())))
-            distance = matrix(scaling.variables[k] ** -2.0, k, k, form.P.shape)
+            distance = matrix(scaling.variables[k] ** -2.0 / reach, k, k, form.P.shape)
             problem = replace(form.shifted(start), P=distance, q=slopes)
             found = signed(program, (start + scaling.solve(problem, Limits(1e-10), 1.0).v)[k])
             if program.feasible(found):

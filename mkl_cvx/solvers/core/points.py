@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mkl_cvx._typing import Floats
+from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.solvers.core.feasibility import signed, unbounded
 from mkl_cvx.solvers.core.job import Job
 
@@ -18,30 +18,50 @@ def repaired(job: Job, x: Floats) -> Floats:
     if program.feasible(x) and program.violation(x) <= 1e-10 * size:
         return x
     units = np.minimum(job.units.at(x), np.maximum(np.abs(x[: program.columns]), min(size, 1)))
-    found = [y for y in (x, job.region.nearest(x, units)) if y is not None and program.feasible(y)]
+    found = [
+        y
+        for y in (x, job.region.nearest(x, units, _reach(job, x)))
+        if y is not None and program.feasible(y)
+    ]
     return min(found, key=program.violation, default=job.origin)
 
 
 def snapped(job: Job, x: Floats, objective: Callable[[Floats], float]) -> Floats:
     """Zero the weights that an interior-point method leaves just off zero, if that is free."""
-    program, p, scale = job.program, job.program.p, job.units.scale
-    sizes, tried, allowed = np.abs(x[:p]) * scale[:p], 0, None
+    p, tried, allowed = job.program.p, 0, None
+    sizes = np.abs(x[:p]) * job.units.scale[:p]
     for level in (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10):
         small = np.flatnonzero((sizes > 0) & (sizes < max(level * sizes.max(), level / 100)))
         if len(small) in (0, tried):
             continue
-        if allowed is None:
-            allowed = objective(x) + job.limits.accuracy(1.0)
-            violation = max(
-                program.violation(x), 1e-11 / max(1.0, scale.max()), 4e-16 * np.abs(x[:p]).sum()
-            )
-        y, tried = x.copy(), len(small)
-        y[small] = 0
-        if y[:p].sum() > 0 and program.nonneg and program.violation(y) > violation:
-            y[:p] *= x[:p].sum() / y[:p].sum()  # a simplex wants its weight back
-        if program.violation(y) <= violation and objective(y) <= allowed:
+        allowed = objective(x) + job.limits.tol / 200 if allowed is None else allowed
+        y, tried = _without(job, x, small), len(small)
+        if y is not None and objective(y) <= allowed:
             return y
     return x
+
+
+def _without(job: Job, x: Floats, small: Ints) -> Floats | None:
+    """A point near x that has some weights at zero, and is as feasible as x."""
+    program, p, y = job.program, job.program.p, x.copy()
+    rounding = max(1e-11 / max(1.0, job.units.scale.max()), 4e-16 * np.abs(x[:p]).sum())
+    y[small], allowed = 0, max(program.violation(x), rounding)
+    if program.violation(y) <= allowed:
+        return y
+    if (largest := np.abs(y[:p]).max()) == 0:
+        return None
+    units = np.minimum(job.units.at(x), largest)
+    units[unused := np.flatnonzero(y[:p] == 0)] *= 1e-5  # they stay, and the others make up for it
+    if (moved := job.region.nearest(y, units, _reach(job, y))) is None:
+        return None
+    moved[unused] = 0
+    return moved if program.violation(moved) <= 10 * allowed else None
+
+
+def _reach(job: Job, x: Floats) -> float:
+    """How far x is from feasible, relative to its size."""
+    size = float(np.abs(x[: job.program.p]).max()) or 1.0
+    return float(np.clip(job.program.violation(x) / size, 1e-6, 1))
 
 
 def check_bounded(job: Job, x: Floats, objective: float) -> None:

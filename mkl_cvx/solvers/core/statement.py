@@ -60,7 +60,7 @@ class Statement:
         return Statement(base + risk.composed(T), risk, T, table.weights, kept)
 
     def multipliers(self, point: conic.Iterate) -> Floats:
-        """Each u = alpha / c, where -alpha is the slope of the Lagrangian's risk along each margin."""
+        """Each u = alpha / c, where -alpha is the slope of the Lagrangian's risk along a margin."""
         risk, u = self.risk, np.zeros(len(self.weights))
         y = point.y[len(point.y) - len(risk.b) :]
         slopes = times(risk.P, self.T @ point.v) + risk.q + times(risk.A.T, y)

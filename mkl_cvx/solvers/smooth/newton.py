@@ -19,6 +19,7 @@ from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.points import check_bounded, snapped
 from mkl_cvx.solvers.core.step import conic_step, newton_step
 from mkl_cvx.solvers.smooth.local import is_smooth
+from mkl_cvx.solvers.smooth.outliers import is_heavy_tailed, with_largest_rows
 from mkl_cvx.solvers.smooth.passes import Model, Predicted, Sweep, expand, slope_along
 
 _MOST_STEPS = 150
@@ -32,18 +33,22 @@ _MOST_CONIC = 300
 
 def solve_smooth(job: Job, x: Floats, warm: bool) -> None:
     """Improve the job until it is certified, meets a limit, or stalls."""
-    width, limits = _WARM if warm else _WIDEST, job.limits
-    if len(job.rows) >= _PILOT_FROM and not warm:
-        with limits.timing("pilot"):
-            size = min(
-                len(job.rows) ** (2 / 3) * len(x) ** 0.5, job.space.sweeps.memory / (40 * len(x))
-            )
-            x, width = _descend(job, on_table(job.rows.sample(int(size))), x, width, pilot=True)
+    limits = job.limits
 
     def sweep(function: Callable[[Block], Any]) -> Iterator[Any]:
         with limits.timing("sweeps"):
             yield from job.rows.map(function, "newton", limits.watch)
 
+    if warm or len(job.rows) < _PILOT_FROM:
+        finish(job, sweep, x, _WARM if warm else _WIDEST)
+        return
+    with limits.timing("pilot"):
+        most = job.space.sweeps.memory / (40 * len(x))
+        pilot = job.rows.sample(int(min(len(job.rows) ** (2 / 3) * len(x) ** 0.5, most)))
+    if is_heavy_tailed(job.program.loss, pilot, job.units.scale):
+        pilot = with_largest_rows(pilot, sweep, job.units.scale, len(job.rows))
+    with limits.timing("pilot"):
+        x, width = _descend(job, on_table(pilot), x, _WIDEST, len(pilot))
     finish(job, sweep, x, width)
 
 
@@ -65,9 +70,9 @@ def on_table(table: Block) -> Sweep:
 
 
 def _descend(
-    job: Job, sweep: Sweep, x: Floats, width: float, pilot: bool = False
+    job: Job, sweep: Sweep, x: Floats, width: float, pilot: int = 0
 ) -> tuple[Floats, float]:
-    """Return the last point and width. On a pilot, stop early, and offer the ledger nothing."""
+    """Return the last point and width. On a pilot of so many rows, stop early and offer nothing."""
     program, limits, ledger = job.program, job.limits, job.ledger
     exact, ridge, failures = is_smooth(program.loss), _LEAST_RIDGE, 0
 
@@ -91,7 +96,9 @@ def _descend(
         narrow = model.shortfall <= limits.tol / 3 or width <= _NARROWEST
         if pilot:
             if gain < max(1e-5, model.shortfall) and (exact or width <= _WARM):
-                return (y if gain > 0 else x), width
+                # All rows hold more near a kink than the pilot does, so they bear a narrower width.
+                support = model.support * len(job.rows) / pilot / 10
+                return (y if gain > 0 else x), _narrower(job, replace(model, support=support), 1000)
         else:
             limits.count()
             if narrow and gain < limits.tol / (1 if exact else 10):
@@ -108,23 +115,29 @@ def _descend(
         slope = rise - float(following.g @ d)
         decrease = model.risk - following.risk - rise - model.shortfall - following.shortfall
         enough = decrease >= 0.01 * gain - limits.tol / 100 or (not exact and slope <= gain / 2)
-        t = 1.0 if following.risk < np.inf and enough else _step_length(job, sweep, model, y, rise)
+        t = (
+            1.0
+            if enough and following.risk < np.inf
+            else _step_length(job, sweep, model, following, rise)
+        )
         model = following if t == 1 else model_at(x + t * (y - x), width)
         ridge = min(max(100 * ridge, 1e-6), 1.0) if t < 0.3 else max(ridge / 30, _LEAST_RIDGE)
     return model.x, model.width
 
 
-def _narrower(job: Job, model: Model) -> float:
+def _narrower(job: Job, model: Model, limit: float = 25) -> float:
     """The shortfall goes as the square of the width. With few curved rows, go gently."""
-    most = np.clip(model.support / (30 * (np.count_nonzero(model.x) + 1)), 5, 25)
+    most = np.clip(model.support / (30 * (np.count_nonzero(model.x) + 1)), 5, limit)
     wanted = math.sqrt(model.shortfall / (job.limits.tol / 8))
     return model.width / float(np.clip(wanted, 2, most))
 
 
-def _step_length(job: Job, sweep: Sweep, model: Model, y: Floats, rise: float) -> float:
+def _step_length(job: Job, sweep: Sweep, model: Model, end: Model, rise: float) -> float:
     """Minimise along the step, with the penalty replaced by its chord."""
-    step = y - model.x
-    start = rise - float(model.g @ step[: len(model.g)])
+    step = end.x - model.x
+    start, last = (rise - float(g @ step[: len(g)]) for g in (model.g, end.g))
+    if end.risk < np.inf and 0 < last < -5 * start:  # the secant spares several sweeps
+        return start / (start - last)
 
     def slope(t: float) -> float:
         value = rise + slope_along(sweep, job.program.loss, model.x + t * step, step, model.width)
