@@ -139,18 +139,21 @@ def _step_length(job: Job, sweep: Sweep, model: Model, end: Model, rise: float) 
     if end.risk < np.inf and 0 < last < -5 * start:  # the secant spares several sweeps
         return start / (start - last)
 
-    def slope(t: float) -> float:
-        value = rise + slope_along(sweep, job.program.loss, model.x + t * step, step, model.width)
+    loss = job.program.loss
+
+    # SciPy keeps its function in a reference cycle, so the rows reach it as an argument.
+    def slope(t: float, sweep: Sweep) -> float:
+        value = rise + slope_along(sweep, loss, model.x + t * step, step, model.width)
         return 0.0 if abs(value) < -0.3 * start else min(value, -10 * start)
 
     if not start < 0:
         return 0.0
     high = 1.0
-    while (low_slope := slope(high / 8)) > 0 and high > 1e-15:
+    while (low_slope := slope(high / 8, sweep)) > 0 and high > 1e-15:
         high /= 8
-    if low_slope >= 0 or slope(high) <= 0:
+    if low_slope >= 0 or slope(high, sweep) <= 0:
         return high / 8 if low_slope >= 0 else high
-    return float(brentq(slope, high / 8, high, xtol=1e-300, rtol=0.01, disp=False))
+    return float(brentq(slope, high / 8, high, (sweep,), xtol=1e-300, rtol=0.01, disp=False))
 
 
 def _predicted(job: Job, model: Model, step: Floats) -> Predicted:

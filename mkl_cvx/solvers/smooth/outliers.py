@@ -11,7 +11,7 @@ from mkl_cvx.solvers.smooth.passes import Sweep
 
 
 def is_heavy_tailed(loss: Loss, pilot: Block, scale: Floats) -> bool:
-    """Whether the largest rows are so much larger, and the loss so steep, that a sample misleads."""
+    """Whether the largest rows are so large, and the loss so steep, that a sample misleads."""
     sizes = _sizes(pilot, scale)
     reach = sizes.max() / (sizes.mean() or 1)
     with np.errstate(over="ignore"):
