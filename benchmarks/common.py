@@ -6,20 +6,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
-from sklearn.datasets import fetch_openml
 
 import mkl_cvx as mkl
 from mkl_cvx.kernels import per_feature, standard_kernels
-
-# The OpenML name and label column of each UCI set.
-OPENML = {
-    "sonar": ("sonar", "default-target"),
-    "ionosphere": ("ionosphere", "default-target"),
-    "pima": ("diabetes", "default-target"),
-    "liver": ("liver-disorders", "selector"),
-    "vehicle": ("vehicle", "default-target"),
-    "magic": ("MagicTelescope", "default-target"),
-}
 
 
 def parser(description):
@@ -27,19 +16,18 @@ def parser(description):
     result.add_argument(
         "--data",
         type=Path,
+        default=Path(__file__).parent / "data",
         metavar="DIR",
-        help="a folder of NAME.csv files with the class in `label`; default: download from OpenML",
+        help="a folder of NAME.csv files with the class in `label`, as fetch_data.py writes",
     )
     return result
 
 
 def load(name, folder):
-    if folder is None:
-        source, target = OPENML[name]
-        X, y = fetch_openml(source, version=1, target_column=target, return_X_y=True)
-    else:
-        X = pd.read_csv(folder / f"{name}.csv")
-        y = X.pop("label")
+    if not (path := folder / f"{name}.csv").exists():
+        raise SystemExit(f"{path} is missing. Run benchmarks/fetch_data.py, or pass --data DIR.")
+    X = pd.read_csv(path)
+    y = X.pop("label")
     X = X.astype(float)
     return X.loc[:, X.nunique() > 1].to_numpy(), y.astype(str).to_numpy()
 
