@@ -79,3 +79,12 @@ def test_every_public_name_loads_and_hides_no_module():
     assert all(getattr(mkl, name) for name in mkl.__all__)
     modules = [module.name for module in pkgutil.iter_modules(mkl.__path__)]
     assert not [name for name in modules if inspect.isfunction(getattr(mkl, name, None))]
+
+
+def test_compiled_loops_work_where_no_cache_can_be_written(monkeypatch):
+    from numba.core import caching
+
+    from mkl_cvx._compiled import jit
+
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+    assert jit(lambda x: x + 1)(1) == 2
