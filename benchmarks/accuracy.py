@@ -1,7 +1,10 @@
-"""Reproduce SimpleMKL's published accuracies, and score every method under our defaults."""
+"""Test accuracy on three suites, on SimpleMKL's published protocol, and on Friedman's problem."""
 
-import numpy as np
+import pandas as pd
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import ShuffleSplit
+from suites import CLASSIC, SUITES, random_forest, rbf_ridge, rbf_svm, with_splits
 
 import mkl_cvx as mkl
 from common import bank, load, parser, show
@@ -14,53 +17,104 @@ PUBLISHED = {
     "ionosphere": (91.5, 2.5, 23.6),
     "sonar": (80.6, 5.1, 36.7),
 }
-METHODS = ["uniform", "l2", "l1", "weighted", "best", "align", "alignf", "easymkl", "simplemkl"]
-NOISE_COLUMNS = 200
+MAIN = ["uniform", "l2", "auto"]
+OTHERS = ["l1", "best", "align", "alignf", "easymkl", "simplemkl", "weighted"]
 
 
-def cell(row):
-    if row.failed:
-        return f"{row.failed} failed"
-    star = "*" if row.p_holm < 0.05 else ""
-    return f"{100 * row.mean:.1f} ± {100 * row.std:.1f}{star} ({row.kernels:.0f})"
-
-
-def published_protocol(X, y, splits, **options):
-    # Our kernels have mean diagonal 1, which is n times trace 1; so C = 100 becomes 100 / n.
-    n_train = len(splits[0][0])
-    kernels = bank(X.shape[1], center=False)
+def runs(args, data, methods, splits, **options):
+    """A row for each run, with the score in %. The cache is keyed by the package's source."""
     found = mkl.compare(
-        {"": (X, y)}, ["simplemkl"], splits, kernels=kernels, C=100 / n_train, **options
+        data, methods, splits, n_jobs=args.jobs, cache_dir=args.cache, cache_key="suites", **options
     )
-    return cell(next(found.summary.assign(p_holm=1.0).itertuples()))
+    if found.results["error"].notna().any():
+        raise SystemExit("A run failed, so the means would not be fair.")
+    return found.results.assign(score=100 * found.results["score"])
+
+
+def suite_runs(args, suite, names, methods, n_splits, peers=False):
+    for name in names:
+        X, y, splits = with_splits(suite, name, args.data, n_splits)
+        named = {method: method for method in methods}
+        if peers:
+            named["uniform, either machine"] = mkl.MKLClassifier(method="uniform", machine="auto")
+            named |= {"RBF SVM": rbf_svm(X), "forest": random_forest(X)}
+        yield runs(args, {name.removeprefix("more/"): (X, y)}, named, splits)
+
+
+def by_split(results):
+    return results.pivot_table("score", ["dataset", "split"], "method", sort=False)
+
+
+def score_row(label, scores):
+    """Mean scores over the rows of a table, and auto's gain with its standard error."""
+    gain = scores["auto"] - scores["uniform"]
+    means = {method: f"{mean:.1f}" for method, mean in scores.mean().items()}
+    return {"data": label} | means | {"auto - uniform": f"{gain.mean():+.1f} ± {gain.sem():.1f}"}
+
+
+def suites(args):
+    for suite in args.suites:
+        results = suite_runs(args, suite, SUITES[suite], MAIN, args.splits, peers=True)
+        scores = by_split(pd.concat(results))
+        rows = [score_row(*item) for item in scores.groupby("dataset", sort=False)]
+        rows.append(score_row("mean", scores.groupby("split").mean()))
+        show(rows, f"{suite}: accuracy in %, mean of {args.splits} splits")
+
+
+def methods(args):
+    table = {method: {"method": method} for method in MAIN + OTHERS}
+    n_splits = (args.splits + 1) // 2
+    for suite in ("clean", "noisy"):
+        results = pd.concat(suite_runs(args, suite, CLASSIC, list(table), n_splits))
+        scores = by_split(results).groupby("dataset").mean()
+        gains = scores.sub(scores["uniform"], axis=0)
+        for method, own in results.groupby("method"):
+            gain, kept = gains[method], own["kernels"].median()
+            table[method][suite] = f"{gain.mean():+.1f} ({gain.min():+.1f}; {kept:.0f})"
+    title = f"Points above uniform, over {n_splits} splits: mean (worst set; median kernels kept)"
+    show(table.values(), title)
+
+
+def simplemkl(args):
+    published, ours = {"": "published"}, {"": "ours"}
+    for name, (mean, spread, kept) in PUBLISHED.items():
+        X, y = load(name, args.data)
+        splits = list(ShuffleSplit(20, test_size=0.3, random_state=0).split(X))
+        # Our kernels have mean diagonal 1, which is n times trace 1; so C = 100 becomes 100 / n.
+        options = {"kernels": bank(X.shape[1], center=False), "C": 100 / len(splits[0][0])}
+        found = runs(args, {name: (X, y)}, ["simplemkl"], splits, baseline="simplemkl", **options)
+        published[name] = f"{mean} ± {spread} ({kept:.0f})"
+        ours[name] = (
+            f"{found.score.mean():.1f} ± {found.score.std():.1f} ({found.kernels.mean():.0f})"
+        )
+    show([published, ours], "SimpleMKL: accuracy in % ± its deviation (kernels kept)")
+
+
+def friedman(args):
+    X, y = make_friedman1(3000, n_features=30, noise=1.0, random_state=0)
+    splits = ShuffleSplit(args.splits, train_size=300, test_size=1000, random_state=0)
+    named = {method: method for method in [*MAIN, "l1"]}
+    named |= {"RBF ridge": rbf_ridge(X), "forest": RandomForestRegressor(100, random_state=0)}
+    scores = by_split(runs(args, {"friedman": (X, y)}, named, splits)) / 100
+    row = {method: f"{own.mean():.3f} ± {own.std():.3f}" for method, own in scores.items()}
+    show([row], "Friedman's first problem, 300 points and 25 noise columns: R^2 ± its deviation")
+
+
+TABLES = {table.__name__: table for table in (suites, simplemkl, friedman, methods)}
 
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--splits", type=int, default=20, help="splits for our defaults (20)")
+    arguments.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+    arguments.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
+    arguments.add_argument("--splits", type=int, default=10, help="`methods` takes half (10)")
     arguments.add_argument("--cache", help="keep finished runs in this folder, and resume from it")
     arguments.add_argument("--jobs", type=int, default=-1)
     args = arguments.parse_args()
-    options = {"n_jobs": args.jobs, "cache_dir": args.cache}
-
-    table = {}
-    for name, (mean, spread, kept) in PUBLISHED.items():
-        X, y = load(name, args.data)
-        splits = list(ShuffleSplit(20, test_size=0.3, random_state=0).split(X))
-        table.setdefault("SimpleMKL, published", {})[name] = f"{mean} ± {spread} ({kept:.0f})"
-        table.setdefault("simplemkl, same protocol", {})[name] = published_protocol(
-            X, y, splits, **options
-        )
-        noise = np.random.default_rng(0).normal(size=(len(X), NOISE_COLUMNS))
-        datasets = {"clean": (X, y), "noisy": (np.hstack([X, noise]), y)}
-        for row in mkl.compare(
-            datasets, METHODS, splits[: args.splits], **options
-        ).summary.itertuples():
-            table.setdefault(f"{row.method}, {row.dataset}", {})[name] = cell(row)
-    show(
-        [{"method": label} | cells for label, cells in table.items()],
-        "Accuracy in % ± its deviation (kernels kept); * differs from uniform at Holm p < 0.05",
-    )
+    if args.data is None and {"suites", "methods"} & set(args.only):
+        arguments.error("the suites need --data DIR; docs/accuracy.md says what it holds")
+    for name in args.only:
+        TABLES[name](args)
 
 
 if __name__ == "__main__":

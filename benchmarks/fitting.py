@@ -45,9 +45,7 @@ def _fit(data, folder, n, options, pipe):
 
 
 def measured(data, folder, n, options, limit=None):
-    """Seconds, peak bytes and test accuracy of our classifier, or of the grid search if there are
-    no options; None if it passes the limit.
-    """
+    """Seconds, peak bytes and test accuracy; None past the limit. No options: the grid search."""
     context = multiprocessing.get_context("forkserver")
     ours, theirs = context.Pipe(duplex=False)
     process = context.Process(target=_fit, args=(data, folder, n, options, theirs))

@@ -1,25 +1,28 @@
-"""The data sets on which classifiers are compared, and two classifiers from scikit-learn."""
+"""The data sets on which classifiers are compared, and their peers from scikit-learn."""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.io import loadmat
-from sklearn.compose import ColumnTransformer
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from mkl_cvx.data.views import Views
+from mkl_cvx import Views
 
-TABLES = ["german", "ionosphere", "liver", "magic", "pima", "sonar", "spambase", "vehicle"]
+CLASSIC = ["german", "ionosphere", "liver", "magic", "pima", "sonar", "spambase", "vehicle"]
 MORE = "chess crx monk-2 ring saheart satimage splice tic-tac-toe vowel wdbc"
-TABLES += [f"more/{name}" for name in MORE.split()]
+TABLES = CLASSIC + [f"more/{name}" for name in MORE.split()]
 # Half of the rows train, but at most so many.
 VIEWS = {"3Sources": 300, "BBCSport": 300, "WebKB": 300, "MSRC-v5": 300, "100Leaves": 500}
 NOISE_COLUMNS = 50
+SUITES = {"clean": TABLES, "noisy": TABLES, "views": VIEWS}
 
 
 def table(name, folder):
@@ -32,8 +35,8 @@ def multi_view(name, folder):
     return Views([view.astype(float) for view in file["X"].ravel()]), file["y"].ravel()
 
 
-def split(suite, name, folder, seed):
-    """X_train, X_test, y_train and y_test of one stratified split."""
+def with_splits(suite, name, folder, n_splits):
+    """X, y and stratified splits. Fewer splits are the first of more."""
     if suite == "views":
         X, y = multi_view(name, folder)
         sizes = {"train_size": min(VIEWS[name], len(y) // 2)}
@@ -42,9 +45,9 @@ def split(suite, name, folder, seed):
         n = min(200, int(0.6 * len(y)))
         sizes = {"train_size": n, "test_size": min(500, len(y) - n)}
     if suite == "noisy":
-        noise = np.random.default_rng(seed).normal(size=(len(y), NOISE_COLUMNS))
+        noise = np.random.default_rng(0).normal(size=(len(y), NOISE_COLUMNS))
         X = X.join(pd.DataFrame(noise).add_prefix("noise "))
-    return train_test_split(X, y, stratify=y, random_state=seed, **sizes)
+    return X, y, list(StratifiedShuffleSplit(n_splits, random_state=0, **sizes).split(y, y))
 
 
 def _side_by_side(X):
@@ -67,12 +70,30 @@ def _encoder(X):
     return ColumnTransformer([("words", one_hot, words)], remainder=StandardScaler())
 
 
+class RelativeBandwidth(TransformerMixin, BaseEstimator):
+    """Scale to a total variance of 1, so that one grid of gamma suits any data."""
+
+    def fit(self, X, y=None):
+        self.scale_ = np.sqrt(StandardScaler(with_mean=False).fit(X).var_.sum())
+        return self
+
+    def transform(self, X):
+        return X / self.scale_
+
+
+def _tuned(X, machine, **grid):
+    """A search in 5 folds, over a grid and the four bandwidths of our default kernels."""
+    search = GridSearchCV(machine, grid | {"gamma": [4.0**k for k in range(-2, 2)]}, cv=5)
+    return make_pipeline(_encoder(X), RelativeBandwidth(), search)
+
+
 def rbf_svm(X):
-    """GridSearchCV(SVC()) over our own grid of C and our default kernels' four bandwidths."""
-    Z = _encoder(X).fit_transform(X)
-    variance = (Z.toarray() if sparse.issparse(Z) else Z).var(axis=0).sum()
-    grid = {"C": [0.1, 1, 10, 100], "gamma": [4.0**k / variance for k in range(-2, 2)]}
-    return make_pipeline(_encoder(X), GridSearchCV(SVC(), grid, cv=5))
+    return _tuned(X, SVC(), C=[0.1, 1, 10, 100])
+
+
+def rbf_ridge(X):
+    ridge = _tuned(X, KernelRidge(kernel="rbf"), alpha=np.logspace(-4, 2, 13))
+    return TransformedTargetRegressor(ridge, transformer=StandardScaler())
 
 
 def random_forest(X):
