@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,8 @@ def quick(kernels=KERNELS, method="l2", **options):
         quick("precomputed"),
         quick(None, probability=True),
         mkl.MKLTransformer(lam=1, C=1),
+        MKLClassifier(method="auto", cv=2),
+        mkl.MKLRegressor(cv=2),
     ],
     ids=repr,
 )
@@ -154,8 +157,8 @@ def test_frames_with_views_of_unequal_width_and_categories():
         assert model.fit(frame, Y).score(frame[frame.columns[::-1]], Y) == 1
         assert model.kernel_weights_["overlap[colour]"] == model.kernel_weights_.max()
         assert "overlap[colour]" in repr(model.kernel_weights_)
-    with pytest.raises(ValueError, match="lacks the training columns 'a'"):
-        model.predict(frame.drop(columns="a"))
+    with pytest.raises(ValueError, match="lacks the training columns 'colour'"):
+        model.predict(frame.drop(columns="colour"))
 
 
 def test_probabilities_are_calibrated_and_agree_with_predictions():
@@ -189,6 +192,52 @@ def test_zero_weights_never_give_a_silent_constant():
     with pytest.warns(ZeroWeightsWarning, match="uniform average"):
         model = quick(method="l1", lam=100).fit(X, Y)
     assert model.score(X, Y) > 0.8
+    assert model.kernel_weights_.tolist() == [0.2] * 5
+    assert (model.solution_, model.gap_) == (None, None)
+    assert "uniform average" in model.report_
+
+
+def test_signed_weights_warn_only_if_the_combined_kernel_is_indefinite():
+    signed = mkl.Program(penalty=mkl.L2(1e-4), nonneg=False)
+    with warnings.catch_warnings(action="error"):
+        assert quick(method=signed, lam="auto").fit(X, Y).kernel_weights_.min() < 0
+    # The noise kernel gets a negative weight, and no other kernel makes up for it.
+    with pytest.warns(IndefiniteKernelWarning, match="combined kernel"):
+        quick([Linear(columns=0), Linear(columns=1)], signed, lam="auto").fit(X, Y)
+
+
+def test_view_weights_are_shares_of_the_combined_kernels_trace():
+    views = mkl.Views({"signal": X[:, :1], "noise": X[:, 1:]})
+    bank = mkl.KernelBank([Linear(), RBF(0.5)], normalize=None)
+    model = quick(bank, lam=10).fit(views, Y)
+    sizes = model.kernel_weights_ * np.trace(bank.fit_transform(views))
+    expected = {view: sizes[k].sum() / sizes.sum() for view, k in bank.groups_.items()}
+    assert model.view_weights_ == pytest.approx(expected)
+    assert model.view_weights_["signal"] > 0.9
+    assert quick().fit(X, Y).view_weights_["all"] > 0
+
+
+def test_labelled_views_report_missing_points_and_refuse_y_in_another_order():
+    frame = pd.DataFrame(X, index=[f"s{k}" for k in range(45)])
+    y = pd.Series(Y, frame.index)
+    views = mkl.Views({"a": frame, "b": frame[7:]}, index=frame.index, missing="allow")
+    for model in (quick(None), mkl.MKLRegressor(lam=1, C=1)):
+        assert "7 lack 'b'" in model.fit(views, y).report_
+        with pytest.raises(ValueError, match="order differs"):
+            model.score(views, y[::-1])
+
+
+def test_a_fit_that_fails_leaves_the_earlier_model_whole():
+    model = quick(probability=True).fit(X, Y)
+    before = model.predict_proba(NEW)
+    with pytest.raises(ValueError, match="calibrate"):
+        model.fit(X[:3], [0, 1, 2])
+    np.testing.assert_array_equal(model.predict_proba(NEW), before)
+
+
+def test_labels_keep_their_type_and_minus_one_is_a_class():
+    classes = quick().fit(X, pd.Series(Y - 1, dtype="Int64")).classes_
+    assert (classes.dtype.kind, classes.tolist()) == ("i", [-1, 0, 1])
 
 
 def test_clones_and_pickles():
@@ -257,6 +306,11 @@ def test_a_callable_on_sequences_of_unequal_length(wrap):
         ({}, X[:, 0], "continuous.*Bin"),
         ({}, 0 * Y, "one class"),
         ({"method": "magic"}, Y, "'l2', 'l1'"),
+        ({}, [np.nan, *map(str, Y[1:])], "missing at row 0"),
+        ({}, [1, *map(str, Y[1:])], "mixes labels"),
+        ({"machine": "svm"}, Y, "'ovo', 'ovr', 'ridge'"),
+        ({"n_landmarks": 1}, Y, "n_landmarks"),
+        ({"scoring": "best"}, Y, "not a valid scoring"),
         ({"lam": 0}, Y, "lam must be positive"),
         ({"C": "best"}, Y, '"auto"'),
     ],

@@ -16,7 +16,7 @@ from mkl_cvx.data.labels import class_labels
 from mkl_cvx.data.matching import check_index
 from mkl_cvx.data.points import Schema
 from mkl_cvx.errors import ZeroWeightsWarning
-from mkl_cvx.execution import check_dense, serial_blas
+from mkl_cvx.execution import serial_blas
 from mkl_cvx.kernels.bank import count_kernels, is_precomputed
 from mkl_cvx.kernels.basis import StackBasis
 from mkl_cvx.kernels.grams import Grams
@@ -26,7 +26,7 @@ from mkl_cvx.learn.outcomes import Outcomes
 from mkl_cvx.learn.plan import plan
 from mkl_cvx.learn.selection import Search, Splits, Validation
 from mkl_cvx.learn.task import Learned, Task, lam_of, run
-from mkl_cvx.learn.training import Training
+from mkl_cvx.learn.training import Training, check_held
 from mkl_cvx.learn.weights import Weights
 from mkl_cvx.model import Program, Squared
 from mkl_cvx.solvers import zero_weights_expected
@@ -107,7 +107,7 @@ class MKLEstimator(BaseEstimator):
 
     def _check_size(self, X: Data, n: int) -> None:
         if plan(self).methods[0]._reads_stack:
-            check_dense((n, n, count_kernels(self.kernels, X)))
+            check_held(n, n, count_kernels(self.kernels, X))
 
     def _learn(self, task: Task, splits: Splits) -> Search:
         """Choose the method's candidate and the setting, and learn the kernel on all points."""
@@ -125,6 +125,10 @@ class MKLEstimator(BaseEstimator):
         self.pairs_ = replace(task, _n_pairs=None).space().info
         self.solution_, self.solutions_, self.gap_ = learned.solution, learned.parts, learned.gap
         self.method_, self.lam_ = search.method, lam_of(search.method)
+        if lacking := [f"{n:,} lack {v!r}" for v, n in training.bank.n_missing_.items() if n]:
+            search.notes.append(
+                f"Of the {len(task.y):,} points of stage one, {', '.join(lacking)}."
+            )
         if (learned.mu < 0).any():
             warn_if_indefinite(training, learned.mu)
         return search

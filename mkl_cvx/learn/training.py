@@ -39,7 +39,7 @@ class Training:
         if not is_precomputed(bank):
             check_count(count_points(X), n)
         if exact:
-            check_exact(n)
+            check_held(n, n)
         bank, raw = fit_copy(bank, X, STACK_BYTES)
         check_count(raw.shape[0], n)
         return cls(X, bank, raw, bank.state_.scaling, bank.state_.shifts)
@@ -114,10 +114,10 @@ def check_count(n_points: int, n_outcomes: int) -> None:
         )
 
 
-def check_exact(n: int) -> None:
-    """Refuse more points than an exact machine can hold the Gram matrix of."""
+def check_held(*shape: int) -> None:
+    """Refuse Gram matrices that a machine or a method could not hold, and name the remedy."""
     try:
-        check_dense((n, n))
+        check_dense(shape)
     except TooLargeError as error:
         raise TooLargeError(
             f"{error} Or set n_landmarks=1000, which approximates both stages in memory linear in "

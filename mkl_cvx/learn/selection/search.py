@@ -106,7 +106,7 @@ class Search:
                     self.results.setdefault(key, []).append(value)
         self.notes.append(
             f"Best {self.validation.scorer.name} among {table.size} choices, over {len(splits)} "
-            f"folds with {n_train:,} training points: "
+            f"fold{'s' * (len(splits) > 1)} with {n_train:,} training points: "
             + ", ".join(f"{score:.4f} with {name}" for name, score in best.items())
             + "."
         )

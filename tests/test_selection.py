@@ -1,0 +1,207 @@
+"""The tuning inside a fit: folds, groups, weights, scorers, and method="auto"."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from sklearn.metrics import make_scorer, recall_score
+from sklearn.model_selection import (
+    GroupKFold,
+    LeaveOneOut,
+    StratifiedKFold,
+    cross_val_score,
+    cross_validate,
+)
+from tqdm import tqdm
+
+import mkl_cvx as mkl
+from mkl_cvx import MKLClassifier
+from mkl_cvx.execution import watch
+from mkl_cvx.kernels import RBF, Linear, per_feature
+from mkl_cvx.learn import Auto, Method, Mixture, TwoStage
+from mkl_cvx.learn.outcomes import Outcomes
+from mkl_cvx.learn.selection import point_splits, validation
+from mkl_cvx.learn.selection.splits import Effort
+from problems import KERNELS, blobs
+
+X, Y = blobs(45, classes=3, shift=2)
+GROUPS = np.random.default_rng(0).integers(12, size=45)
+K = mkl.KernelBank(KERNELS).fit_transform(X)
+L2 = mkl.Program(penalty=mkl.L2(0.01))
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+def test_folds_are_those_of_stratified_k_fold(seed):
+    y = np.random.default_rng(1).choice(4, 57, p=[0.1, 0.2, 0.3, 0.4])
+    found = point_splits(4, Outcomes.of_classes(y, None, None, None), seed)
+    expected = StratifiedKFold(4, shuffle=seed is not None, random_state=seed).split(y, y)
+    assert [b.tolist() for _, b in found] == [b.tolist() for _, b in expected]
+
+
+@pytest.mark.parametrize("cv", [4, GroupKFold(4)])
+def test_a_group_stays_in_one_fold(cv):
+    splits = point_splits(cv, Outcomes.of_classes(Y, None, GROUPS.astype(str), None), 0)
+    assert sorted(np.concatenate([b for _, b in splits])) == list(range(45))
+    assert not any(set(GROUPS[a]) & set(GROUPS[b]) for a, b in splits)
+
+
+def test_groups_stop_repeated_measurements_from_flattering_the_score():
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(np.arange(90) % 30)
+    points, y = rng.normal(size=(30, 5))[patient] + 0.01 * rng.normal(size=(90, 5)), patient % 2
+    model = MKLClassifier([RBF(1)], "uniform")
+    assert max(model.fit(points, y).cv_results_["mean_test_score"]) > 0.95
+    assert max(model.fit(points, y, groups=patient).cv_results_["mean_test_score"]) < 0.7
+
+
+def test_stage_one_weighs_pairs_by_their_points_and_skips_those_within_a_group():
+    weights, (i, j) = np.linspace(0, 2, 45), np.triu_indices(45, 1)
+    rows = np.where(Y[i] == Y[j], 1, -1)[:, None] * K[i, j]
+    space = mkl.KSpace.from_rows(rows, weights[i] * weights[j] * (GROUPS[i] != GROUPS[j]))
+    model = MKLClassifier(KERNELS, L2, C=1).fit(X, Y, weights, GROUPS)
+    assert model.solution_.objective == pytest.approx(mkl.solve(L2, space).objective, abs=2e-7)
+
+
+def test_metadata_is_routed():
+    weights, cv = np.linspace(0.1, 2, 45), GroupKFold(2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = MKLClassifier(KERNELS, L2, C=1).set_fit_request(sample_weight=True)
+        model.set_score_request(sample_weight=False)
+        params = {"groups": GROUPS, "sample_weight": weights}
+        found = cross_validate(model, X, Y, cv=cv, params=params, return_estimator=True)
+    for routed, (a, _) in zip(found["estimator"], cv.split(X, Y, GROUPS), strict=True):
+        direct = model.fit(X[a], Y[a], weights[a], GROUPS[a])
+        np.testing.assert_array_equal(routed.decision_function(X), direct.decision_function(X))
+
+
+@pytest.mark.parametrize(
+    ("scoring", "classes"),
+    [("f1_macro", 3), ("roc_auc", 2), (make_scorer(recall_score, pos_label="b"), 2)],
+)
+def test_a_scorer_gives_what_cross_val_score_gives(scoring, classes):
+    points, y = blobs(36, classes)
+    y = np.array(["c", "b", "a"])[y]
+    options = {"lam": 0.1, "machine": "ridge", "cv": 3}
+    results = MKLClassifier(KERNELS, C=[0.1, 100], scoring=scoring, **options).fit(points, y)
+    expected = [
+        cross_val_score(MKLClassifier(KERNELS, C=C, **options), points, y, scoring=scoring, cv=3)
+        for C in (0.1, 100)
+    ]
+    np.testing.assert_allclose(results.cv_results_["mean_test_score"], np.mean(expected, axis=1))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"sample_weight": -np.ones(45)}, "sample_weight"),
+        ({"sample_weight": np.ones(44)}, "sample_weight"),
+        ({"sample_weight": 1.0 * (Y == 0)}, "Only one class"),
+        ({"groups": GROUPS[1:]}, r"groups must have shape \(45,\)"),
+        ({"groups": np.where(GROUPS, GROUPS, np.nan)}, "groups is missing at row"),
+        ({"groups": 0 * GROUPS}, "one group"),
+    ],
+)
+def test_bad_weights_and_groups_are_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        MKLClassifier().fit(X, Y, **arguments)
+
+
+def test_large_folds_are_thinned_but_the_final_solve_is_exact(monkeypatch):
+    monkeypatch.setattr(validation, "ROUND_ONE", Effort(points=30, scored=40))
+    points, y = blobs(100, shift=2)
+    model = MKLClassifier(KERNELS, lam=[0.01, 1], probability=True).fit(points, y)
+    results = pd.DataFrame(model.cv_results_)
+    assert results["n_train"].unique().tolist() == [30, 80]
+    assert "over 2 folds with 30 training points" in model.report_
+    second = results[results["n_train"] == 80]
+    assert second["C"][second["mean_test_score"].idxmax()] == model.C_
+    fixed = MKLClassifier(KERNELS, lam=model.lam_, C=model.C_).fit(points, y)
+    assert model.solution_.pairs.n_pairs == 4950
+    np.testing.assert_array_equal(model.decision_function(X), fixed.decision_function(X))
+
+
+def test_other_rows_reach_the_classifier_and_are_cross_validated():
+    model = MKLClassifier(KERNELS, TwoStage(rows=lambda s: s.triplets(2)), C=1, cv=2).fit(X, Y)
+    expected = mkl.solve(L2.with_lam(model.lam_), mkl.KSpace.from_grams(K, Y).triplets(2))
+    assert model.solution_.objective == pytest.approx(expected.objective, abs=2e-7)
+    assert len(model.cv_results_["lam"]) == 6
+    for rows, message in [("triplets", "must be a function"), (lambda s: 3, "return a KSpace")]:
+        with pytest.raises(TypeError, match=message):
+            MKLClassifier(KERNELS, TwoStage(rows=rows)).fit(X, Y)
+
+
+def test_a_mixture_averages_weights_that_each_sum_to_one():
+    shares = {"uniform": 0.2, "pairs, lam=0.01": 0.3, "triplets, lam=1": 0.5}
+    model, space = (
+        MKLClassifier(KERNELS, Mixture(shares), C=1).fit(X, Y),
+        mkl.KSpace.from_grams(K, Y),
+    )
+    a, b = mkl.solve(L2, space).mu, mkl.solve(L2.with_lam(1), space.triplets(3)).mu
+    expected = 0.2 / 5 + 0.3 * a / a.sum() + 0.5 * b / b.sum()
+    np.testing.assert_allclose(model.kernel_weights_, expected, atol=1e-3)
+
+
+def test_auto_finds_the_signal_among_noise_and_says_why():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(500, 15))
+    y = np.abs(points[:, 0]) > 0.67
+    kernels = per_feature(RBF(0.5), 15)
+    auto, uniform = (
+        MKLClassifier(kernels, m).fit(points[:60], y[:60]) for m in ("auto", "uniform")
+    )
+    assert auto.score(points[60:], y[60:]) > 0.9 > uniform.score(points[60:], y[60:])
+    assert auto.kernel_weights_.argmax() == 0
+    assert {s.status for s in auto.solutions_.values()} == {"optimal"}
+    assert auto.gap_ == max(s.gap for s in auto.solutions_.values())
+    assert "\n    uniform " in auto.report_  # with no star
+    assert "20 of the 20 solves in the folds are proved optimal" in auto.report_
+    again = MKLClassifier(kernels, auto.method_, C=auto.C_, machine=auto.machine_)
+    np.testing.assert_allclose(
+        again.fit(points[:60], y[:60]).decision_function(points), auto.decision_function(points)
+    )
+
+
+def test_auto_keeps_a_given_machine_and_scorer():
+    model = MKLClassifier(KERNELS, "auto", machine="ovr", scoring="f1_macro", cv=2).fit(X, Y)
+    assert set(model.cv_results_["machine"]) == {"ovr"}
+    assert "Best f1_macro" in model.report_
+
+
+def test_auto_inside_another_method_chooses_as_it_does_alone():
+    class Wrapped(Method):
+        def learn(self, task):
+            return Auto().learn(task)
+
+    a, b = (MKLClassifier(KERNELS, m, C=1, machine="ovo").fit(X, Y) for m in ("auto", Wrapped()))
+    np.testing.assert_array_equal(a.kernel_weights_, b.kernel_weights_)
+
+
+@pytest.mark.parametrize(
+    ("y", "options"),
+    [
+        ([0, 1], {}),
+        ([0, 1, 2, 3], {}),
+        ([0, 0, 1], {}),
+        ([0, 0, 0, 1, 1, 1, 2], {}),
+        ([0, 0, 1, 1], {"cv": LeaveOneOut()}),
+    ],
+)
+def test_auto_copes_with_classes_of_one_or_two_points(y, options):
+    points = 10.0 * np.eye(4)[y] + 0.01 * np.arange(len(y))[:, None]
+    model = MKLClassifier([Linear(), RBF(0.1)], "auto", **options).fit(points, y)
+    assert model.score(points, y) > 0.8
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize("stream", [Terminal, io.StringIO])
+def test_a_slow_fit_shows_progress_on_a_terminal_only(stream, monkeypatch):
+    monkeypatch.setattr(watch, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
+    monkeypatch.setattr("sys.stderr", shown := stream())
+    MKLClassifier(KERNELS, "uniform").fit(X, Y)
+    assert ("tuning" in shown.getvalue()) == (stream is Terminal)
