@@ -201,9 +201,9 @@ def test_signed_weights_warn_only_if_the_combined_kernel_is_indefinite():
     signed = mkl.Program(penalty=mkl.L2(1e-4), nonneg=False)
     with warnings.catch_warnings(action="error"):
         assert quick(method=signed, lam="auto").fit(X, Y).kernel_weights_.min() < 0
-    # The noise kernel gets a negative weight, and no other kernel makes up for it.
+    forced = mkl.Program(penalty=mkl.L2(1), constraints=mkl.Bounds(-1, [1, -0.1]), nonneg=False)
     with pytest.warns(IndefiniteKernelWarning, match="combined kernel"):
-        quick([Linear(columns=0), Linear(columns=1)], signed, lam="auto").fit(X, Y)
+        quick([Linear(columns=0), Linear(columns=1)], forced).fit(X, Y)
 
 
 def test_view_weights_are_shares_of_the_combined_kernels_trace():

@@ -112,6 +112,22 @@ def test_two_stage_is_the_solver_and_a_program_keeps_its_lam():
     assert len(set(learned(TwoStage(program))[0].cv_results_["lam"])) == 5
 
 
+@pytest.mark.parametrize("method", ["align", "alignf", EasyMKL(0.3), OneStage(2, tol=1e-5)])
+def test_a_sample_weight_counts_as_repeats(method):
+    (X, y), times = blobs(30, 3), np.arange(30) % 4
+    model = mkl.MKLClassifier(mkl.KernelBank(KERNELS, center=False, normalize=None), method, C=1)
+    repeated = model.fit(X.repeat(times, axis=0), y.repeat(times)).kernel_weights_
+    np.testing.assert_allclose(model.fit(X, y, times).kernel_weights_, repeated, atol=1e-4)
+
+
+def test_alignf_leaves_out_the_pairs_within_a_group():
+    (X, y), groups, mu = blobs(30), np.arange(30) // 5, cp.Variable(5, nonneg=True)
+    K, apart = mkl.KernelBank(KERNELS).fit_transform(X), groups[:, None] != groups
+    by_hand(cp.sum_squares(K[apart] @ mu - geometry.center(1.0 * (y[:, None] == y))[apart]))
+    found = mkl.MKLClassifier(KERNELS, "alignf", C=1).fit(X, y, groups=groups).kernel_weights_
+    np.testing.assert_allclose(found, mu.value / np.linalg.norm(mu.value), atol=1e-5)
+
+
 class Given(Method):
     def __init__(self, weights=None):
         self.weights = weights

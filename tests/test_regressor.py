@@ -73,6 +73,8 @@ def test_a_constant_output_is_predicted():
         ("simplemkl", Y, "needs classes"),
         ("weighted", Y, "needs classes"),
         ("l2", np.where(Y > 5, np.nan, Y), "y contains NaN"),
+        ("l2", np.ma.masked_greater(Y, 5), "masked"),
+        ("l2", np.arange(40).astype("datetime64[D]"), "times"),
         ("l2", Y[1:], "each of the 40 points"),
         ("l2", np.array(["a", "b"] * 20), "MKLClassifier"),
     ],

@@ -92,6 +92,18 @@ def test_a_scorer_gives_what_cross_val_score_gives(scoring, classes):
     np.testing.assert_allclose(results.cv_results_["mean_test_score"], np.mean(expected, axis=1))
 
 
+@pytest.mark.parametrize("scoring", [lambda m, X, y: len(X), lambda m, X, y: len(m.support_)])
+def test_a_scorer_that_needs_more_than_predictions_is_told_so(scoring):
+    with pytest.raises((TypeError, AttributeError), match="use GridSearchCV"):
+        MKLClassifier(KERNELS, "uniform", scoring=scoring).fit(X, Y)
+
+
+def test_few_groups_give_a_fold_each_and_too_few_are_reported():
+    model = MKLClassifier(KERNELS, "uniform")
+    assert "over 4 folds" in model.fit(X, Y, groups=np.arange(45) % 4).report_
+    assert "Too few points or groups" in model.fit(X, Y, groups=np.arange(45) % 2).report_
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -50,8 +50,11 @@ class Outcomes:
 
     @classmethod
     def of_outputs(cls, y: Any, sample_weight: Any, groups: Any) -> "Outcomes":
-        if any(isinstance(value, str) for value in np.asarray(y).flat):
-            raise ValueError("y holds text. Convert it to numbers, or use MKLClassifier.")
+        cells = np.asarray(y)
+        if cells.dtype.kind in "mM" or any(isinstance(cell, str) for cell in cells.flat):
+            raise ValueError("y holds text or times. Convert it to numbers, or use MKLClassifier.")
+        if np.ma.is_masked(y):
+            raise ValueError("y has masked entries; drop the points that have no output.")
         y = check_array(y, dtype=float, ensure_2d=False, ensure_min_samples=2, input_name="y")
         n, given = len(y), _sample_weight(sample_weight, len(y))
         weights = np.ones(n) if given is None else given

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from mkl_cvx._files import PathLike
 from mkl_cvx._typing import Data, Floats, Ints
 from mkl_cvx.data.points import count_points, take_points
+from mkl_cvx.data.view_points import fit_schema
 from mkl_cvx.data.views import Views
 from mkl_cvx.execution import check_dense
 from mkl_cvx.kernels.bank import is_precomputed
@@ -92,7 +93,10 @@ class MKLPredictor(MKLEstimator):
         check_dense((len(points), min(self.n_landmarks, len(points))))
         size = _STACK_POINTS if plan(self).methods[0]._reads_stack else _SAMPLE_POINTS
         sample = thinned(points, max(size, 2 * self.n_landmarks), outcomes, seed)
-        return X if len(sample) == len(points) else take_points(X, sample), sample
+        if len(sample) == len(points):
+            return X, points
+        fit_schema(X)  # checks every row now, and names a bad one by its place in X
+        return take_points(X, sample), sample
 
     def _kernel(self, X: Data, task: Task, n: int) -> TrainingKernel:
         """The learned kernel between all n training points."""

@@ -12,6 +12,7 @@ from mkl_cvx.errors import TooLargeError
 from mkl_cvx.execution import DEFAULT_MEMORY, check_dense
 from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, fit_copy, is_precomputed
 from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts, StoredGrams
+from mkl_cvx.kernels.grams.rank_one import scaled_training
 
 # A stack up to this size is kept in memory; a larger one is recomputed in tiles.
 STACK_BYTES = DEFAULT_MEMORY / 2
@@ -47,7 +48,9 @@ class Training:
     @cached_property
     def grams(self) -> Grams:
         """The centred and normalised kernels."""
-        return _Scaled(self.raw, self.shifts, self.shifts)
+        if isinstance(self.raw, StoredGrams):
+            return _Scaled(self.raw, self.shifts, self.shifts)
+        return scaled_training(self.raw, self.scaling.center, self.shifts)
 
     def stack(self) -> Floats:
         """Their values, shape (p, n, n)."""

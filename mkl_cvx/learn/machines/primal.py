@@ -66,7 +66,7 @@ def _newton_step(
 
 
 def _values(F: Any, x: Floats) -> Floats:
-    return np.asarray(F @ x[:-1].astype(F.dtype), float) + float(x[-1])
+    return np.asarray(F @ x[:-1].astype(F.dtype) + x[-1:], float)
 
 
 def _hessian(F: Any, curvature: Floats) -> Floats:

@@ -22,14 +22,22 @@ class Align(Method):
 
 
 def centered_problem(task: Task) -> tuple[Floats, Floats]:
-    """The centred kernels as rows of shape (p, n^2), and the flat target."""
-    K = np.moveaxis(task.K, -1, 0)
-    scaling = task._training.scaling
-    if not scaling.center or scaling.normalize == "diagonal":
-        K = K - K.mean(axis=1, keepdims=True)
-        K -= K.mean(axis=2, keepdims=True)
-    z = task._outcomes.embedding()
-    return K.reshape(len(K), -1), (z @ z.T).ravel()
+    """The centred kernels as rows of shape (p, n^2), and the flat target.
+
+    Each entry is multiplied by the root of its pair's weight, which is 0 within a group.
+    """
+    K, outcomes, scaling = np.moveaxis(task.K, -1, 0), task._outcomes, task._training.scaling
+    z, w, groups = outcomes.embedding(), outcomes.point_weights, outcomes.groups
+    if scaling.center and scaling.normalize != "diagonal" and w is None and groups is None:
+        return K.reshape(len(K), -1), (z @ z.T).ravel()
+    w = np.ones(len(z)) if w is None else w
+    shares, roots = w / w.sum(), np.sqrt(np.outer(w, w))
+    if groups is not None:
+        roots *= groups[:, None] != groups
+    K, z = K - (shares @ K)[:, None], z - shares @ z
+    K -= (K @ shares)[..., None]
+    K *= roots
+    return K.reshape(len(K), -1), (z @ z.T * roots).ravel()
 
 
 def unit(mu: Floats) -> Floats:

@@ -52,43 +52,53 @@ class Scorer:
     def _ask_scorer(self, truth: Outcomes, scores: Floats) -> float:
         model: BaseEstimator
         if truth.regression:
-            model = _HeldOutRegressor()
             y, scores = (a[:, 0] if a.shape[1] == 1 else a for a in (truth.y, scores))
+            model = _HeldOutRegressor(scores)
         else:
             if truth.labels.dtype.kind == "f" and (truth.labels % 1).any():
                 # The metrics would take fractions for a regression's outputs.
                 truth = replace(truth, labels=truth.labels.argsort().argsort())
-            model, y = _HeldOutClassifier(truth), truth.labels[truth.y]
+            model, y = _HeldOutClassifier(scores, truth), truth.labels[truth.y]
         weighs = (
             np.ptp(truth.weights) and "sample_weight" in inspect.signature(self.scorer).parameters
         )
         options = {"sample_weight": truth.weights} if weighs else {}
-        return float(self.scorer(model, scores, y, **options))
+        try:
+            return float(self.scorer(model, None, y, **options))
+        except (AttributeError, TypeError) as error:
+            error.add_note(
+                "Inside fit, a scorer gets X=None and a model that can only predict the held-out "
+                "points. For one that reads X or the model's attributes, use GridSearchCV."
+            )
+            raise
 
 
 class _HeldOutRegressor(RegressorMixin, BaseEstimator):
-    """A scorer wants an estimator; this one's X is the predictions."""
+    """A scorer wants an estimator; this one has its predictions already."""
 
-    def predict(self, X: Floats) -> Floats:
-        return X
+    def __init__(self, scores: Floats) -> None:
+        self.scores = scores
+
+    def predict(self, X: None) -> Floats:
+        return self.scores
 
 
 class _HeldOutClassifier(ClassifierMixin, BaseEstimator):
-    """A scorer wants an estimator; this one's X is the scores, a column for each class code."""
+    """The same for classes, from a column of scores for each class code."""
 
-    def __init__(self, truth: Outcomes) -> None:
-        self.truth, self._order = truth, np.argsort(truth.labels)
+    def __init__(self, scores: Floats, truth: Outcomes) -> None:
+        self.scores, self.truth, self._order = scores, truth, np.argsort(truth.labels)
         self.classes_ = truth.labels[self._order]
 
-    def predict(self, X: Floats) -> Any:
-        return self.truth.labels[X.argmax(axis=1)]
+    def predict(self, X: None) -> Any:
+        return self.truth.labels[self.scores.argmax(axis=1)]
 
-    def decision_function(self, X: Floats) -> Floats:
-        scores = X[:, self._order]
+    def decision_function(self, X: None) -> Floats:
+        scores = self.scores[:, self._order]
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict_proba(self, X: Floats) -> Floats:
-        return _probabilities(X, self.truth)[:, self._order]
+    def predict_proba(self, X: None) -> Floats:
+        return _probabilities(self.scores, self.truth)[:, self._order]
 
 
 def _probabilities(scores: Floats, truth: Outcomes) -> Floats:

@@ -48,11 +48,13 @@ class Search:
             self.notes += [note] * bool(note)
         else:
             candidates = [c for method in methods for c in method.candidates(validation.task)]
-        # With too few points to split, take the middle of the grids.
         self.method, self.setting = candidates[len(candidates) // 2], middle(settings)
         self._finalists = [self.setting]
         self._held_out: tuple[Outcomes, list[Prediction]] | None = None
-        if validation.splits and len(candidates) * len(settings) > 1:
+        has_choice = len(candidates) * len(settings) > 1
+        if has_choice and not validation.splits:
+            self.notes.append("Too few points or groups to validate on: each grid gave its middle.")
+        elif has_choice:
             table = validation.table(candidates, settings)
             row = self._take_best(table, candidates, settings, validation.splits)
             self._finalists = [self.setting] if first.uses_C else _near_best(settings, table[row])

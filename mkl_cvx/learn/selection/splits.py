@@ -32,7 +32,7 @@ def point_splits(cv: Any, outcomes: Outcomes, seed: int | None) -> Splits:
         strata = outcomes.strata[np.unique(units, return_index=True)[1]]
         sizes = np.sort(np.bincount(strata))
         # Two classes must reach every fold; smaller ones are spread as far as they go.
-        enough = sizes[-1] if outcomes.regression or groups is not None else sizes[-2]
+        enough = len(strata) if outcomes.regression or groups is not None else sizes[-2]
         count = min(integer("cv", cv, 2), enough)
         fold = _deal(strata, count, seed)[units]
         splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
