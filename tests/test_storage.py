@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import cvxpy as cp
+import format_2
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,6 +75,33 @@ def test_a_version_1_file_opens():
     assert model.kernel_weights_["mine"] > 0
 
 
+def test_a_version_1_file_gains_todays_attributes_and_can_be_saved_again(tmp_path):
+    model, table = mkl.load(FIXTURES / "model_v1.npz"), pd.read_csv(FIXTURES / "model_v1.csv")
+    assert vars(model).keys() == vars(elaborate()).keys()
+    assert (model.machine_, sum(model.view_weights_.values())) == ("ovo", pytest.approx(1))
+    again = round_trip(model, tmp_path)
+    np.testing.assert_array_equal(again.predict_proba(table), model.predict_proba(table))
+
+
+@pytest.mark.parametrize("name", format_2.MODELS)
+def test_the_new_kinds_of_model_survive(name, tmp_path):
+    model, new = format_2.fitted(name), format_2.new_points(name)
+    loaded = round_trip(model, tmp_path)
+    np.testing.assert_array_equal(format_2.outputs(loaded, new), format_2.outputs(model, new))
+    assert vars(loaded).keys() == vars(model).keys()
+    for attribute in ("report_", "view_weights_", "method_", "solution_", "solutions_"):
+        assert repr(getattr(loaded, attribute)) == repr(getattr(model, attribute))
+
+
+@pytest.mark.parametrize("name", format_2.MODELS)
+def test_a_version_2_file_opens(name):
+    model = mkl.load(format_2.FOLDER / f"{name}.npz")
+    expected = json.loads((format_2.FOLDER / "expected.json").read_text())[name]
+    found = format_2.outputs(model, format_2.new_points(name))
+    np.testing.assert_allclose(found, expected["outputs"], atol=1e-9)
+    assert (model.machine_, model.view_weights_) == (expected["machine"], expected["view_weights"])
+
+
 def test_a_callable_kernel_is_refused_and_the_old_file_kept(tmp_path):
     (tmp_path / "m.npz").write_text("precious")
     with pytest.raises(ValueError, match="callable kernel"):
@@ -99,6 +127,22 @@ def test_a_callable_penalty_is_left_out_with_a_warning(tmp_path):
     with pytest.warns(UserWarning, match="omits method"):
         loaded = round_trip(model, tmp_path)
     np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+
+
+def test_a_damaged_byte_gives_a_clear_error_or_the_same_model(tmp_path):
+    path, new = tmp_path / "m.npz", format_2.new_points("regressor")
+    whole = (format_2.FOLDER / "regressor.npz").read_bytes()
+    expected = mkl.load(format_2.FOLDER / "regressor.npz").predict(new)
+    # The first array's header, whose parser raises errors of its own, and then anywhere.
+    places = [*range(60, 190, 3), *np.random.default_rng(0).integers(len(whole), size=100)]
+    outcomes = []
+    for k in places:
+        path.write_bytes(whole[:k] + bytes([whole[k] ^ 0x55]) + whole[k + 1 :])
+        try:
+            outcomes.append(np.array_equal(mkl.load(path).predict(new), expected))
+        except ValueError as error:
+            outcomes.append("truncated or damaged" in str(error))
+    assert all(outcomes)
 
 
 def test_damaged_foreign_and_newer_files(tmp_path):
