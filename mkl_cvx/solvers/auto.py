@@ -7,12 +7,14 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.execution import OutOfTime, serial_blas
 from mkl_cvx.solvers.core.job import Job
+from mkl_cvx.solvers.core.room import TooWide, check_newton
 from mkl_cvx.solvers.direct import solve_direct, solve_whole
 from mkl_cvx.solvers.hinge.working_set import WorkingSet
 from mkl_cvx.solvers.smooth.binning import solve_binned
 from mkl_cvx.solvers.smooth.local import is_smooth
 from mkl_cvx.solvers.smooth.newton import solve_smooth
 from mkl_cvx.solvers.solution import Solution, solution_of
+from mkl_cvx.solvers.wide.method import solve_wide
 
 # On so few entries, kinks are all that there is to a loss, and Clarabel is quick.
 _FEW_ENTRIES = 5000
@@ -32,15 +34,25 @@ def solve_auto(
         try:
             if not job.origin.any():
                 job.evaluate(job.origin)
-            if loss.kink is not None:
-                (working_set or WorkingSet()).solve(job, x, warm)
-            else:
-                _solve_separable(job, x, warm)
+            _solve(job, x, warm, working_set or WorkingSet())
         except OutOfTime:
             pass
         if job.ledger.objective == np.inf:
             job.evaluate(x, urgent=True)
     return solution_of(job, "auto")
+
+
+def _solve(job: Job, x: Floats, warm: bool, working_set: WorkingSet) -> None:
+    try:
+        check_newton(job, int(np.count_nonzero(x)))
+        if job.program.loss.kink is not None:
+            working_set.solve(job, x, warm)
+        else:
+            _solve_separable(job, x, warm)
+        return
+    except TooWide:  # go on outside this clause, whose traceback holds the tables
+        working_set.pilot = working_set.band = None
+    solve_wide(job, job.ledger.x if job.ledger.x.any() else x)
 
 
 def _solve_separable(job: Job, x: Floats, warm: bool) -> None:

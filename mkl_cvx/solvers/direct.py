@@ -1,5 +1,7 @@
 """The direct solver: every row goes to Clarabel."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from mkl_cvx.errors import InfeasibleError
@@ -7,6 +9,7 @@ from mkl_cvx.solvers.core import conic
 from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.merged import descended
 from mkl_cvx.solvers.core.reduced import solve_table
+from mkl_cvx.solvers.core.room import TooWide
 from mkl_cvx.solvers.smooth import newton
 from mkl_cvx.solvers.solution import Solution, solution_of
 
@@ -31,7 +34,8 @@ def solve_direct(job: Job) -> Solution:
         )
     if not ledger.certified and end.stop == "inaccurate" and loss.separable and loss.kink is None:
         # Clarabel can stall on many curved cones, a few of Newton's steps short of a proof.
-        newton.finish(job, newton.on_table(job.rows.table()), ledger.x)
+        with suppress(TooWide):
+            newton.finish(job, newton.on_table(job.rows.table()), ledger.x)
     return solution_of(job, "direct", end.stop)
 
 

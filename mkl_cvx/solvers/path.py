@@ -16,6 +16,7 @@ from mkl_cvx.solvers.api import warn_if_zero
 from mkl_cvx.solvers.auto import solve_auto
 from mkl_cvx.solvers.core.job import Job, check_types
 from mkl_cvx.solvers.core.limits import Limits
+from mkl_cvx.solvers.core.room import TooWide
 from mkl_cvx.solvers.core.rows import Rows
 from mkl_cvx.solvers.hinge.smoothing import kink_of
 from mkl_cvx.solvers.hinge.working_set import WorkingSet
@@ -125,7 +126,10 @@ def _propose_all(jobs: list[Job], working_set: WorkingSet, bar: Any) -> None:
     x, error, kink = first.origin, 0.05, kink_of(first)
     for job in jobs:
         job.limits.resume()
-        start, x = x, working_set.propose(job, x, True, error)
+        try:
+            start, x = x, working_set.propose(job, x, True, error)
+        except TooWide:  # the remaining points are solved one by one
+            break
         points.append(x)
         # The next point will move about as far as this one did.
         assert working_set.band is not None
@@ -144,7 +148,7 @@ def _propose_all(jobs: list[Job], working_set: WorkingSet, bar: Any) -> None:
         return np.maximum(losses, 0, out=losses) @ block.weights
 
     totals = sum(first.rows.map(risks, "objectives"), np.zeros(len(points)))
-    for job, x, risk in zip(jobs, points, totals, strict=False):
+    for job, x, risk in zip(jobs, points[:-1], totals, strict=False):
         job.ledger.offer_point(first.origin, totals[-1])
         job.ledger.offer_point(x, risk, preferred=True)
 

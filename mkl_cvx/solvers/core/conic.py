@@ -1,6 +1,8 @@
 """The one place that calls Clarabel, and that asks cvxpy for the matrices to call it with."""
 
 import math
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import groupby
 from types import SimpleNamespace
@@ -18,6 +20,8 @@ from mkl_cvx.solvers.core.cones import Cones, Run, side_of
 from mkl_cvx.solvers.core.forms import ConicForm
 
 MAX_BYTES = 8e9
+# From this many entries, a solve may be too long to wait for.
+_SLOW = 100_000
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,8 @@ def run(
     P = form.P
     upper = P.row <= P.col
     P = sparse.csc_array((P.data[upper], (P.row[upper], P.col[upper])), shape=P.shape)
-    raw = clarabel.DefaultSolver(P, form.q, form.A.tocsc(), form.b, cones, settings).solve()
+    solver = clarabel.DefaultSolver(P, form.q, form.A.tocsc(), form.b, cones, settings)
+    raw = _awaited(solver) if form.A.nnz + P.nnz >= _SLOW else solver.solve()
     status = str(raw.status)
     stops = {"MaxTime": "time_limit"} | ({"MaxIterations": "iteration_limit"} if max_iter else {})
     v, y, s = (np.clip(np.nan_to_num(part), -1e100, 1e100) for part in (raw.x, raw.z, raw.s))
@@ -100,6 +105,20 @@ def check_size(rows: int, per_row: int, job: str, remedy: str) -> None:
 def bytes_needed(rows: int, per_row: int) -> float:
     """What a dense problem takes, as measured: bytes for each entry, and for each row."""
     return rows * (320 * per_row + 1500)
+
+
+def _awaited(solver: Any) -> Any:
+    """Solve on a thread, which Ctrl-C abandons. It ends with its present step."""
+    abandoned, pool = threading.Event(), ThreadPoolExecutor(1)
+    solver.set_termination_callback(lambda _: abandoned.is_set())
+    try:
+        solving = pool.submit(solver.solve)
+        while not wait([solving], timeout=0.1).done:
+            pass  # on Windows, Ctrl-C reaches only a wait that times out
+        return solving.result()
+    finally:
+        abandoned.set()
+        pool.shutdown(wait=False)
 
 
 def _problem_data(problem: Any) -> Any:

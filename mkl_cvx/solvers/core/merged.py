@@ -40,6 +40,11 @@ def inherited(table: Block, u: Floats) -> Multipliers:
     return partial(_hand_back, u.copy(), getattr(table, "lineage", ()))
 
 
+def listed(u: Floats) -> Multipliers:
+    """Multipliers that are at hand for every row of a sweep."""
+    return partial(_hand_back, u, ())
+
+
 def sums(table: Block, groups: Ints, count: int = 0) -> Floats:
     """For each group, the weighted sum of its rows, then of its offsets, then its weight."""
     m, weights = len(table), np.bincount(groups, table.weights, count)

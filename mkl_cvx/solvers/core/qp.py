@@ -1,30 +1,59 @@
-"""Small dense quadratic programs over the non-negative orthant."""
+"""Dense quadratic programs over the non-negative orthant."""
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dposv, dpotrf
+from scipy.linalg.lapack import dposv, dpotrf, dpotrs
 from scipy.optimize import nnls
 
-from mkl_cvx._typing import Floats
+from mkl_cvx._typing import Bools, Floats
+
+# NNLS adds one variable at a time, and cannot be interrupted.
+_MOST_FOR_NNLS = 200
 
 
 def nonnegative_qp(H: Floats, gradient: Floats, x: Floats) -> Floats:
     """Minimise gradient.d + d'Hd / 2 over x + d >= 0, for positive definite H; return x + d."""
-    # Swapping whole sets of variables usually ends in a step or two, but it can cycle.
-    free = (x > 0) | (gradient < 0)
-    for _ in range(6):
-        d = -x
-        if free.any():
-            rows = H[free]
-            _, d[free], failed = dposv(rows[:, free], -gradient[free] - rows[:, ~free] @ d[~free])
-            if failed:
-                break
-        wrong = np.where(free, x + d < 0, gradient + H @ d < 0)
-        if not wrong.any():
-            return x + d
-        free ^= wrong
+    if (y := _by_swapping(H, gradient, x, (x > 0) | (gradient < 0))) is not None:
+        return y
+    if len(x) > _MOST_FOR_NNLS:
+        near = _by_interior_point(H, gradient - H @ x)
+        return near if (y := _by_swapping(H, gradient, x, near > 0)) is None else y
     R, failed = dpotrf(H)
     if failed:  # definite only before rounding
         R, _ = dpotrf(H + 1e-12 * np.trace(H) * np.eye(len(H)))
-    target = R @ x - solve_triangular(R, gradient, trans="T")
+    target = R @ x - solve_triangular(R, gradient, trans="T", check_finite=False)
     return np.asarray(nnls(R, target, maxiter=30 * len(x))[0])
+
+
+def _by_swapping(H: Floats, gradient: Floats, x: Floats, free: Bools) -> Floats | None:
+    """Swapping whole sets of variables usually ends in a step or two, but it can cycle."""
+    for _ in range(4):
+        d = np.where(free, 0.0, -x)
+        if free.any():
+            _, d[free], failed = dposv(H[free][:, free], -(gradient + H @ d)[free])
+            if failed:
+                return None
+        wrong = np.where(free, x + d < 0, gradient + H @ d < 0)
+        if not wrong.any():
+            return x + d
+        free = free ^ wrong
+    return None
+
+
+def _by_interior_point(H: Floats, linear: Floats) -> Floats:
+    """Nearly minimise linear.y + y'Hy / 2 over y >= 0, by Mehrotra's method."""
+    n, roots = len(linear), np.sqrt(H.diagonal())
+    size = float(np.abs(linear / roots).max())
+    y, z = size / roots, size * roots
+    for _ in range(30):
+        factor, failed = dpotrf(H + np.diag(z / y), overwrite_a=True, clean=False)
+        if failed or y @ z < 1e-14 * size**2:
+            break
+        residual, change = z - H @ y - linear, -y * z
+        for _ in ("predictor", "corrector"):
+            dy = dpotrs(factor, residual + change / y)[0]
+            dz = (change - z * dy) / y
+            t = -0.995 / min((dy / y).min(), (dz / z).min(), -0.995)
+            change += ((y + t * dy) @ (z + t * dz)) ** 3 / (y @ z) ** 2 / n - t * dy * dz
+        y, z = y + t * dy, z + t * dz
+    return np.where(y * roots > z / roots, y, 0.0)

@@ -29,6 +29,10 @@ class Rows:
         intercept = self.intercept
         return self.space.sweeps.map(lambda block: function(_bare(block, intercept)), label, watch)
 
+    def blocks(self, watch: Watch | None = None) -> Iterator[Block]:
+        """The blocks of a sweep, here."""
+        return (_bare(block, self.intercept) for block in self.space.sweeps.blocks(watch))
+
     def table(self, by_column: bool = False, watch: Watch | None = None) -> Block:
         """Every row, in the order of a sweep."""
         return self._joined(self.space.sweeps.blocks(watch), by_column)

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.solvers.core.certificates import reduced_costs
 from mkl_cvx.solvers.core.conic import Iterate
-from mkl_cvx.solvers.core.feasibility import unbounded
+from mkl_cvx.solvers.core.feasibility import signed, unbounded
 from mkl_cvx.solvers.core.forms import ConicForm
 from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.points import repaired
 from mkl_cvx.solvers.core.qp import nonnegative_qp
+from mkl_cvx.solvers.core.room import check_newton
 from mkl_cvx.solvers.core.scaling import Scaling
 
 Hessian = Callable[[Ints], Floats]
@@ -35,9 +37,11 @@ def newton_step(job: Job, x: Floats, g: Floats, hessian: Hessian, ridge: float) 
     ``hessian(columns)`` gives H on some columns, and ``ridge`` is added to it in the job's units.
     """
     if (form := job.program.quadratic) is None:
+        check_newton(job, len(g))
         return conic_step(job, x, g, hessian(np.arange(len(g))), ridge).point
     slopes = reduced_costs(job, x, g)
     columns = working_kernels(x, slopes, limit=0.0)
+    check_newton(job, len(columns))
     y = np.zeros_like(x)
     if len(columns):
         scale = job.units.scale[columns]
@@ -45,6 +49,19 @@ def newton_step(job: Job, x: Floats, g: Floats, hessian: Hessian, ridge: float) 
         H.flat[:: len(H) + 1] += form.l2 / scale**2 + ridge
         y[columns] = nonnegative_qp(H, slopes[columns], x[columns] * scale) / scale
     return y
+
+
+def proximal_step(job: Job, x: Floats, g: Floats, stiffness: Floats) -> Floats:
+    """`newton_step` for H = diag(stiffness), which suits any number of kernels."""
+    if (form := job.program.quadratic) is not None:
+        return np.maximum(stiffness * x + g - form.linear, 0) / (stiffness + form.l2)
+    start = np.r_[x, np.zeros(len(job.form.q) - len(x))]
+    model = job.form.shifted(start).plus(sparse.diags_array(stiffness), -g)
+    # The units are those of the step, not of the point, so that a short step is exact too.
+    end = Scaling.of(model, (stiffness * len(g)) ** -0.5, 1.0).solve(model, job.limits, 1.0)
+    if end.unbounded and job.program.size > job.program.columns:
+        raise unbounded(job.program)
+    return x if end.unbounded or end.infeasible else signed(job.program, x + end.v[: len(x)])
 
 
 def working_kernels(x: Floats, slopes: Floats, limit: float) -> Ints:

@@ -1,76 +1,112 @@
-"""Solve a hinge program on rows in memory: Newton's method to get near, then Clarabel."""
+"""Solve a hinge program on rows in memory: Newton's method to get near, then an exact finish."""
+
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.errors import UnboundedError
 from mkl_cvx.kspace import Block
-from mkl_cvx.solvers.core.certificates import offer_polished, reduced_costs
+from mkl_cvx.solvers.core.certificates import offer_polished, offer_table_multipliers, reduced_costs
 from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.merged import distinct
 from mkl_cvx.solvers.core.points import check_bounded
 from mkl_cvx.solvers.core.reduced import solve_table
-from mkl_cvx.solvers.core.refinement import Round, refine
+from mkl_cvx.solvers.core.refinement import MOST_ROUNDS, Round, refine
+from mkl_cvx.solvers.core.room import TooWide, conic_rows
 from mkl_cvx.solvers.core.step import working_kernels
+from mkl_cvx.solvers.hinge.interior import solve_interior
 from mkl_cvx.solvers.hinge.merging import Merging, radius_for
 from mkl_cvx.solvers.hinge.smoothing import huber_multipliers, kink_of, sharpen
 
-_BAND = 60
+# Smoothing ends with so many rows near the kink. Our own finish takes more of them than Clarabel.
+_PLAIN_BAND, _BAND = 200, 60
 _MOST_ROWS = 5000
-# Clarabel's last digits are worth a few milliseconds, which is about this many entries.
-_CHEAP = 10_000
+_INTERIOR_ROUNDS = 12
 
 
-def solve_band(job: Job, table: Block, x: Floats, width: float, warm: bool) -> Floats:
+def solve_band(job: Job, table: Block, x: Floats, width: float) -> Floats:
     """Solve a table that is the whole space, merged or not, well inside the tolerance."""
-    program, limits, kink, columns = job.program, job.limits, kink_of(job), None
+    program, limits, kink = job.program, job.limits, kink_of(job)
+    plain = program.quadratic is not None
+    band = _PLAIN_BAND if plain else _BAND + 2 * program.columns
     with limits.timing("newton"):
-        band = _BAND + 2 * program.columns if program.quadratic is None else 0 if warm else _BAND
-        x, width = sharpen(job, table, x, width, band)
-        margins = table.margins(x)
-        if program.quadratic is not None:
-            near = Merging(kink, [x], width).condense(table, margins, traced=True)
-            g = offer_polished(job, near, x, huber_multipliers(kink - near.margins(x), width))
-            columns = working_kernels(x, reduced_costs(job, x, g), np.inf)
+        x, width, margins = sharpen(job, table, x, width, band)
     best = program.penalty(x) + float(table.weights @ np.maximum(kink - margins, 0))
     check_bounded(job, x, best)
-    keep = 2 * min(int(np.sum(np.abs(margins - kink) < width)), _BAND + 2 * program.columns) + 30
-    proved = best - job.ledger.bound.value <= limits.tol / 2
-    if limits.stop or (proved and (warm or keep * np.count_nonzero(x) > _CHEAP)):
-        return x
-    with limits.timing("clarabel"):
-        return _finish(job, table, x, best, keep, columns)
+    keep = 2 * min(int(np.sum(np.abs(margins - kink) < width)), band + 2 * program.columns) + 30
+    columns = None
+    if plain:
+        g = offer_table_multipliers(job, table, huber_multipliers(kink - margins, width))
+        columns = working_kernels(x, reduced_costs(job, x, g), np.inf)
+    finish = _Finish(job, table, keep, columns, width, known=[(x, best)])
+    if plain and finish.is_needed:
+        with limits.timing("interior"):
+            finish.run(interior=True)
+    if finish.is_needed:
+        with limits.timing("clarabel"):
+            finish.run(interior=False)
+    return finish.known[0][0]
 
 
-def _finish(
-    job: Job, table: Block, x: Floats, best: float, keep: int, columns: Ints | None
-) -> Floats:
-    """Solve small problems, adding rows and kernels until the gap closes."""
-    kink, tol = kink_of(job), job.limits.tol
+@dataclass
+class _Finish:
+    """Solve small problems, adding rows and kernels until the gap closes.
 
-    def solve(points: list[Floats], number: int) -> Round:
-        nonlocal table, keep, columns
+    ``known`` holds the points so far with their objectives, the best first.
+    """
+
+    job: Job
+    table: Block
+    keep: int
+    columns: Ints | None
+    width: float
+    known: list[tuple[Floats, float]]
+
+    @property
+    def is_needed(self) -> bool:
+        limits = self.job.limits
+        return not (limits.stop or self.known[0][1] - self.job.ledger.bound.value <= limits.tol / 2)
+
+    def run(self, interior: bool) -> None:
+        tol, rounds = self.job.limits.tol, _INTERIOR_ROUNDS if interior else MOST_ROUNDS
+        # Only steps in NumPy give exact zeros, so otherwise Clarabel's point wins a tie.
+        tie = tol / 100 if self.columns is None else 0.0
+        refine(self.job, partial(self._round, interior), self.known, tol / 2, tie, rounds)
+
+    def _round(self, interior: bool, points: list[Floats], number: int) -> Round:
+        job, kink, columns = self.job, kink_of(self.job), self.columns
         if number:
-            table, keep = (
-                distinct(table) if number == 1 else table,
-                max(keep, min(2 * keep, _MOST_ROWS)),
-            )
-        margins = table.margins(points[0])
+            self.keep = max(self.keep, min(2 * self.keep, _MOST_ROWS))
+        if number == 1:
+            self.table = distinct(self.table)
+        room = conic_rows(job, job.program.columns if columns is None else len(columns))
+        keep = self.keep if interior else min(self.keep, room)
+        margins = self.table.margins(points[0])
         merging = Merging(kink, points, radius_for(margins, kink, keep), capacity=keep + 1)
+        small = merging.condense(self.table, margins, traced=True)
         job.limits.count()
         try:
-            y, relaxed, g, _ = solve_table(
-                job, merging.condense(table, margins, traced=True), points[0], columns
-            )
+            y, relaxed, g = self._solved(small, points[0], interior)
         except UnboundedError:  # perhaps only because rows were merged
-            if keep >= len(table):
+            if keep >= len(self.table):
                 raise
-            keep *= 8
-            return solve(points, 0)
+            if keep >= room:
+                raise TooWide from None
+            self.keep *= 8
+            return self._round(interior, points, 0)
         if columns is not None:
-            wanted = np.union1d(columns, working_kernels(y, reduced_costs(job, y, g), 0))
-            relaxed, columns = relaxed if len(wanted) == len(columns) else -np.inf, wanted
-        return Round(y, job.program.objective(table, y), relaxed)
+            self.columns = np.union1d(columns, working_kernels(y, reduced_costs(job, y, g), 0))
+            relaxed = relaxed if len(self.columns) == len(columns) else -np.inf
+        return Round(y, job.program.objective(self.table, y), relaxed)
 
-    # Only steps in NumPy give exact zeros, so otherwise Clarabel's point wins a tie.
-    return refine(job, solve, [(x, best)], tol / 2, tol / 100 if columns is None else 0.0)
+    def _solved(self, small: Block, x: Floats, interior: bool) -> tuple[Floats, float, Floats]:
+        """The minimiser on a small table, its objective there, and g."""
+        job, columns = self.job, self.columns
+        if columns is None or not interior:
+            return solve_table(job, small, x, columns)[:3]
+        u = huber_multipliers(kink_of(job) - small.margins(x), self.width)
+        part = Block.of(small.rows[:, columns], small.weights, small.offsets)
+        y, u = solve_interior(job, part, columns, x, u)
+        return y, job.program.objective(small, y), offer_polished(job, small, y, u)

@@ -26,10 +26,12 @@ def kink_of(job: Job) -> float:
     return job.program.loss.kink
 
 
-def sharpen(job: Job, table: Block, x: Floats, width: float, band: float) -> tuple[Floats, float]:
+def sharpen(
+    job: Job, table: Block, x: Floats, width: float, band: float
+) -> tuple[Floats, float, Floats]:
     """Shrink the width until at most ``band`` rows lie in it, or it costs less than the tolerance.
 
-    Returns the minimiser and the width.
+    Returns the minimiser, the width and the margins.
     """
     kink = kink_of(job)
     slack = kink - table.margins(x)
@@ -39,15 +41,15 @@ def sharpen(job: Job, table: Block, x: Floats, width: float, band: float) -> tup
         inside = table.weights[distance < width]
         enough = len(inside) <= band or width * inside.sum() < job.limits.tol / 4
         if enough or width < _NARROWEST * kink or job.limits.stop:
-            return x, width
+            return x, width, kink - slack
         radius, width = 1.5 * width, width / _SHRINK
         if len(table) > 1000 and 3 * np.count_nonzero(distance <= radius) < len(table):
             smaller = Merging(kink, [x], radius).condense(table, kink - slack)
-            y, final = sharpen(job, smaller, x, width, band)
+            y, final, _ = sharpen(job, smaller, x, width, band)
             moved = kink - table.margins(y)
             crossed = np.count_nonzero((moved * slack < 0) & (distance > radius))
             if crossed == 0:
-                return y, final
+                return y, final, kink - moved
             if job.program.objective(table, y) < job.program.objective(table, x):
                 x, slack = y, moved
 
@@ -115,7 +117,8 @@ def _step_length(
 ) -> float:
     """Minimise along the step. A penalty that is not quadratic is replaced by its chord."""
 
-    def slope(t: float) -> float:
+    # SciPy keeps its function in a reference cycle, so the arrays reach it as arguments.
+    def slope(t: float, slack: Floats, change: Floats, weighted: Floats) -> float:
         if t == 0:
             return -gain
         value = (
@@ -123,6 +126,7 @@ def _step_length(
         )
         return 0.0 if abs(value) < 0.2 * gain else value
 
-    if slope(1.0) <= 0:
+    arrays = slack, change, weighted
+    if slope(1.0, *arrays) <= 0:
         return 1.0
-    return float(brentq(slope, 0, 1, xtol=1e-300, rtol=0.01, disp=False))
+    return float(brentq(slope, 0, 1, arrays, xtol=1e-300, rtol=0.01, disp=False))

@@ -19,6 +19,7 @@ from mkl_cvx.kspace import Block
 from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.merged import descended
 from mkl_cvx.solvers.core.refinement import Round, refine
+from mkl_cvx.solvers.core.room import TooWide, table_rows
 from mkl_cvx.solvers.hinge.band import solve_band
 from mkl_cvx.solvers.hinge.ellipsoid import Ellipsoid, likely_region
 from mkl_cvx.solvers.hinge.merging import LEAST_RADIUS, Merging, radius_for
@@ -26,6 +27,8 @@ from mkl_cvx.solvers.hinge.smoothing import kink_of, sharpen
 
 # A gap below this, in units of the kink, marks a point that has little left to move.
 _CLOSE = 1e-4
+# With room for fewer rows, a band would need round after round.
+_LEAST_BAND = 1000
 
 
 @dataclass(frozen=True)
@@ -79,43 +82,45 @@ class WorkingSet:
         """
         kink, timing, band = kink_of(job), job.limits.timing, self.band
         width = kink * (error if warm and start.any() else 2)
-        if len(job.rows) <= min(4 * _size(job), _capacity(job)):
+        if table_rows(job) < min(len(job.rows), _LEAST_BAND):
+            raise TooWide
+        if len(job.rows) <= min(4 * _size(job), table_rows(job)):
             with timing("sweeps"):
                 self.band = band = band or Band(
                     job.rows.table(by_column=True, watch=job.limits.watch), start, np.inf
                 )
-            return solve_band(job, band.table, start, width, warm)
+            return solve_band(job, band.table, start, width)
         with timing("pilot"):
             if self.pilot is None:
                 self.pilot = job.rows.sample(
-                    int(min(0.6 * _size(job), _capacity(job))),
+                    int(min(0.6 * _size(job), table_rows(job))),
                     by_column=True,
                     watch=job.limits.watch,
                 )
             pilot = self.pilot
             if band is not None:  # the last solve's band knows more than the pilot, if it holds
-                x, narrow = sharpen(job, band.table, start, width, band=len(band.table) / 3)
+                x, narrow, _ = sharpen(job, band.table, start, width, band=len(band.table) / 3)
             elif len(pilot) > 100_000:  # a pilot for the pilot
                 few = pilot.take(np.arange(0, len(pilot), 20))
                 few = replace(few, weights=few.weights * 20)
-                start, width = sharpen(job, few, start, width, band=len(few) / 10)
+                start, width, _ = sharpen(job, few, start, width, band=len(few) / 10)
         if band is not None:
             if (crossing := _crossing(band, pilot, x, kink)) == 0:
-                return solve_band(job, band.table, x, narrow / 5, warm)
+                return solve_band(job, band.table, x, narrow / 5)
             del band
             if crossing < 0.01:  # too worn to prove anything, but a better guide than the pilot
                 return self._solve_around(job, [x], 1.0, warm)
         with timing("pilot"):
-            x, _ = sharpen(job, pilot, start, width, band=len(pilot) / 20)
+            x = sharpen(job, pilot, start, width, band=len(pilot) / 20)[0]
         return self._solve_around(job, [x], 1.0, warm)
 
     def _solve_around(self, job: Job, points: list[Floats], widen: float, warm: bool) -> Floats:
         """Steps 2 and 3, with the band around points[0]."""
         program, pilot, kink, center = job.program, self.pilot, kink_of(job), points[0]
         assert pilot is not None
-        share = min(1.5 * widen * _size(job), 0.7 * _capacity(job)) / len(job.rows)
+        share = min(1.5 * widen * _size(job), 0.7 * table_rows(job)) / len(job.rows)
         radius = radius_for(pilot.margins(center), kink, max(share * len(pilot), 1))
-        merging, region = Merging(kink, points, radius, _capacity(job), share=share), None
+        merging, region = Merging(kink, points, radius, table_rows(job), share=share), None
         if job.space.sweeps.compiled and len(points) == 1:
             merging = replace(merging, axes=np.zeros((program.columns, 0)))
             if program.quadratic is not None and not warm:
@@ -130,18 +135,12 @@ class WorkingSet:
         self.band = Band(table, center, merging.radius, region if roomy else None)
         job.ledger.offer_point(center, program.risk(table, center))
         job.ledger.record()
-        return solve_band(job, table, center, min(radius, kink) / 4, warm)
+        return solve_band(job, table, center, min(radius, kink) / 4)
 
 
 def _size(job: Job) -> float:
     """The pilot's error falls as 1 / sqrt(size), so this many rows balance steps 1 and 3."""
     return float(len(job.rows) ** (2 / 3) * job.program.columns**0.5)
-
-
-def _capacity(job: Job) -> float:
-    """The rows that one table may hold; the solver works with a few tables at a time."""
-    columns = job.program.columns
-    return max(job.space.sweeps.memory / (8 * 5 * (columns + 2)), 1000 + 10 * columns)
 
 
 def _crossing(band: Band, pilot: Block, x: Floats, kink: float) -> float:

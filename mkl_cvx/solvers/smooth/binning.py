@@ -11,6 +11,7 @@ from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.merged import descended, means, sums
 from mkl_cvx.solvers.core.reduced import solve_table
 from mkl_cvx.solvers.core.refinement import Round, refine
+from mkl_cvx.solvers.core.room import TooWide, conic_rows
 from mkl_cvx.solvers.core.rows import Rows
 
 _BINS = 1000
@@ -42,6 +43,8 @@ class _Bins:
 def solve_binned(job: Job) -> None:
     """Improve the job from its best point, which must be near the optimum."""
     program, rows, limits = job.program, job.rows, job.limits
+    if conic_rows(job, program.columns) < _BINS:
+        raise TooWide
     size = int(min(_SAMPLE, job.space.sweeps.memory / (40 * program.columns)))
     sample = rows.table() if len(rows) <= size else rows.sample(size)
 

@@ -88,11 +88,12 @@ def _descend(
     for _ in range(_MOST_STEPS):
         if model.risk == np.inf or limits.stop or (ledger.certified and not exact):
             break
-        x, width, H = model.x, model.width, model.H
+        x, width = model.x, model.width
         with limits.timing("pilot" if pilot else "newton"):
             y = newton_step(job, x, model.g, model.hessian, ridge)
         d, rise = (y - x)[: program.columns], program.penalty(y) - program.penalty(x)
-        gain = float(d @ (model.g - H @ d / 2)) - rise
+        moved = np.flatnonzero(d)
+        gain = float(d @ model.g - d[moved] @ model.hessian(moved) @ d[moved] / 2) - rise
         narrow = model.shortfall <= limits.tol / 3 or width <= _NARROWEST
         if pilot:
             if gain < max(1e-5, model.shortfall) and (exact or width <= _WARM):
@@ -169,7 +170,7 @@ def _certify(job: Job, sweep: Sweep, model: Model, y: Floats, failures: int) -> 
         ledger.offer_point(y, risk)
         ledger.offer_multipliers(dual, g, multipliers, sizes)
         return
-    step = conic_step(job, model.x, model.g, model.H, _LEAST_RIDGE)
+    step = conic_step(job, model.x, model.g, model.hessian(np.arange(len(model.g))), _LEAST_RIDGE)
     end = duality.restored(step.model, step.scaling, step.end, job.units.spread * 0) or step.end
     multipliers = _predicted(job, model, end.v[: program.size])
     risk, dual, g, sizes = multipliers.summed(sweep, y)

@@ -1,7 +1,7 @@
 """The passes over the rows that Newton's method makes. Each may run on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ Sweep = Callable[[Callable[[Block], Any]], Iterable[Any]]
 
 # The many temporaries of a strip this long stay in cache.
 _STRIP = 16_384
+# For more columns, a second sweep for those in play costs less than the whole Hessian.
+_WHOLE_HESSIAN = 250
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,20 @@ class Model:
     shortfall: float
     support: float
     g: Floats
-    H: Floats
+    hessian: "Hessian"
 
-    def hessian(self, columns: Ints) -> Floats:
-        return self.H[np.ix_(columns, columns)]
+
+class Hessian:
+    """H on any columns. It keeps the last block, and sweeps for one that is not within that."""
+
+    def __init__(self, make: Callable[[Ints], Floats], columns: Ints, block: Floats) -> None:
+        self._make, self._columns, self._block = make, columns, block
+
+    def __call__(self, columns: Ints) -> Floats:
+        if not np.isin(columns, self._columns).all():
+            self._columns, self._block = columns, self._make(columns)
+        places = np.searchsorted(self._columns, columns)
+        return self._block[np.ix_(places, places)]
 
 
 def expand(sweep: Sweep, loss: Loss, x: Floats, width: float) -> Model:
@@ -44,21 +56,31 @@ def expand(sweep: Sweep, loss: Loss, x: Floats, width: float) -> Model:
 
     def terms(block: Block) -> tuple[Any, ...]:
         near, c = local(loss, block.margins(x), width), block.weights
-        bend = c * near.curvatures
-        curved: Any = np.flatnonzero(bend)
-        curved = curved if 2 * len(curved) < len(c) else slice(None)
-        part = block.take(curved)
-        root = (
-            np.sqrt(bend[curved]) if part.factors is None else np.sqrt(bend[curved]) * part.factors
-        )
-        rows = part.values * root[:, None]
-        g = -block.row_sum(c * near.slopes)
-        return c @ near.values, near.shortfall(c), bend.sum(), bend @ bend, g, rows.T @ rows
+        bend, g = c * near.curvatures, -block.row_sum(c * near.slopes)
+        H = _curvature(block, bend) if len(g) <= _WHOLE_HESSIAN else np.zeros((0, 0))
+        return c @ near.values, near.shortfall(c), bend.sum(), bend @ bend, g, H
+
+    def on_columns(columns: Ints) -> Floats:
+        def terms(block: Block) -> tuple[Floats]:
+            bend = block.weights * local(loss, block.margins(x), width).curvatures
+            return (_curvature(replace(block, values=block.values[:, columns]), bend),)
+
+        return np.asarray(_total(sweep, terms)[0])
 
     risk, shortfall, mass, squares, g, H = _total(sweep, terms)
     finite = np.isfinite([risk, shortfall, squares]).all() and np.isfinite(H).all()
     support = mass * (mass / squares) if finite and squares else 0.0
-    return Model(x, width, float(risk) if finite else np.inf, float(shortfall), support, g, H)
+    hessian = Hessian(on_columns, np.arange(len(H)), H)
+    return Model(x, width, float(risk) if finite else np.inf, float(shortfall), support, g, hessian)
+
+
+def _curvature(block: Block, bend: Floats) -> Floats:
+    """A' diag(bend) A."""
+    curved: Any = np.flatnonzero(bend)
+    curved = curved if 2 * len(curved) < len(bend) else slice(None)
+    part, root = block.take(curved), np.sqrt(bend[curved])
+    rows: Floats = part.values * (root if part.factors is None else root * part.factors)[:, None]
+    return rows.T @ rows
 
 
 def slope_along(sweep: Sweep, loss: Loss, x: Floats, direction: Floats, width: float) -> float:
