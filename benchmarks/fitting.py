@@ -1,4 +1,7 @@
-"""Whole fits: against a grid search over an RBF SVM, and on landmarks. Each has its own process."""
+"""Whole fits: against a grid search over an RBF SVM, and on landmarks. Each has its own process.
+
+A million points run only under --only million.
+"""
 
 import multiprocessing
 import resource
@@ -78,33 +81,40 @@ def against_grid_search(args):
         yield row
 
 
+def _on_landmarks(folder, data, n, machine, m):
+    seconds, peak, accuracy = measured(data, folder, n, {"machine": machine, "n_landmarks": m})
+    return {
+        "data": f"{data.__name__}, {n:,} rows",
+        "machine": machine,
+        "landmarks": m,
+        "seconds": f"{seconds:.0f}",
+        "peak, GB": f"{peak / 1e9:.2f}",
+        "accuracy, %": f"{accuracy:.1f}",
+    }
+
+
 def landmarks(args):
     """MKLClassifier(n_landmarks=m), with its tuning; the peak is the whole process's."""
-    for data, n, machine, m in [
-        (magic, 10_000, "ovo", 1000),
-        (generated, 200_000, "ovo", 1000),
-        (generated, 1_000_000, "ridge", 300),
-    ]:
-        seconds, peak, accuracy = measured(
-            data, args.data, n, {"machine": machine, "n_landmarks": m}
-        )
-        yield {
-            "data": f"{data.__name__}, {n:,} rows",
-            "machine": machine,
-            "landmarks": m,
-            "seconds": f"{seconds:.0f}",
-            "peak, GB": f"{peak / 1e9:.2f}",
-            "accuracy, %": f"{accuracy:.1f}",
-        }
+    for data, n in [(magic, 10_000), (generated, 200_000)]:
+        yield _on_landmarks(args.data, data, n, "ovo", 1000)
 
 
-TABLES = {table.__name__: table for table in (against_grid_search, landmarks)}
+def million(args):
+    """The same on a million points."""
+    yield _on_landmarks(args.data, generated, 1_000_000, "ovo", 500)
+
+
+TABLES = {table.__name__: table for table in (against_grid_search, landmarks, million)}
 
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+    arguments.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES)[:2])
     args = arguments.parse_args()
+    if args.data is None and "against_grid_search" in args.only:
+        arguments.error("100Leaves needs --data DIR; docs/accuracy.md says what it holds")
+    # The first large fit compiles some loops, which are then kept on disk.
+    measured(generated, None, 6000, {"lam": 1, "C": 1})
     for name in args.only:
         show(TABLES[name](args), TABLES[name].__doc__)
 

@@ -155,6 +155,11 @@ def test_a_mixture_averages_weights_that_each_sum_to_one():
     np.testing.assert_allclose(model.kernel_weights_, expected, atol=1e-3)
 
 
+def test_the_report_rounds_its_numbers():
+    model = MKLClassifier(KERNELS, Mixture({"uniform": 1 / 3}), C=1).fit(X, Y)
+    assert model.report_.startswith("Chose Mixture(shares={'uniform': 0.333}), with the ovo")
+
+
 def test_auto_finds_the_signal_among_noise_and_says_why():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(500, 15))

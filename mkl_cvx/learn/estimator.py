@@ -1,5 +1,6 @@
 """What the estimators share: checking their input, and learning the kernel."""
 
+import re
 import warnings
 from dataclasses import is_dataclass, replace
 from typing import Any, ClassVar, Self, cast
@@ -137,6 +138,7 @@ class MKLEstimator(BaseEstimator):
         self.machine_, self.C_ = search.setting
         self.cv_results_ = search.results or None
         method = " ".join(repr(self.method_).split())
+        method = re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.3g}", method)
         chosen = f"Chose {method}, with the {self.machine_} machine at C = {self.C_:g}."
         self.report_ = "\n".join([chosen, *search.notes])
 
