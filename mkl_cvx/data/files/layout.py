@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from mkl_cvx._checks import listing
-from mkl_cvx.data.files.formats import File, Grid
+from mkl_cvx.data.files.formats import TEXT, File, Grid
 from mkl_cvx.data.files.names import could_be_ids, is_counting, is_number, is_value
-
-_trimmed = np.frompyfunc(str.strip, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Layout:
 
 def lay_out(file: File, grid: Grid, across: bool, matrix: bool) -> Layout:
     """Take a grid apart. A ``matrix`` is all numbers, so any text in it is a name."""
-    cells = _trimmed(grid.cells)
+    cells = np.strings.strip(grid.cells.astype(TEXT, copy=False))
     places = np.arange(len(cells)) + grid.first_row
     if across:
         cells, places = cells.T, np.arange(cells.shape[1]) + 1
@@ -39,7 +37,9 @@ def lay_out(file: File, grid: Grid, across: bool, matrix: bool) -> Layout:
         raise ValueError(f"{file} is empty.")
     rows, columns = filled.any(axis=1), filled.any(axis=0)
     blank = places[~rows & (places > places[rows][0])].tolist()
-    cells, places, numbers = cells[rows][:, columns], places[rows], np.flatnonzero(columns) + 1
+    if not (rows.all() and columns.all()):
+        cells = cells[np.ix_(rows, columns)]
+    places, numbers = places[rows], np.flatnonzero(columns) + 1
     if across and len(cells) > 2 and file.how.header is not False and not any(cells[2:, 0]):
         raise ValueError(
             f"The first row of {file} does not name the samples; if it is a title, skip it with "
@@ -50,7 +50,8 @@ def lay_out(file: File, grid: Grid, across: bool, matrix: bool) -> Layout:
         raise ValueError(f"{file} has a header but no rows.")
     body, row_names = cells[headed:], None
     if cells.shape[1] > 1 and _has_row_names(cells, headed, across, matrix):
-        cells, body, row_names, numbers = cells[:, 1:], body[:, 1:], body[:, 0], numbers[1:]
+        row_names = body[:, 0].astype(object)
+        cells, body, numbers = cells[:, 1:], body[:, 1:], numbers[1:]
     names = cells[0].tolist() if headed else [str(number) for number in numbers]
     _check_names(file, names, numbers, places[0], across)
     return Layout(body, names, headed, row_names, places[headed:], blank)
@@ -74,7 +75,9 @@ def _has_header(file: File, cells: Any, matrix: bool) -> bool:
     first, wanted = cells[0].tolist(), file.how.header
     if matrix and not wanted:
         named = first[0] == "" or not any(first[1:]) or not all(map(is_value, first[1:]))
-        return named or (len(first) > 2 and is_counting(first) and cells.shape[0] != len(first))
+        corner = not is_value(first[0]) and is_number(cells[:2][-1, 0])  # above numeric IDs
+        counted = len(first) > 2 and is_counting(first) and cells.shape[0] != len(first)
+        return named or corner or counted
     if wanted is False:  # of several files, some may still have one: words above numbers
         words = not any(map(is_value, first[1:] or first))
         return words and not is_number(first[0]) and any(map(is_number, cells[:2][-1]))

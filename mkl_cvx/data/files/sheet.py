@@ -188,7 +188,7 @@ class Sheet(Source):
             warnings.warn(message, stacklevel=2)
 
     def _column(self, name: str) -> Column:
-        cells = self.layout.cells[:, self._positions[name]]
+        cells = self.layout.cells[:, self._positions[name]].astype(object)
         return Column(self.file, name, cells, self.layout.places, self.across)
 
     def _free(self) -> list[str]:

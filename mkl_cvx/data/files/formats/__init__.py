@@ -9,10 +9,10 @@ from pathlib import Path
 from mkl_cvx._checks import choice
 from mkl_cvx._files import PathLike
 from mkl_cvx.data.files.formats import arff, arrays, bundled, delimited, libsvm, matlab, workbook
-from mkl_cvx.data.files.formats.content import COMPRESSED, File, Grid, Variables
+from mkl_cvx.data.files.formats.content import COMPRESSED, TEXT, File, Grid, Variables
 from mkl_cvx.data.files.options import Options
 
-__all__ = ["READERS", "File", "Grid", "Variables", "locate", "read"]
+__all__ = ["READERS", "TEXT", "File", "Grid", "Variables", "locate", "read"]
 
 READERS: dict[str, Callable[[File], Grid | Variables]] = {
     "csv": delimited.read,
@@ -29,7 +29,7 @@ _SUFFIXES = {f".{name}": name for name in READERS} | {
     ".svm": "libsvm",
     ".svmlight": "libsvm",
 }
-_TEXT = ("csv", "arff", "libsvm")
+_TEXT_FORMATS = ("csv", "arff", "libsvm")
 
 
 def locate(name: PathLike, how: Options) -> File:
@@ -50,8 +50,8 @@ def read(file: File) -> Grid | Variables:
         return bundled.read(file)
     kind = file.how.format or _SUFFIXES.get(file.suffix, "csv")
     choice(file.how.option("format"), kind, READERS)
-    if kind in _TEXT and file.part:
+    if kind in _TEXT_FORMATS and file.part:
         raise ValueError(f"{file.path} has no sheets or variables; leave out :{file.part}.")
-    if kind not in _TEXT and file.path.suffix.lower() in COMPRESSED and not file.how.format:
+    if kind not in _TEXT_FORMATS and file.path.suffix.lower() in COMPRESSED and not file.how.format:
         raise ValueError(f"{file} is compressed, which only text files may be; unpack it first.")
     return READERS[kind](file)

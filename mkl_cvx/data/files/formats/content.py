@@ -12,10 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mkl_cvx.data.files.options import Options
 from mkl_cvx.errors import TooLargeError
 
 MAX_TEXT_BYTES = 2e9
+# A quarter of the room that Python's strings take for a table of numbers.
+TEXT = np.dtypes.StringDType()
 
 
 def _only_member(path: Path) -> Any:
@@ -51,8 +55,7 @@ class File:
         packed = self.path.suffix.lower() in COMPRESSED
         return (Path(self.path.stem) if packed else self.path).suffix.lower()
 
-    def bytes(self) -> bytes:
-        """The content of a text file, unpacked."""
+    def _unpacked(self) -> bytes:
         unpack = COMPRESSED.get(self.path.suffix.lower())
         content = io.BytesIO()
         try:
@@ -74,7 +77,7 @@ class File:
         """The content of a text file, decoded, with plain line ends and composed accents."""
         encoding, option = self.how.encoding, self.how.option
         try:
-            text = io.TextIOWrapper(io.BytesIO(self.bytes()), encoding).read()
+            text = io.TextIOWrapper(io.BytesIO(self._unpacked()), encoding).read()
         except UnicodeError as error:
             raise ValueError(
                 f"{self} is not in the encoding {encoding.removesuffix('-sig')} ({error}). Name "

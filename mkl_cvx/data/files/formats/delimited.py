@@ -1,14 +1,16 @@
 """Delimited text: CSV, TSV, and the spaces of R's write.table and of numpy.savetxt."""
 
-import io
+import csv
 import re
+from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from mkl_cvx._checks import integer
-from mkl_cvx.data.files.formats.content import File, Grid
+from mkl_cvx.data.files.formats.content import MAX_TEXT_BYTES, TEXT, File, Grid
 from mkl_cvx.data.files.names import could_be_ids, is_number
+from mkl_cvx.execution import check_dense
 
 _BLANK = ' \t,;"'
 
@@ -37,31 +39,47 @@ def read(file: File) -> Grid:
         raise ValueError(f"{how.option('sep')} must be one character, or \\t; got {sep!r}.")
     if sep == " ":
         lines = [line.strip(" ") for line in lines]
-    if _lacks_corner(lines, sep):
-        lines[0] = '""' + sep + lines[0]
-    try:
-        return Grid(_parsed(lines, sep), first + 1)
-    except pd.errors.ParserError as error:
-        cause = str(error).split("error: ")[-1].strip()
-        cause = re.sub(r"line (\d+)", lambda found: f"row {int(found[1]) + first}", cause)
+    return Grid(_cells(file, lines, sep, first + 1), first + 1)
+
+
+def _cells(file: File, lines: list[str], sep: str, first_row: int) -> Any:
+    """The table, with short rows filled up. R writes no header cell above its row names."""
+    rows = _rows(lines, sep)
+    width = len(row := next(rows))
+    check_dense((len(lines), 2 * width))  # a cell takes the room of two numbers
+    cells = np.zeros((len(lines) + 1, width + 1), TEXT)
+    cells[0, :width], lengths = row, [width]
+    for k, row in enumerate(rows, 1):
+        cells[k, : len(row)] = row[: width + 1]
+        lengths.append(len(row))
+    cells = cells[: len(lengths) - 1]
+    if row:
         raise ValueError(
-            f"{file} does not match its header in row {first + 1}: {cause}. If a title stands "
-            f"above the header, use {how.option('skip_rows')}; else check {how.option('sep')}, "
-            "and quote the cells that contain it."
-        ) from None
+            f"{file}, row {first_row + len(cells)}: a quotation mark is never closed; remove it."
+        )
+    if max(lengths) == width:
+        return cells[:, :width]
+    body = np.flatnonzero((cells[1:] != "").any(axis=1)) + 1
+    named = len(body) and max(lengths) == lengths[body[0]] == width + 1
+    if named and could_be_ids(cells[body, 0]) and any(cells[body, -1]):
+        cells[0] = ["", *cells[0, :width]]
+        return cells
+    k, option = next(k for k, length in enumerate(lengths) if length > width), file.how.option
+    raise ValueError(
+        f"{file} does not match its header in row {first_row}: row {first_row + k} has "
+        f"{lengths[k]} cells, not {width}. If a title stands above the header, use "
+        f"{option('skip_rows')}; else check {option('sep')}, and quote the cells that contain it."
+    )
 
 
-def _parsed(lines: list[str], sep: str) -> Any:
-    return pd.read_csv(
-        io.BytesIO("\n".join(lines).encode()),
-        sep=sep,
-        header=None,
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        low_memory=False,
-    ).to_numpy()
+def _rows(lines: list[str], sep: str) -> Iterator[list[str]]:
+    """The cells of each row, and then an empty row, unless an open quotation swallows it."""
+    usual = csv.field_size_limit(int(MAX_TEXT_BYTES))  # a cell may hold a genome
+    try:
+        ended = (f"{line}\n" for line in [*lines, ""])
+        yield from csv.reader(ended, delimiter=sep, skipinitialspace=True)
+    finally:
+        csv.field_size_limit(usual)
 
 
 def _separator(rows: list[str], file: File) -> str:
@@ -79,16 +97,3 @@ def _separator(rows: list[str], file: File) -> str:
     if spaced and (file.suffix not in (".csv", ".tsv") or sum(map(is_number, words)) > 1):
         return " "
     return max(reversed(marks), key=second.count)
-
-
-def _lacks_corner(lines: list[str], sep: str) -> bool:
-    """Whether each row starts with a name for which the header has no cell, as R writes it."""
-    filled = [line for line in lines if line.strip(_BLANK)]
-    widths = [len(re.split(f"{re.escape(sep)} *", re.sub(r'"[^"]*"', "0", x))) for x in filled[:2]]
-    if widths[-1] != widths[0] + 1:
-        return False
-    try:
-        body = _parsed(filled[1:], sep)
-    except pd.errors.ParserError:
-        return False
-    return bool(could_be_ids(body[:, 0]) and any(body[:, -1]))

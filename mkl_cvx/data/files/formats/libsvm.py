@@ -17,7 +17,7 @@ def read(file: File) -> Variables:
     For a precomputed kernel, feature 0 is the number of the point, and feature j its kernel with
     point j. New points have any feature 0, so only the model can tell their file from features.
     """
-    content = file.bytes().removeprefix(b"\xef\xbb\xbf").replace(b"0:?", b"0:0")
+    content = file.text().replace("0:?", "0:0").encode()
     try:
         X, y = load_svmlight_file(io.BytesIO(content), zero_based=True)
     except (ValueError, OverflowError) as error:
