@@ -172,6 +172,62 @@ def test_predict_needs_only_what_the_model_uses(run):
     assert "No file is given for 'a'" in run("predict m.npz --features b.csv", status=1)
 
 
+def test_a_first_point_is_never_taken_for_a_header(run):
+    cells = FRAME[["a", "kind"]]
+    mkl.MKLClassifier(lam=0.01, C=1).fit(cells.to_numpy(), Y).save("m.npz")
+    bare = cells.to_csv(index=False, header=False)
+    assert "--no-header" in run("predict m.npz data.csv", bare, status=1)
+    assert len(table(run("predict m.npz data.csv --no-header", bare))) == 24
+
+    dna = [f"{'acgt'[k % 4] * (k // 4 + 1)}{['tataat', 'gcgcgg'][y]}" for k, y in enumerate(Y)]
+    mkl.MKLClassifier(lam=0.01, C=1).fit(mkl.Views({"dna": dna}), Y).save("m.npz")
+    line = "predict m.npz --features dna=data.csv"
+    assert "--no-header" in run(line, "\n".join(dna), status=1)
+    assert run(line, "\n".join(["sequence", *dna])).split()[1:] == list(map(str, Y))
+
+    ids = [f"{5 * k:03}" for k in range(24)]
+    numbered = K.set_axis(ids).set_axis(ids, axis=1)
+    mkl.MKLClassifier(lam=0.01, C=1).fit(mkl.Views({"k": mkl.Gram(numbered)}), Y).save("m.npz")
+    line, text = "predict m.npz --gram data.csv", numbered[:5].iloc[:, ::-1].to_csv(index=False)
+    assert "--header" in run(line, text, status=1)
+    assert run(f"{line} --header", text).split()[1:] == list(map(str, Y[:5]))
+    np.save("point.npy", K.to_numpy()[1])
+    assert run("predict m.npz --gram point.npy").split()[1:] == [str(Y[1])]
+
+
+def test_predict_drops_columns_of_arrays_and_points_out_new_labels(run):
+    np.save("x.npy", np.c_[np.ones(24), X])
+    np.save("y.npy", Y)
+    np.save("signs.npy", 2 * Y - 1)
+    run(f"fit x.npy --labels y.npy --drop 1 {QUICK}")
+    np.save("kept.npy", X)
+    expected = run("predict m.npz kept.npy")
+    assert run("predict m.npz x.npy --drop 1 --labels signs.npy") == expected
+    assert "The labels -1 count as errors" in run.notes
+
+
+def test_a_square_view_is_turned_like_the_others(run):
+    savemat("train.mat", {"X": cell(X.T, X.T[:2]), "y": Y})
+    savemat("new.mat", {"X": cell(X[:3].T, X[:3, :2].T)})
+    run(f"fit train.mat {QUICK} --method uniform --probability")
+    found, whole = (table(run(f"predict m.npz {name}.mat")) for name in ("new", "train"))
+    assert_allclose(found.astype(float), whole[:3].astype(float))
+    np.save("view1.npy", X)
+    run("predict m.npz --features view1.npy --allow-missing")
+    assert "24 of 24 points lack the view 'view2'" in run.notes
+
+
+def test_options_for_one_file_and_ids_in_the_report(run):
+    write_views()
+    text = "Plate 7\n" + NAMED[["a", "b"]].to_csv(sep=";", decimal=",")
+    line = "compare --features u=data.csv --labels y.csv --id sample --decimal u=, --C 1 --cv 2"
+    assert "--skip-rows u=" in run(line, text, status=1)
+    assert "--skip-rows labels=" in run(f"{line} --skip-rows 1", text, status=1)
+    run(f"{line} --skip-rows u=1 --methods uniform -o report", text)
+    found = pd.read_csv("report/predictions.csv", index_col="id", dtype=str)
+    assert list(found.loc[IDS, "truth"]) == SHOWN
+
+
 def test_every_format_goes_from_fit_to_predict(run):
     grams = np.dstack([K, X @ X.T])
     dna = [f"{'acgt'[k % 4] * (k // 4 + 1)}{['tataat', 'gcgcgg'][y]}" for k, y in enumerate(Y)]

@@ -98,7 +98,8 @@ BAD_TEXTS = [
     (with_row("1,2_0,3,x,007"), "row 5, column 'b'"),
     (with_row('1,"2,000.5",3,x,007'), "between its thousands"),
     (with_row("1,2,inf,x,007"), "row 5, column 'größe'"),
-    (with_row("1,2,3,x,007,9"), "row 5"),
+    (with_row("1,2,3,x,007,9"), "row 5 has 6 cells, not 5"),
+    (with_row('1,2,3,x,"007'), "row 5: a quotation mark is never closed"),
     (with_row("1,2,3,x,=BAD"), "differ only in spelling"),
     (with_row("1,2,3,x,#N/A"), "row 5, column 'label': '#N/A' is missing"),
     (with_row("1,2,3,NA,007"), "categorical="),
@@ -176,6 +177,7 @@ def test_nothing_is_unpickled():
 def test_stacks_in_either_order_or_as_a_cell():
     first = np.moveaxis(STACK, -1, 0)
     np.savez("last.npz", K=STACK, y=Y)
+    np.savez("named.npz", target=STACK, y=Y)
     np.savez("first.npz", grams=first, y=Y)
     savemat("cell.mat", {"Ks": cell(*first), "gnd": Y, "note": {"a": 1}})
     write_mat73("last73.mat", KH=STACK, Y=Y)
@@ -268,8 +270,10 @@ def test_files_are_matched_by_id_in_any_order(seed):
         lambda: K.to_csv("k.csv", header=False),
         lambda: K.to_csv("k.csv", sep=" ", index_label=False),
         lambda: K.add_prefix("X").to_csv("k.csv"),
+        lambda: K[::-1].to_csv("k.csv"),
+        lambda: K.iloc[:, ::-1].to_csv("k.csv"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_the_ways_to_label_a_matrix(write):
     write_views()
@@ -336,6 +340,9 @@ def test_row_numbers_and_totals_are_pointed_out():
     table = FRAME.iloc[:, :3].abs()
     with pytest.warns(UserWarning, match="sum of the others"):
         read_text(table.T.assign(total=table.sum()).T.to_csv(index=False), target=None)
+    across = table.assign(total=table.sum(axis=1)).set_axis(IDS).T.to_csv()
+    with pytest.warns(UserWarning, match="feature that is the sum of the others.*drop="):
+        read_text(across, target=None, samples_across=True)
 
 
 def test_both_encodings_of_an_accent_are_one_text():
@@ -415,3 +422,46 @@ def test_sequences_need_their_option():
     views = read_text(text, sequences="gene").X
     assert views.kinds == {"table": "table", "gene": "sequences"}
     assert list(views["gene"]) == dna
+
+
+def test_a_cell_may_be_long_or_span_lines():
+    texts = ["acgt" * 50_000, 'one,\n"two"']
+    text = pd.DataFrame({"gene": texts}).to_csv(index=False)
+    assert list(read_text(text, target=None, sequences="gene").X["gene"]) == texts
+
+
+def test_each_file_may_be_written_its_own_way():
+    write_views()
+    Path("one.csv").write_text("Plate 7\n" + NAMED[["a", "b"]].to_csv(sep="|", decimal=","))
+    NAMED[["größe"]].to_csv("two.csv", encoding="cp1252")
+    own = {"skip_rows": {"one": 1}, "sep": {"one": "|"}, "encoding": {"two": "cp1252"}}
+    with refused("decimal={'one': ','}"):
+        read_data(**BY_ID, **own)
+    data = read_data(**BY_ID, **own, decimal={"one": ","})
+    assert_array_equal(np.c_[data.X["one"], data.X["two"]], X)
+    with refused("names 'three', but the files go by 'one', 'two', 'labels'"):
+        read_data(**BY_ID, sep={"three": ";"})
+
+
+def test_a_feature_with_the_name_of_the_labels_is_not_lost():
+    write_views()
+    NAMED["label"].rename("a")[::-1].to_csv("y.csv")
+    with refused("is not that sample's label in y.csv"):
+        read_data(**BY_ID)
+    data = read_data(**BY_ID, drop="a")
+    assert (list(data.X["one"]), list(data.y)) == (["b"], list(LABELS))
+
+
+def test_ids_of_digits():
+    ids = pd.Index([f"{5 * k:03}" for k in range(24)], name="sample")
+    NAMED[["label"]].set_axis(ids).to_csv("y.csv")
+    K.set_axis(ids).set_axis(ids, axis=1)[::-1].to_csv("k.csv")
+    files = {"gram": {"k": "k.csv"}, "labels": "y.csv", "id": "sample"}
+    assert_array_equal(read_data(**files).X["k"].matrix, K)
+    NAMED[["a"]].set_axis(ids.astype(int))[1:].to_csv("one.csv")
+    with refused("has the sample '5' where another file has '005'"):
+        read_data(**files, features={"a": "one.csv"}, allow_missing=True, labelled_only=True)
+
+
+def test_named_sequences_stay_sequences_however_few_differ():
+    assert read_text(CLEAN, sequences="kind").X.kinds["kind"] == "sequences"

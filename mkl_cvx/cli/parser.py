@@ -1,8 +1,8 @@
-"""An argument parser under which new options break no older script."""
+"""What the commands need beyond argparse. New options break no older script."""
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 _READING = "help format sep decimal encoding skip-rows "
@@ -37,6 +37,32 @@ class Parser(argparse.ArgumentParser):
         if not (found.data or found.features or found.gram or found.distances):
             self.error("give a data file, or views with --features, --gram or --distances")
         return found, [word for word in rest if word != "--"]
+
+
+class PerFile(argparse.Action):
+    """An option that holds for every file, or, as NAME=VALUE, goes into ``per_file`` for one."""
+
+    def __init__(
+        self, kind: Callable[[str], Any] = str, allowed: Sequence[str] = (), **options: Any
+    ) -> None:
+        super().__init__(**options)
+        self.kind, self.allowed = kind, allowed
+
+    def __call__(self, parser: Any, args: Any, text: Any, option: str | None = None) -> None:
+        name, _, value = text.partition("=")
+        if not (name and value):  # a lone = is a separator
+            name, value = None, text
+        if self.allowed and value not in self.allowed:
+            raise argparse.ArgumentError(self, f"choose from {self.allowed}, not {value!r}")
+        try:
+            value = self.kind(value)
+        except ValueError:
+            raise argparse.ArgumentError(self, f"expected a number, got {value!r}") from None
+        if name is None:
+            setattr(args, self.dest, value)
+        else:
+            named = args.per_file.get(self.dest, {}) | {name: value}
+            args.per_file = args.per_file | {self.dest: named}
 
 
 def _spelled_out(word: str, options: list[str]) -> str:

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from typing import Any
 
+from mkl_cvx.cli.parser import PerFile
+
 
 def add_files(command: ArgumentParser, training: bool) -> None:
     """Which file and which column is what."""
@@ -81,12 +83,11 @@ def add_tuning(command: ArgumentParser) -> None:
 
 def add_reading(command: ArgumentParser) -> None:
     """How the files are written."""
-    add: Any = command.add_argument_group("reading files").add_argument
-    add(
-        "--format",
-        choices=("csv", "xlsx", "arff", "libsvm", "npy", "npz", "mat"),
-        help="default: from the file's name. FILE:NAME picks a sheet or a variable",
-    )
+    add: Any = command.add_argument_group(
+        "reading files",
+        "The last five hold for every file, or for one, as in --skip-rows rna=2. A file goes by "
+        "its view's name, DATA by table, and that of --labels by labels.",
+    ).add_argument
     add(
         "--header",
         action=BooleanOptionalAction,
@@ -100,10 +101,31 @@ def add_reading(command: ArgumentParser) -> None:
         metavar="NAME",
         help="these views, or all files of features, have a column for each sample",
     )
-    add("--sep", help="default: the comma, semicolon, tab or space in the header")
-    add("--decimal", choices=(".", ","), default=".", metavar="MARK", help="default: .")
-    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")
-    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+    add(
+        "--format",
+        action=PerFile,
+        allowed=("csv", "xlsx", "arff", "libsvm", "npy", "npz", "mat"),
+        help="csv, xlsx, arff, libsvm, npy, npz or mat (default: from the file's name). "
+        "FILE:NAME picks a sheet or a variable",
+    )
+    add("--sep", action=PerFile, help="default: the comma, semicolon, tab or space in the header")
+    add(
+        "--decimal",
+        action=PerFile,
+        allowed=(".", ","),
+        default=".",
+        help="a point (default) or a comma",
+    )
+    add("--encoding", action=PerFile, default="utf-8-sig", help="such as cp1252 (default: UTF-8)")
+    add(
+        "--skip-rows",
+        action=PerFile,
+        kind=int,
+        default=0,
+        metavar="N",
+        help="lines above the header",
+    )
+    command.set_defaults(per_file={})
 
 
 def add_scheduler(command: ArgumentParser, work: str) -> None:

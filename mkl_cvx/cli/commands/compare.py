@@ -41,9 +41,19 @@ def run(args: Namespace) -> int:
         with_views = [name for name, data in sets.items() if has_views(data, args)]
         output.show("\n\n".join([*_scores(found), *_by_view(found, with_views)]))
     if folder is not None:
+        _name_the_rows(found.predictions, sets)
         written = found.save(folder)
         output.note(f"Wrote {', '.join(path.name for path in written)} in {folder}")
     return int(found.results["error"].notna().all())
+
+
+def _name_the_rows(predictions: Any, sets: dict[str, Dataset]) -> None:
+    """Samples that are matched by ID are sorted, so their numbers are rows of no file."""
+    ids = {name: list(data.ids) for name, data in sets.items() if data.ids is not None}
+    if ids:
+        rows = zip(predictions["dataset"], predictions["row"], strict=True)
+        column = [ids[name][row] if name in ids else "" for name, row in rows]
+        predictions.insert(predictions.columns.get_loc("row") + 1, "id", column)
 
 
 def _scores(found: Comparison) -> Iterator[str]:

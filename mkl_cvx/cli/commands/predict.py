@@ -1,5 +1,6 @@
 """``mkl-cvx predict``: a row of CSV for each new point."""
 
+import warnings
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any
@@ -9,11 +10,13 @@ import pandas as pd
 from sklearn.base import is_regressor
 from sklearn.metrics import r2_score
 
+from mkl_cvx._checks import listing
 from mkl_cvx._files import check_writable, write_text
 from mkl_cvx.cli import output
 from mkl_cvx.cli.inputs import inputs, options, protect
 from mkl_cvx.comparison.tables import to_csv
 from mkl_cvx.data.files import Dataset, Inputs, read_points, read_stack, spelling
+from mkl_cvx.data.views import Views
 from mkl_cvx.kernels.basis import StackBasis
 from mkl_cvx.learn import load
 from mkl_cvx.learn.shared import basis_of
@@ -42,11 +45,11 @@ def run(args: Namespace) -> int:
         write_text(args.output, to_csv(table))
     else:
         output.emit(to_csv(table))
-    for view, count in getattr(X, "n_missing", {}).items():
-        if count:
-            output.note(f"{count} of {len(table)} points lack the view {view!r}")
+    for view in basis_of(model).needs() if isinstance(X, Views) else ():
+        if count := X.n_missing.get(view, len(X)):
+            output.note(f"{count} of {len(X)} points lack the view {view!r}")
     if data.y is not None:
-        output.note(_score(predicted, data.y, is_regressor(model)))
+        output.note(_score(model, predicted, data.y))
     return 0
 
 
@@ -58,15 +61,19 @@ def _new_points(model: Any, args: Namespace) -> Dataset:
     return read_points(files, how, basis.schema, basis.needs())
 
 
-def _score(predicted: Any, y: Any, regression: bool) -> str:
+def _score(model: Any, predicted: Any, y: Any) -> str:
     known = ~pd.isna(y).reshape(len(y), -1).any(axis=1)
     if not known.any():
         return "No score: none of the points is in the file of labels"
-    if regression:
+    if is_regressor(model):
         score = f"r2 {r2_score(y[known].astype(float), predicted[known]):.3f}"
     else:
-        right = [
-            spelling(a) == spelling(b) for a, b in zip(predicted[known], y[known], strict=True)
-        ]
-        score = f"accuracy {np.mean(right):.3f}"
+        truth = np.array([*map(spelling, y[known])])
+        if (new := ~np.isin(truth, [*map(spelling, model.classes_)])).any():
+            warnings.warn(
+                f"The labels {listing(pd.unique(y[known][new]))} count as errors, as the model's "
+                f"classes are {listing(model.classes_)}.",
+                stacklevel=1,
+            )
+        score = f"accuracy {np.mean(truth == [*map(spelling, predicted[known])]):.3f}"
     return f"{score} on the {known.sum()} of {len(y)} points that have labels"

@@ -1,8 +1,8 @@
 """`read_data`: files in, a data set out."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from mkl_cvx._checks import choice
 from mkl_cvx._files import PathLike
 from mkl_cvx.data.files.dataset import Dataset, read_dataset
 from mkl_cvx.data.files.fixed_split import with_test_file
@@ -32,11 +32,11 @@ def read_data(
     labelled_only: bool = False,
     samples_across: bool | Names = False,
     header: bool | None = None,
-    format: str | None = None,
-    sep: str | None = None,
-    decimal: str = ".",
-    encoding: str = "utf-8-sig",
-    skip_rows: int = 0,
+    format: str | Mapping[str, str] | None = None,
+    sep: str | Mapping[str, str] | None = None,
+    decimal: str | Mapping[str, str] = ".",
+    encoding: str | Mapping[str, str] = "utf-8-sig",
+    skip_rows: int | Mapping[str, int] = 0,
 ) -> Dataset:
     """Read a data set from one file, or from a file for each view, as the command line does.
 
@@ -77,7 +77,8 @@ def read_data(
         False for files of bare numbers, whose columns are then named "1", "2", ... By default a
         header is expected, and one that looks like data is an error; True accepts it.
     format : {"csv", "xlsx", "arff", "libsvm", "npy", "npz", "mat"}, optional
-        By default, from each file's name.
+        By default, from each file's name. This and the options below hold for every file, or map
+        the names of some to their values: a view's name, "table" for ``path``, or "labels".
     sep : str, optional
         By default the comma, semicolon, tab or space that cuts the first rows alike.
     decimal : {".", ","}, default "."
@@ -97,7 +98,15 @@ def read_data(
     >>> data.X.shape, data.y.shape
     ((178, 13), (178,))
     """
-    choice("decimal", decimal, (".", ","))
+    written: dict[str, Any] = {
+        "format": format,
+        "sep": sep,
+        "decimal": decimal,
+        "encoding": encoding,
+        "skip_rows": skip_rows,
+    }
+    per_file = {name: value for name, value in written.items() if isinstance(value, Mapping)}
+    across = samples_across if isinstance(samples_across, bool) else _listed(samples_across)
     how = Options(
         target=None if target is None else str(target),
         id=_listed(id),
@@ -109,15 +118,10 @@ def read_data(
         sequences=_listed(sequences),
         allow_missing=allow_missing,
         labelled_only=labelled_only,
-        samples_across=samples_across
-        if isinstance(samples_across, bool)
-        else _listed(samples_across),
+        samples_across=across,
         header=header,
-        format=format,
-        sep=sep,
-        decimal=decimal,
-        encoding=encoding,
-        skip_rows=skip_rows,
+        per_file=per_file,
+        **{name: value for name, value in written.items() if name not in per_file},
     )
     data = read_dataset(Inputs(path, features or {}, gram or {}, distances or {}, labels), how)
     return data if test is None else with_test_file(data, Inputs(test), how)

@@ -89,7 +89,10 @@ def as_views(parts: dict[str, Part], samples: Samples, how: Options, square: boo
             views[name] = Gram(values) if source.role == "gram" else Distances(values)
         else:
             views[name] = samples.view(source, values)
-    return Views(views, index=samples.ids, missing="allow" if how.allow_missing else "error")
+    X = Views(views, index=samples.ids, missing="allow" if how.allow_missing else "error")
+    # The caller has named these as sequences, however few of them differ.
+    X.kinds |= {name: "sequences" for name, view in views.items() if isinstance(view, pd.Series)}
+    return X
 
 
 def _as_x(parts: dict[str, Part], samples: Samples, how: Options, square: bool) -> Any:
@@ -133,14 +136,14 @@ def _among(source: Source, matrix: Any, samples: Samples) -> Any:
     elif values.shape[0] != values.shape[1]:
         raise ValueError(
             f"{source} has {values.shape[0]} rows and {values.shape[1]} columns, but a matrix for "
-            "training must be square, with a row and a column for each sample."
+            "training must be square. If numbers name its rows, it needs a header; if they name "
+            f"only its columns, use {source.how.option('header', True)}."
         )
     present = samples.rows[source] >= 0
     rows = samples.rows[source][present]
-    if not np.array_equal(rows, columns) or not np.array_equal(
-        columns[rows], np.arange(values.shape[1])
-    ):
-        values = values[np.ix_(rows, columns[rows])]
+    columns, every = columns[rows], np.arange(max(values.shape))
+    if not (np.array_equal(rows, every) and np.array_equal(columns, every)):
+        values = values[np.ix_(rows, columns)]
     if source.ids is None:
         return values
     return pd.DataFrame(values, samples.ids[present], samples.ids[present], copy=False)

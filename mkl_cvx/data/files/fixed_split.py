@@ -10,6 +10,7 @@ from mkl_cvx.data.files.inputs import Inputs
 from mkl_cvx.data.files.names import spelling
 from mkl_cvx.data.files.new_points import read_points
 from mkl_cvx.data.files.options import Options
+from mkl_cvx.data.files.source import MAIN_VIEW
 from mkl_cvx.data.points import Schema
 
 
@@ -21,6 +22,7 @@ def with_test_file(train: Dataset, test: Inputs, how: Options) -> Dataset:
             f"stack, mark the test samples in a column, and give only {how.option('split')}."
         )
     schema, _ = Schema.fit(train.X)
+    how = replace(how.of_file(MAIN_VIEW, alone=True), per_file={})  # it is written like the first
     new = read_points(test, how, schema, {None: list(train.X.columns)}, need_labels=True)
     X = pd.concat([train.X, new.X[train.X.columns]], ignore_index=True)
     X = X.astype({name: "category" for name in X if train.X[name].dtype == "category"})

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from mkl_cvx._checks import listing
+from mkl_cvx._checks import choice, listing
 from mkl_cvx._files import PathLike
 from mkl_cvx.data.files import formats
 from mkl_cvx.data.files.options import Options
@@ -32,7 +32,7 @@ class Inputs:
         yield from (("gram", name, path) for name, path in self.gram.items())
         yield from (("distances", name, path) for name, path in self.distances.items())
         if self.labels is not None:
-            yield "labels", "", self.labels
+            yield "labels", "labels", self.labels
 
     def paths(self) -> list[Path]:
         """The files, without the names of sheets or variables."""
@@ -55,6 +55,13 @@ class Inputs:
                 f"{how.option('samples_across')} names {listing(unknown)}, but the views are "
                 f"{listing(names)}."
             )
+        files = [name for _, name, _ in self]
+        for option, values in how.per_file.items():
+            if unknown := [name for name in values if name not in files]:
+                raise ValueError(
+                    f"{how.option(option)} names {listing(unknown)}, but the files go by "
+                    f"{listing(files)}."
+                )
         for role, _, path in self:
             if not isinstance(path, str | os.PathLike):
                 raise TypeError(f"{role} must give the path of a file, got {type(path).__name__}.")
@@ -63,12 +70,13 @@ class Inputs:
     def open(self, how: Options) -> list[Source]:
         """Read every file."""
         self.check(how)
-        return [open_source(path, role, name, how) for role, name, path in self]
+        alone = len(list(self)) == 1
+        return [_open(path, role, name, how.of_file(name, alone)) for role, name, path in self]
 
 
-def open_source(path: PathLike, role: Role, name: str, how: Options) -> Source:
-    """Read one file. A format that is forced on the data does not apply to the labels."""
-    file = formats.locate(path, replace(how, format=None) if role == "labels" else how)
+def _open(path: PathLike, role: Role, name: str, how: Options) -> Source:
+    choice(how.option("decimal"), how.decimal, (".", ","))
+    file = formats.locate(path, how)
     content = formats.read(file)
     if isinstance(content, formats.Grid):
         return Sheet(file, role, name, content)

@@ -54,6 +54,7 @@ def read_points(
         table = source.table(schema, needs.get(None, []), source.name)
         samples, y = _matched({source: table.shape[0]}, labels, [])
         return Dataset(samples.view(source, table), y, samples.ids)
+    _pair_off(schema, holders)
     owners = {view: _owner(view, holders) for view in schema.views}
     if strays := [source.name for source in holders if source not in owners.values()]:
         raise ValueError(f"The model has no view {listing(strays)}; {_usage(schema, needs, how)}")
@@ -106,6 +107,14 @@ def _matched(
     return samples, found
 
 
+def _pair_off(schema: ViewsSchema, holders: list[Source]) -> None:
+    """The only file for a model of one view needs no name. A matrix still needs its role."""
+    if len(schema.kinds) == len(holders) == 1:
+        ((view, kind),), (source,) = schema.kinds.items(), holders
+        if not source.holds(view) and (kind not in MATRICES or source.role != "data"):
+            source.name = view
+
+
 def _owner(view: str, holders: list[Source]) -> Source | None:
     """The file with a view's name; or one that holds several, such as NAME1 or NAME.COLUMN."""
     own = [source for source in holders if source.name == view]
@@ -136,17 +145,22 @@ def _against_training(source: Source, view: str, trained: MatrixSchema) -> Any:
     found = source.matrices(len(trained.columns))
     if (matrix := found.get(view)) is None:
         raise ValueError(f"{source} holds {listing(found)}, but the model needs {view!r}.")
-    if trained.labels is not None and not isinstance(matrix, pd.DataFrame):
+    if trained.labels is None:
+        return np.asarray(matrix)
+    if not isinstance(matrix, pd.DataFrame):
+        if np.isin(pd.to_numeric(trained.labels, errors="coerce"), matrix[0]).all():
+            raise ValueError(
+                f"The first row of {source} holds the IDs of the training samples; read it as a "
+                f"header with {source.how.option('header', True)}."
+            )
         warnings.warn(
             f"{source} does not name its columns, so they are taken to be the training samples "
             f"in the order {listing(trained.labels, 3)}.",
             stacklevel=2,
         )
-    elif trained.labels is None:
-        return np.asarray(matrix)
     return matrix
 
 
 def _usage(schema: ViewsSchema, needs: Needs, how: Options) -> str:
     roles = {v: schema.kinds[v] if schema.kinds[v] in MATRICES else "features" for v in needs}
-    return "it uses " + ", ".join(f"{v!r} ({how.option(role)})" for v, role in roles.items()) + "."
+    return "it uses " + " ".join(f"{how.option(role)} {v}=FILE" for v, role in roles.items()) + "."

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mkl_cvx._checks import listing
-from mkl_cvx.data.files.names import is_counting
+from mkl_cvx.data.files.names import is_counting, spelling
 from mkl_cvx.data.files.source import Source
 
 
@@ -85,11 +85,13 @@ def _all_ids(named: list[Source], labelled: bool) -> Any:
     for source in named:
         require_one_row_each(source)
         extra = source.ids[~source.ids.isin(ids)]
+        _refuse_respelled(source, extra, ids[~ids.isin(source.ids)])
         if len(extra) == len(source.ids) and not (how.allow_missing and not labelled):
+            view = lead.name if source.role == "labels" else source.name
             raise ValueError(
                 f"{source} and {lead} have no sample in common: one has {listing(source.ids[:3])} "
                 f"and the other {listing(lead.ids[:3])}. Write the IDs alike; or, if each column "
-                f"is a sample, use {how.option('samples_across', source.name or lead.name)}."
+                f"is a sample, use {how.option('samples_across', view)}."
             )
         if len(extra) and labelled and not how.labelled_only:
             raise ValueError(
@@ -98,6 +100,17 @@ def _all_ids(named: list[Source], labelled: bool) -> Any:
             )
         ids = ids if labelled else ids.append(extra)
     return ids.rename(next((source.ids.name for source in named if source.ids.name), None))
+
+
+def _refuse_respelled(source: Source, extra: Any, lacking: Any) -> None:
+    """A spreadsheet turns the ID 007 into 7, which would then pass for another sample."""
+    known = {spelling(name).lstrip("0"): name for name in lacking}
+    for name in extra:
+        if other := known.get(spelling(name).lstrip("0")):
+            raise ValueError(
+                f"{source} has the sample {name!r} where another file has {other!r}. IDs are "
+                "text, so write them alike, with their leading zeros and letter case."
+            )
 
 
 def _check_complete(source: Source, lacking: Any, n: int) -> None:

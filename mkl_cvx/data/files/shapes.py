@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from mkl_cvx.data.files.source import Source
+from mkl_cvx.data.pairwise import looks_symmetric
 from mkl_cvx.errors import TooLargeError
 from mkl_cvx.execution import check_dense
 
@@ -23,22 +24,13 @@ def is_vector(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size == max(value.shape, default=1)
 
 
-def is_symmetric(K: Any) -> bool:
-    """Whether a matrix equals its transpose up to rounding, judged on its first 200 rows."""
-    if K.shape[0] != K.shape[1] or K.shape[0] < 2:
-        return False
-    K = rowwise(K)
-    rows, columns = (np.nan_to_num(dense(part).astype(float)) for part in (K[:200], K[:, :200]))
-    return bool(np.abs(rows - columns.T).max() <= 1e-4 * np.abs(rows).max())
-
-
 def as_stack(source: Source, K: Any, n: int | None, p: int | None) -> Any:
     """An (m, n, p) view of an array that was saved so, or as (p, m, n)."""
     orders = [K, np.moveaxis(K, 0, -1)]
     fitting = [S for S in orders if n in (None, S.shape[1]) and p in (None, S.shape[2])]
     if p is None and len(fitting) == 2:
         square = [S for S in fitting if S.shape[0] == S.shape[1]]
-        fitting = [S for S in square if is_symmetric(S[:, :, 0])] or square or fitting
+        fitting = [S for S in square if looks_symmetric(S[:, :, 0])] or square or fitting
     if not fitting:
         rows = "n" if p is None else "n_new"
         raise ValueError(

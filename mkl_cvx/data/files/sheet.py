@@ -13,9 +13,16 @@ from mkl_cvx.data.files import targets
 from mkl_cvx.data.files.cells import Column
 from mkl_cvx.data.files.formats import File, Grid
 from mkl_cvx.data.files.layout import header_hint, lay_out, looks_like_data
-from mkl_cvx.data.files.names import could_be_ids, is_counting, is_number, matching, selected
-from mkl_cvx.data.files.shapes import is_symmetric
+from mkl_cvx.data.files.names import (
+    could_be_ids,
+    is_counting,
+    is_number,
+    matching,
+    selected,
+    spelling,
+)
 from mkl_cvx.data.files.source import MATRICES, Role, Source
+from mkl_cvx.data.pairwise import looks_symmetric
 from mkl_cvx.data.points import Schema
 
 
@@ -43,8 +50,12 @@ class Sheet(Source):
 
     def lacks(self, name: str, purpose: str) -> ValueError:
         hint, option = "", self.how.option
-        if len(self.columns) == 1:
+        if self.layout.row_names is not None and name in self.layout.row_names:
+            hint = f" If each column is a sample, use {option('samples_across', self.name)}."
+        elif len(self.columns) == 1:
             hint = f" If that is one cell, give the separator with {option('sep')}."
+        elif self.how.file and self.how.skip_rows and "skip_rows" not in self.how.per_file:
+            hint = f" Its first rows were skipped too; set its own with {option('skip_rows')}."
         elif self._is_headed_by_numbers():
             hint = f" {header_hint(self.file)}"
         elif purpose == option("id") and self.role != "labels":
@@ -120,7 +131,7 @@ class Sheet(Source):
                 values[rows, k] = column.numbers()
         generic = is_counting([name.removeprefix("V") for name in free])  # V1, V2, ... in R
         named = self.layout.headed and (not generic or bool(self.how.id and free[0][0] != "V"))
-        if named and self.layout.row_names is None and self.ids is None and is_symmetric(values):
+        if named and self.layout.row_names is None and self.ids is None and looks_symmetric(values):
             self.ids = pd.Index(free, dtype=object)
         return {self.name: pd.DataFrame(values, columns=free, copy=False) if named else values}
 
@@ -133,6 +144,7 @@ class Sheet(Source):
             self._require_header()
             if len(free := self._free()) == len(labels):
                 names = dict(zip(labels, free, strict=True))
+                self._refuse_point_as_header(free, schema)
             elif schema.names is None or not self.layout.headed:
                 raise ValueError(
                     f"Without names to match, {self} must have just the model's {len(labels)} "
@@ -158,8 +170,11 @@ class Sheet(Source):
     def sequences(self, column: str | None) -> Any:
         if column is None:
             free = self._free()
-            found = selected([*self.how.sequences], free) or selected([self.name], free) or free
-            column = found[0] if len(found) == 1 else None
+            found = selected([*self.how.sequences], free) or selected([self.name], free)
+            column = (found or free)[0] if len(found or free) == 1 else None
+            unsure = not found and self.layout.headed and self.how.header is None
+            if column and unsure and self._column(column).could_hold(column):
+                raise ValueError(header_hint(self.file))
         if column is None or (column := matching(column, self._positions)) is None:
             return None
         cells = self._column(column)
@@ -178,8 +193,12 @@ class Sheet(Source):
         return {name: cells for name, cells in found.items() if could_be_ids(cells)}
 
     def leave_out(self, other: Source) -> None:
-        if isinstance(other, Sheet) and self.layout.headed and other.layout.headed:
-            self._taken.update(filter(None, (matching(t, self._positions) for t in other._targets)))
+        if not (isinstance(other, Sheet) and self.layout.headed and other.layout.headed):
+            return
+        for target in other._targets:
+            if (name := matching(target, self._free())) and self.role not in MATRICES:
+                self._require_same(name, other, target)
+                self._taken.add(name)
 
     def warn_of_skipped_rows(self) -> None:
         if self.layout.blank:
@@ -248,9 +267,25 @@ class Sheet(Source):
                 return [found]
             parts = [selected([part], self._free()) for part in target.split(",")]
             return [name for part in parts for name in part] if several and all(parts) else []
-        if self.role == "labels" and (len(free := self._free()) == 1 or (several and self.how.id)):
+        free = self._free() or selected(self.how.drop, self.columns)  # dropped from the features
+        if self.role == "labels" and (len(free) == 1 or (several and self.how.id)):
             return free
         return [self._default_target] if self._default_target and self.role == "data" else []
+
+    def _require_same(self, name: str, other: "Sheet", target: str) -> None:
+        """A column with the labels' name may be a feature: R calls every bare vector x."""
+        column, labels = self._column(name), other._column(target).cells
+        if self.ids is not None and other.ids is not None:
+            labels = [*map(dict(zip(other.ids, labels, strict=True)).get, self.ids)]
+        if len(labels) == len(column.cells):
+            pairs = zip(column.cells, labels, strict=True)
+            differs = np.array([b is not None and spelling(a) != spelling(b) for a, b in pairs])
+            option = self.how.option
+            column.reject(
+                differs & ~column.is_missing(),
+                f"is not that sample's label in {other}. If the column is a feature, rename it; "
+                f"else match the files with {option('id')}, or use {option('drop', name)}",
+            )
 
     def _is_headed_by_numbers(self) -> bool:
         return self.layout.headed and sum(map(is_number, self.columns)) > len(self.columns) / 2
@@ -260,6 +295,13 @@ class Sheet(Source):
         unsure = self.layout.headed and self.how.header is None and looks_like_data(self.columns)
         if unsure and not (whole_numbers_pass and all(map(str.isdigit, self.columns))):
             raise ValueError(header_hint(self.file))
+
+    def _refuse_point_as_header(self, names: list[str], schema: Schema) -> None:
+        """Where columns go by position, nothing else would show that the first point is lost."""
+        if self.layout.headed and self.how.header is None and not is_counting(names):
+            for name, kind, known in zip(names, schema.kinds, schema.categories, strict=True):
+                if is_number(name) if kind == "number" else name in map(str, known):
+                    raise ValueError(header_hint(self.file))
 
     def _reject_header_rows(self, column: Column) -> None:
         if self.layout.headed and column.name not in self._declared and not self.how.header:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from mkl_cvx.data.files import shapes, targets
 from mkl_cvx.data.files.formats import File, Variables
 from mkl_cvx.data.files.names import matching, selected
 from mkl_cvx.data.files.source import MAIN_VIEW, Role, Source, numbered
+from mkl_cvx.data.pairwise import looks_symmetric
 from mkl_cvx.data.points import Schema
 
 # What the collections of multi-view data call their labels and their features.
@@ -39,9 +40,8 @@ class Arrays(Source):
                 self.ids = pd.Index(ids.astype(str), dtype=object, name=wanted)
 
     def take(self, name: str) -> Any:
-        if (found := matching(name, self.values)) is None or not shapes.is_vector(
-            self.values[found]
-        ):
+        found = matching(name, self.values)
+        if found is None or not shapes.is_vector(self.values[found]):
             return None
         self._taken.add(found)
         return np.ravel(self.values[found])
@@ -65,7 +65,7 @@ class Arrays(Source):
         )
 
     def stack(self, n: int | None, p: int | None = None) -> Any:
-        found = self._chosen(n)
+        found = self._chosen()
         if p == 1 and self._lists_kernels(n):
             return shapes.dense(found[0][:, 1:])[:, :, None]
         if np.ndim(found[0]) == 3:
@@ -73,12 +73,12 @@ class Arrays(Source):
         if isinstance(found[0], pd.DataFrame) or self.content.omits_zeros:
             return None
         given = p is not None or found[0] is self.values.get("K")
-        if (given or all(map(shapes.is_symmetric, found))) and len({K.shape for K in found}) == 1:
+        if (given or all(map(looks_symmetric, found))) and len({K.shape for K in found}) == 1:
             return np.moveaxis(np.array([shapes.dense(K) for K in found]), 0, -1)
         return None
 
     def views(self, n: int | None) -> dict[str, Any]:
-        found = self._chosen(n)
+        found = self._chosen()
         if np.ndim(found[0]) == 3:
             raise ValueError(f"{self} holds a stack; give it as {self.how.option('gram')}.")
         if self.content.omits_zeros:
@@ -96,16 +96,18 @@ class Arrays(Source):
         return {self.name: table.astype(dict.fromkeys(declared, "category")) if declared else table}
 
     def matrices(self, n: int | None) -> dict[str, Any]:
-        found = self._chosen(n)
+        found = self._chosen()
         if self._lists_kernels(n):
             found = [found[0][:, 1:]]
         elif np.ndim(found[0]) == 3:
             found = list(np.moveaxis(shapes.as_stack(self, found[0], n, None), -1, 0))
+        elif found[0].shape == (n, 1):  # one new point, saved as a vector
+            found = [vector.T for vector in found]
         return self._named([shapes.dense(matrix) for matrix in found])
 
     def table(self, schema: Schema, needed: Sequence[Any], view: str) -> Any:
         labels = [schema.label(k) for k in range(len(schema.kinds))]
-        found = self._named(self._chosen(None))
+        found = self._named(self._chosen())
         X = found.get(view, found.get(self.name))
         if X is None or np.ndim(X) != 2:
             raise ValueError(f"The model needs a table for {view!r}, which {self} does not hold.")
@@ -113,7 +115,13 @@ class Arrays(Source):
             return X
         if self.content.omits_zeros:
             return self._by_index(X, schema, needed)
-        X = X.T if self.across or (X.shape[1] != len(labels) == X.shape[0]) else X
+        if self.how.drop and self.role == "data" and isinstance(X, np.ndarray):
+            table = numbered(X.T if self.across else X)
+            X = table.drop(columns=selected(self.how.drop, list(table))).to_numpy()
+        elif (
+            self.across or _share_columns(found.values()) or X.shape[1] != len(labels) == X.shape[0]
+        ):
+            X = X.T
         if X.shape[1] != len(labels):
             raise ValueError(
                 f"The model needs {len(labels)} columns for {view!r}, but {self} has {X.shape[1]}."
@@ -140,11 +148,12 @@ class Arrays(Source):
             raise self.unlabelled()
         return names[0] if names else None
 
-    def _chosen(self, n: int | None) -> list[Any]:
+    def _chosen(self) -> list[Any]:
         """The matrices, or the one stack, that stand for the samples."""
         free = {k: v for k, v in self.values.items() if k not in self._taken}
-        free = {k: v for k, v in free.items() if k.lower() not in _LABELS and shapes.is_numeric(v)}
+        free = {k: v for k, v in free.items() if shapes.is_numeric(v)}
         stacks = [k for k, v in free.items() if not isinstance(v, list) and v.ndim == 3]
+        free = {k: v for k, v in free.items() if k.lower() not in _LABELS}
         wide = [k for k, v in free.items() if not shapes.is_vector(v)] or list(free)
         series = len({re.sub(r"\d+$", "#", name) for name in wide}) == 1  # as X1, X2, X3
         usual = [name for name in _FEATURES if name in free]
@@ -191,11 +200,8 @@ class Arrays(Source):
 
     def _refuse_row_numbers(self, X: Any) -> None:
         first = X[:, [0]].toarray().ravel()
-        if (
-            len(first) > 2
-            and (first == np.arange(len(first)) + 1).all()
-            and "0" not in self.how.drop
-        ):
+        counts = len(first) > 2 and (first == np.arange(len(first)) + 1).all()
+        if counts and "0" not in self.how.drop:
             raise ValueError(
                 f"Feature 0 of {self} is the row number, as for a precomputed kernel, but the rest "
                 "is no square matrix. Train on the file of the training points; or, if these are "
@@ -226,3 +232,8 @@ class Arrays(Source):
             )
         X = shapes.widened(X, max(known) + 1)[:, [int(name) for name in needed]]
         return pd.DataFrame(shapes.dense(X), columns=list(needed))
+
+
+def _share_columns(views: Collection[Any]) -> bool:
+    """Whether views agree only in their number of columns, which are then the samples."""
+    return len({view.shape[0] for view in views}) > 1 == len({view.shape[1] for view in views})
