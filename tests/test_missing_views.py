@@ -146,3 +146,12 @@ def test_a_single_nan_is_still_an_error_that_finds_its_row():
     table[3, 1] = np.nan
     with pytest.raises(ValueError, match="among the 28 points that have it.*row 2, column 1"):
         mkl.KernelBank().fit(Views([table, TABLE], missing="allow"))
+
+
+@pytest.mark.parametrize("n", [10, 100])
+def test_a_row_of_nan_is_a_missing_view_though_its_column_is_filled(n):
+    points = np.random.default_rng(0).normal(size=(n, 3))
+    K, has = points @ points.T, np.arange(n) > 0
+    X = mkl.Views({"k": mkl.Gram(np.where(has[:, None], K, np.nan)), "x": points}, missing="allow")
+    found = mkl.KernelBank({"x": []}, center=False, normalize=None).fit_transform(X)
+    assert np.allclose(found[:, :, 0], K * np.outer(has, has))

@@ -289,3 +289,19 @@ def test_labelled_gram_matrices_are_brought_into_one_order():
     a, b = labelled(GRAM), labelled(np.exp(-DISTANCES))
     found = mkl.KSpace.from_grams([a, b.iloc[ORDERS[0], ORDERS[1]]], LABELS).rows()[0]
     np.testing.assert_array_equal(found, mkl.KSpace.from_grams([GRAM, b.values], Y).rows()[0])
+
+
+def test_strings_that_recur_are_categories():
+    sites = np.array(["treated", "untreated", "retreated"])[np.arange(N) % 3]
+    X = mkl.Views({"site": list(sites)})
+    bank = mkl.KernelBank(center=False).fit(X)
+    assert X.kinds == {"site": "categories"}
+    for new in (list(sites[:3]), pd.Series(sites[:3], dtype="category"), sites[:3, None]):
+        found = bank.transform(mkl.Views({"site": new}))
+        assert np.array_equal(found[:, :, 0], sites[:3, None] == sites)
+
+
+def test_labels_that_are_numbers_and_text_are_not_twice_the_points():
+    numbers = pd.DataFrame(TABLE, index=np.arange(N) + 7)
+    with pytest.raises(ValueError, match="numbers .*text"):
+        mkl.Views({"a": numbers, "b": numbers.rename(index=str)}, missing="allow")

@@ -41,7 +41,8 @@ def locate(wanted: Any, labels: Any, owner: str, remedy: str) -> Ints:
     found: Ints = labels.get_indexer(wanted)
     if len(lacking := wanted[found < 0]):
         raise ValueError(
-            f"{owner} lacks {len(lacking)} of the labels: {listing(lacking)}. {remedy}"
+            f"{owner} lacks {len(lacking)} of the labels: {listing(lacking)}; it has "
+            f"{listing(labels, 3)}. {remedy}"
         )
     return found
 
@@ -56,22 +57,25 @@ def common_index(labels: Mapping[str, Any], given: Any, union: bool) -> Any:
     if given is not None:
         if isinstance(given, str | set) or not hasattr(given, "__len__"):
             raise TypeError(f"index must be a sequence with a label for each point, got {given!r}.")
-        require_distinct(
-            index := given if isinstance(given, pd.Index) else pd.Index(given), "index"
-        )
+        index = given if isinstance(given, pd.Index) else pd.Index(given)
+        require_distinct(index, "index")
         return index
     named = [index for index in labels.values() if not is_numbering(index)]
     if not named:
         return None
+    if {"integer", "string"} <= (kinds := {index.inferred_type: index for index in named}).keys():
+        raise ValueError(
+            f"One view's labels are numbers ({listing(kinds['integer'], 3)}) and another's are "
+            f"text ({listing(kinds['string'], 3)}), so none match. Read all the IDs as text."
+        )
     every = named[0].append(named[1:]).unique()
     matched = {name: index for name, index in labels.items() if not is_numbering(index, every)}
     first, *others = matched.values()
     index = first.append(others).unique() if union else first.unique()
     # Views without labels can only be in an order that is beyond doubt.
     orders = (index.get_indexer(other) for other in others)
-    if len(matched) < len(labels) and any(
-        (np.diff(order[order >= 0]) < 0).any() for order in orders
-    ):
+    shuffled = ((np.diff(order[order >= 0]) < 0).any() for order in orders)
+    if len(matched) < len(labels) and any(shuffled):
         raise ValueError(
             f"The views {listing(matched)} are in different orders, so the order of "
             f"{listing(name for name in labels if name not in matched)}, without labels, is "

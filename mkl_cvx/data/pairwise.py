@@ -145,9 +145,22 @@ def refuse_distances(diagonal: Floats, least: float, most: float, name: str) -> 
 
 
 def looks_symmetric(matrix: Any) -> bool:
-    """Whether a matrix is square, and symmetric but for rounding on a sample of its points."""
+    """Whether a matrix is square, and symmetric but for rounding in a sample of its rows.
+
+    A point that lacks the view may have NaN in its row alone.
+    """
     if matrix.shape[0] != matrix.shape[1]:
         return False
-    probe = spaced(len(matrix), 64)
-    sample = np.nan_to_num(np.asarray(matrix[np.ix_(probe, probe)], float), posinf=0, neginf=0)
-    return bool(np.abs(sample - sample.T).max() <= ROUNDING * np.abs(sample).max())
+    probe = spaced(matrix.shape[0], 64)
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_array(matrix)
+        strips = matrix[probe].toarray(), matrix[:, probe].toarray()
+    else:
+        strips = matrix[probe], matrix[:, probe]
+    rows, mirror = np.asarray(strips[0], float), np.asarray(strips[1], float).T
+    known = np.isfinite(rows) & np.isfinite(mirror)
+    known[np.arange(len(probe)), probe] = False
+    if not known.any():
+        return np.array_equal(np.isnan(rows), np.isnan(mirror))
+    largest = np.abs(rows[np.isfinite(rows)]).max()
+    return bool(np.abs(rows[known] - mirror[known]).max() <= ROUNDING * largest)

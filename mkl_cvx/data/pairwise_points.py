@@ -92,7 +92,8 @@ class MatrixSchema:
                 )
             lacking = (given.rows if given.index is None else given.index)[given.own < 0]
             raise ValueError(
-                f"The matrix has no column for the training points {listing(lacking)}."
+                f"The matrix has no column for the training points {listing(lacking)}; its header "
+                f"has {listing(given.columns, 3)}. Write the labels alike on both axes."
             )
         _check_training(given)
         named = None if index is None else list(as_text(index[has]))

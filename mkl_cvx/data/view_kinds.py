@@ -81,10 +81,16 @@ def _read_items(view: Data) -> tuple[str, Data, Ints]:
         return "table", np.array(items).reshape(-1, 1), places
     table, flat = as_table(items)
     if flat:
-        kind = "sequences" if all(isinstance(item, str) for item in items) else "objects"
-        return kind, table.to_numpy()[:, 0], places
+        return _items_kind(items), table.to_numpy()[:, 0], places
     kind, data, rows = read_view(table.to_numpy())
     return kind, data, np.where(blank, -1, rows[places])
+
+
+def _items_kind(items: list[Any]) -> str:
+    """Ten or more strings are categories if each occurs four times, on average."""
+    if not all(isinstance(item, str) for item in items):
+        return "objects"
+    return "categories" if len(items) >= max(10, 4 * len(set(items))) else "sequences"
 
 
 def _table_kind(table: Any) -> str:

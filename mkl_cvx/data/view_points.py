@@ -125,7 +125,7 @@ class ViewsSchema:
                 raise TypeError(f"It was trained as {self.kinds[name]}, not as a matrix of pairs.")
             if issparse(view) and not schema.sparse and view.shape[1] == len(schema.kinds):
                 return view.toarray()
-            if self.kinds[name] == "sequences" and isinstance(view, np.ndarray):
+            if self.kinds[name] in ("sequences", "categories") and isinstance(view, np.ndarray):
                 return view[:, 0] if view.shape[1:] == (1,) else view
         return view
 

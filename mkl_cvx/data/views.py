@@ -45,7 +45,7 @@ class Views:
     names : list of str
     index : pandas Index, or None if nothing carries labels
     kinds : dict from a view's name to its kind, which decides its default kernels
-        "table", "counts", "sparse", "sequences", "objects", "gram" or "distances".
+        "table", "counts", "sparse", "sequences", "categories", "objects", "gram" or "distances".
 
     Examples
     --------

@@ -36,9 +36,8 @@ class DataBasis:
         placed = place(kernels, X, schema)
         names = distinct([kernel.name for kernel in placed])
         fitted = (kernel.fit(schema, points) for kernel in placed)
-        return cls(
-            [k.changed(name=name) for k, name in zip(fitted, names, strict=True)], schema, points
-        )
+        named = [kernel.changed(name=name) for kernel, name in zip(fitted, names, strict=True)]
+        return cls(named, schema, points)
 
     def training(self) -> Grams:
         """The raw kernels between the training points."""

@@ -33,8 +33,8 @@ def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list
 
     Each view of a `Views` gets kernels by its kind: a table as above; counts, the cosines of
     their square roots, with and without idf; other sparse views, the cosine; sequences, the
-    normalised spectra for k = 1, ..., 6; a Gram matrix, itself; and distances, `FromDistances`
-    with gamma = 1/2, 1, 2, 4.
+    normalised spectra for k = 1, ..., 6; categories, the overlap; a Gram matrix, itself; and
+    distances, `FromDistances` with gamma = 1/2, 1, 2, 4.
 
     Parameters
     ----------
@@ -57,9 +57,8 @@ def for_table(X: Data, schema: Schema, views: Mapping[str, Columns] | None = Non
     kernels = _on_group(schema, None, None)
     if 1 < len(schema.kinds) <= _MOST_SINGLE_COLUMNS:
         for k, kind in enumerate(schema.kinds):
-            kernels.append(
-                (RBF(0.5) if kind == "number" else Overlap()).on([k], str(schema.label(k)))
-            )
+            kernel = RBF(0.5) if kind == "number" else Overlap()
+            kernels.append(kernel.on([k], str(schema.label(k))))
     return kernels
 
 
@@ -76,6 +75,8 @@ def for_view(X: Views, name: str, schema: Any = None) -> list[Kernel]:
             kernels = [
                 Spectrum(k + 1).normalized() for k in range(min(longest or 1, _LONGEST_KMER))
             ]
+        case "categories":
+            kernels = [Overlap()]
         case "gram":
             kernels = [Precomputed()]
         case "distances":

@@ -130,10 +130,8 @@ class ComputedGrams(Grams):
         if not self.streams(rows, cols):
             return super().each(rows, cols, kernels)
         tile = self._tile(rows, cols)
-        out, write = (
-            np.empty(tile.shape),
-            np.errstate(over="ignore", invalid="ignore")(self.kernels.write),
-        )
+        out = np.empty(tile.shape)
+        write = np.errstate(over="ignore", invalid="ignore")(self.kernels.write)
         return (write(tile, k, out) for k in self._chosen(kernels))
 
     def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:

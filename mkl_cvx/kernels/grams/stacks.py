@@ -26,10 +26,8 @@ def read_square(K: Any, names: Sequence[str] | None = None) -> StoredGrams:
     matrices = _matrices(_aligned(K, square=True))
     p, (a, b) = len(matrices), matrices[0].shape
     if a != b:
-        if b != p:
-            read_cross(
-                matrices if isinstance(matrices, list) else K, [f"K{k}" for k in range(p)], b
-            )  # NaN is the more telling complaint
+        if b != p:  # NaN is the more telling complaint
+            _require_finite([f"K{k}" for k in range(p)], matrices)
         hint = MOVE_AXIS if b == p else "Pass the kernels between the training points."
         raise ValueError(
             f"K must be square in its first two axes, (n, n, p); got {(a, b, p)}. {hint}"
@@ -62,8 +60,7 @@ def read_cross(
             f"points, and the p = {len(names)} kernels used in training. Got {shape}."
         )
     if grams is not K:
-        with np.errstate(invalid="ignore", over="ignore"):
-            check_finite(names, np.array([[matrix.sum(dtype=float)] for matrix in grams.matrices]))
+        _require_finite(names, grams.matrices)
     cross: StoredGrams = grams.select(np.arange(len(names)), names)
     return cross
 
@@ -82,6 +79,11 @@ def count_matrices(K: Any) -> int:
     if isinstance(K, StoredGrams):
         return len(K.names)
     return len(_matrices(_listed(K) if _is_dict(K) else K))
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _require_finite(names: list[str], matrices: Any) -> None:
+    check_finite(names, np.array([[matrix.sum(dtype=float)] for matrix in matrices]))
 
 
 def _is_dict(K: Any) -> bool:
