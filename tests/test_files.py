@@ -357,6 +357,8 @@ def test_samples_across_need_their_option():
         with refused("samples_across='one'"):
             read_data(**BY_ID)
         assert_array_equal(read_data(**BY_ID, samples_across="one").X["one"], X[:, :2])
+    NAMED[["a", "b"]].T.assign(symbol=["TP53", "MYC"]).to_csv("one.csv")
+    assert_array_equal(read_data(**BY_ID, samples_across="one", drop="symbol").X["one"], X[:, :2])
     with refused("skip_rows="):
         read_text("My data" + "," * 24 + "\n" + NAMED.T.to_csv(), samples_across=True)
 

@@ -45,11 +45,6 @@ class Column:
         """Whether there is any number here; a word among numbers is then a mistake."""
         return any(is_number(cell) or _DRESSED_NUMBER.fullmatch(cell) for cell in self.cells)
 
-    def could_hold(self, text: str) -> bool:
-        """Whether a text is like these sequences: of their letters, and half as long or more."""
-        letters, shortest = set("".join(self.cells)), min(map(len, self.cells))
-        return 2 * len(text) >= shortest and sum(x in letters for x in text) >= 0.8 * len(text)
-
     def numbers(self) -> Floats:
         """Finite numbers."""
         decimal = self.file.how.decimal

@@ -51,7 +51,7 @@ def read_dataset(inputs: Inputs, how: Options, need_labels: bool = False) -> Dat
     groups, split = _extra(sources, "groups", how), _extra(sources, "split", how)
     labels = find_labels(sources, need_labels)
     parts = _parts([source for source in sources if source.role != "labels"], labels)
-    columns = dict.fromkeys(column for source in sources for column in source.columns)
+    columns = dict.fromkeys(name for s in sources for name in (*s.columns, *s.annotations))
     for option in ("drop", "categorical", "sequences"):
         columns_matching(getattr(how, option), columns, how.option(option))
     sizes = {source: values.shape[0] for source, values in parts.values()}

@@ -1,6 +1,6 @@
 """Which cells of a grid are its header, its row names and its data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,12 @@ class Layout:
     row_names: Any
     places: Any
     blank: list[int]
+
+    def without(self, row_names: list[str]) -> "Layout":
+        """The same without some named rows."""
+        kept = ~np.isin(self.row_names, row_names)
+        rows = {part: getattr(self, part)[kept] for part in ("cells", "row_names", "places")}
+        return replace(self, **rows)
 
 
 def lay_out(file: File, grid: Grid, across: bool, matrix: bool) -> Layout:
@@ -55,11 +61,6 @@ def lay_out(file: File, grid: Grid, across: bool, matrix: bool) -> Layout:
     names = cells[0].tolist() if headed else [str(number) for number in numbers]
     _check_names(file, names, numbers, places[0], across)
     return Layout(body, names, headed, row_names, places[headed:], blank)
-
-
-def looks_like_data(names: list[str]) -> bool:
-    """Whether a header is only numbers, and does not just count the columns."""
-    return all(map(is_number, names)) and not is_counting(names)
 
 
 def header_hint(file: File) -> str:

@@ -1,5 +1,6 @@
 """Which axis of an array runs over the samples, and whether it is a Gram matrix."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,11 @@ def samples_down(views: list[Any], n: int | None, across: bool) -> list[Any]:
     )
     turned = [view.T if across else view for view in views]
     return [view.T if view.shape[0] != n == view.shape[1] else view for view in turned]
+
+
+def share_columns(views: Collection[Any]) -> bool:
+    """Whether views agree only in their number of columns, which are then the samples."""
+    return len({view.shape[0] for view in views}) > 1 == len({view.shape[1] for view in views})
 
 
 def rowwise(X: Any) -> Any:

@@ -12,15 +12,9 @@ from mkl_cvx._checks import listing
 from mkl_cvx.data.files import targets
 from mkl_cvx.data.files.cells import Column
 from mkl_cvx.data.files.formats import File, Grid
-from mkl_cvx.data.files.layout import header_hint, lay_out, looks_like_data
-from mkl_cvx.data.files.names import (
-    could_be_ids,
-    is_counting,
-    is_number,
-    matching,
-    selected,
-    spelling,
-)
+from mkl_cvx.data.files.header import Header
+from mkl_cvx.data.files.layout import lay_out
+from mkl_cvx.data.files.names import could_be_ids, is_counting, matching, selected, spelling
 from mkl_cvx.data.files.source import MATRICES, Role, Source
 from mkl_cvx.data.pairwise import looks_symmetric
 from mkl_cvx.data.points import Schema
@@ -34,7 +28,12 @@ class Sheet(Source):
         if role == "labels" and self.how.header is False and len(grid.cells) == 1:  # a row vector
             grid = replace(grid, cells=grid.cells.T)
         self.layout = lay_out(file, grid, self.across, role in MATRICES)
-        self.columns = self.layout.names
+        if self.across and (samples := self.layout.row_names) is not None:
+            # No wildcards here, lest one that is meant for features take samples away.
+            self.annotations = [name for name in self.how.drop if name in samples]
+        if self.annotations:
+            self.layout = self.layout.without(self.annotations)
+        self.columns, self._header = self.layout.names, Header(file, self.layout)
         self._positions = {column: k for k, column in enumerate(self.columns)}
         self._declared = {*selected(self.how.categorical, self.columns), *(grid.nominal or ())}
         self._taken = set(selected(self.how.drop, self.columns) if role not in MATRICES else ())
@@ -56,8 +55,8 @@ class Sheet(Source):
             hint = f" If that is one cell, give the separator with {option('sep')}."
         elif self.how.file and self.how.skip_rows and "skip_rows" not in self.how.per_file:
             hint = f" Its first rows were skipped too; set its own with {option('skip_rows')}."
-        elif self._is_headed_by_numbers():
-            hint = f" {header_hint(self.file)}"
+        elif self._header.hint():
+            hint = self._header.hint()
         elif purpose == option("id") and self.role != "labels":
             hint = f" If each column is a sample, use {option('samples_across', self.name)}."
         return ValueError(
@@ -70,20 +69,20 @@ class Sheet(Source):
         self._taken.update(self._targets)
         if not self._targets:
             return None
-        self._require_header(whole_numbers_pass=self.how.target is not None)
+        self._header.refuse_numbers(whole_ones_pass=self.how.target is not None)
         columns = [self._column(name) for name in self._targets]
         if self.how.regression:
             y = np.column_stack([column.numbers() for column in columns])
             return y[:, 0] if len(columns) == 1 else y
-        self._reject_header_rows(columns[0])
-        declared = columns[0].name in self._declared
+        if not (declared := columns[0].name in self._declared):
+            self._header.refuse_repeats(columns[0])
         return targets.from_text(columns[0], declared, bare=not self.layout.headed)
 
     def unlabelled(self) -> ValueError:
         option = self.how.option
         if self.how.target is not None:
             return self.lacks(self.how.target, option("target"))
-        self._require_header()
+        self._header.refuse_numbers()
         if not (free := self._free()):
             return ValueError(f"{self} has no column left for the labels; add one.")
         other = f"; or give their file as {option('labels')}"
@@ -91,12 +90,11 @@ class Sheet(Source):
             other = "" if self.how.id else f"; or that of the IDs with {option('id')}"
         return ValueError(
             f"Name the column of labels in {self} with {option('target')}: "
-            f"{listing(free, 40)}{other}."
-            + (f" {header_hint(self.file)}" if self._is_headed_by_numbers() else "")
+            f"{listing(free, 40)}{other}." + self._header.hint()
         )
 
     def views(self, n: int | None) -> dict[str, Any]:
-        self._require_header(whole_numbers_pass=bool(self._targets))
+        self._header.refuse_numbers(whole_ones_pass=bool(self._targets))
         if not (free := self._free()):
             raise ValueError(
                 f"{self} has no column besides the target; "
@@ -141,10 +139,10 @@ class Sheet(Source):
         names = {label: matching(str(label), self._positions) for label in needed}
         bare = schema.names is None or all(str(name).isdigit() for name in schema.names)
         if schema.names is None or not self.layout.headed or (bare and is_counting(self.columns)):
-            self._require_header()
+            self._header.refuse_numbers()
             if len(free := self._free()) == len(labels):
                 names = dict(zip(labels, free, strict=True))
-                self._refuse_point_as_header(free, schema)
+                self._header.refuse_point(free, schema)
             elif schema.names is None or not self.layout.headed:
                 raise ValueError(
                     f"Without names to match, {self} must have just the model's {len(labels)} "
@@ -172,13 +170,13 @@ class Sheet(Source):
             free = self._free()
             found = selected([*self.how.sequences], free) or selected([self.name], free)
             column = (found or free)[0] if len(found or free) == 1 else None
-            unsure = not found and self.layout.headed and self.how.header is None
-            if column and unsure and self._column(column).could_hold(column):
-                raise ValueError(header_hint(self.file))
+            if column and not found:
+                self._header.refuse_sequence(self._column(column))
         if column is None or (column := matching(column, self._positions)) is None:
             return None
         cells = self._column(column)
-        self._reject_header_rows(cells)
+        if column not in self._declared:
+            self._header.refuse_repeats(cells)
         rows = ~cells.is_missing() | (not self.how.allow_missing)
         texts = np.full(len(rows), None)
         texts[rows] = cells.only(rows).text()
@@ -236,7 +234,7 @@ class Sheet(Source):
             column.warn_if_counting()
             return column.numbers()
         if not declared:
-            self._reject_header_rows(column)
+            self._header.refuse_repeats(column)
             column.warn_if_distinct()
         return pd.Categorical(column.categories(declared))
 
@@ -285,30 +283,6 @@ class Sheet(Source):
                 differs & ~column.is_missing(),
                 f"is not that sample's label in {other}. If the column is a feature, rename it; "
                 f"else match the files with {option('id')}, or use {option('drop', name)}",
-            )
-
-    def _is_headed_by_numbers(self) -> bool:
-        return self.layout.headed and sum(map(is_number, self.columns)) > len(self.columns) / 2
-
-    def _require_header(self, whole_numbers_pass: bool = False) -> None:
-        """Whole numbers can be the names of columns, if the user has called one by its name."""
-        unsure = self.layout.headed and self.how.header is None and looks_like_data(self.columns)
-        if unsure and not (whole_numbers_pass and all(map(str.isdigit, self.columns))):
-            raise ValueError(header_hint(self.file))
-
-    def _refuse_point_as_header(self, names: list[str], schema: Schema) -> None:
-        """Where columns go by position, nothing else would show that the first point is lost."""
-        if self.layout.headed and self.how.header is None and not is_counting(names):
-            for name, kind, known in zip(names, schema.kinds, schema.categories, strict=True):
-                if is_number(name) if kind == "number" else name in map(str, known):
-                    raise ValueError(header_hint(self.file))
-
-    def _reject_header_rows(self, column: Column) -> None:
-        if self.layout.headed and column.name not in self._declared and not self.how.header:
-            column.reject(
-                column.cells == column.name,
-                "repeats the header; delete the row, or, if the header looks like data because "
-                f"there is none, use {self.how.option('header', False)}",
             )
 
 

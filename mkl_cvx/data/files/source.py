@@ -25,6 +25,8 @@ class Source(ABC):
         The name of the view that it holds.
     columns : list of str
         The names of its columns of features, if it has any.
+    annotations : list of str
+        The columns that were dropped from among the samples, where those run across.
     ids : Index of str, or None
         The names of its samples.
     """
@@ -32,6 +34,7 @@ class Source(ABC):
     def __init__(self, file: File, role: Role, name: str) -> None:
         self.file, self.role, self.name, self.how = file, role, name, file.how
         self.columns: list[str] = []
+        self.annotations: list[str] = []
         self.ids: Any = None
         across = self.how.samples_across
         self.across = role in ("data", "features") and (

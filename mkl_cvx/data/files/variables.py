@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -115,12 +115,11 @@ class Arrays(Source):
             return X
         if self.content.omits_zeros:
             return self._by_index(X, schema, needed)
-        if self.how.drop and self.role == "data" and isinstance(X, np.ndarray):
-            table = numbered(X.T if self.across else X)
+        turn = self.across or shapes.share_columns(found.values())
+        if self.how.drop and self.role == "data" and isinstance(X, np.ndarray) and len(found) == 1:
+            table = numbered(X.T if turn else X)
             X = table.drop(columns=selected(self.how.drop, list(table))).to_numpy()
-        elif (
-            self.across or _share_columns(found.values()) or X.shape[1] != len(labels) == X.shape[0]
-        ):
+        elif turn or X.shape[1] != len(labels) == X.shape[0]:
             X = X.T
         if X.shape[1] != len(labels):
             raise ValueError(
@@ -232,8 +231,3 @@ class Arrays(Source):
             )
         X = shapes.widened(X, max(known) + 1)[:, [int(name) for name in needed]]
         return pd.DataFrame(shapes.dense(X), columns=list(needed))
-
-
-def _share_columns(views: Collection[Any]) -> bool:
-    """Whether views agree only in their number of columns, which are then the samples."""
-    return len({view.shape[0] for view in views}) > 1 == len({view.shape[1] for view in views})
