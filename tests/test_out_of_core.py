@@ -8,6 +8,8 @@ from mkl_cvx.kernels import Overlap, per_feature
 from mkl_cvx.kernels.grams import base as grams
 from mkl_cvx.kspace import Block
 from mkl_cvx.solvers.core import job
+from mkl_cvx.solvers.hinge import interior
+from mkl_cvx.solvers.hinge.band import Band
 from mkl_cvx.solvers.hinge.ellipsoid import Ellipsoid
 from mkl_cvx.solvers.hinge.merging import Merging
 from problems import KERNELS, blobs, highs_l1, plain_objective, plain_rows, stack, watched_space
@@ -145,3 +147,39 @@ def test_the_last_sweep_is_skipped_only_when_the_band_is_exact(memory, skipped, 
     assert s.status == "optimal"
     assert (not any(calls)) == skipped
     assert s.objective == pytest.approx(plain_objective(A, s.mu, mkl.L2, 0.01), abs=1e-12)
+
+
+@pytest.mark.parametrize("offsets", [False, True])
+def test_a_guide_restores_what_merging_took(offsets):
+    rng = np.random.default_rng(0)
+    A, c = rng.normal(size=(500, 4)), np.full(500, 1 / 500)
+    table, x = Block.of(A, c, rng.normal(size=500) if offsets else None), rng.random(4)
+    merging = Merging(0.5, [x], 0.2)
+    band = Band(merging.condense(table, table.margins(x)), merging)
+
+    def risk(t, y):
+        return t.weights @ np.maximum(0.5 - t.margins(y), 0)
+
+    for y in x + rng.normal(size=(6, 4)) * np.geomspace(1e-3, 1, 6)[:, None]:
+        assert risk(band.guided_by(table), y) == pytest.approx(risk(table, y), rel=1e-12)
+        assert band.misses(table, y).any() == (risk(band.table, y) < risk(table, y) - 1e-12)
+
+
+@pytest.mark.parametrize("lam", [1e-4, 0.01, 0.1])
+@pytest.mark.parametrize("discrete", [False, True])
+def test_a_plain_program_needs_no_clarabel(discrete, lam):
+    X, y = blobs(70, shift=2)
+    K = mkl.KernelBank(KERNELS).fit_transform(np.round(X / 2) if discrete else X)
+    s = mkl.solve(mkl.Program(penalty=mkl.L1(lam)), mkl.KSpace.from_grams(K, y))
+    assert s.status == "optimal"
+    assert "clarabel" not in s.timings
+    assert s.objective == pytest.approx(highs_l1(plain_rows(K, y), lam), abs=1e-7)
+
+
+def test_clarabel_takes_over_if_our_own_finish_fails(monkeypatch):
+    monkeypatch.setattr(interior, "_MOST_STEPS", 1)
+    K, y = stack(70)
+    s = mkl.solve(L1, mkl.KSpace.from_grams(K, y))
+    assert s.status == "optimal"
+    assert "clarabel" in s.timings
+    assert s.objective == pytest.approx(highs_l1(plain_rows(K, y), 1e-6), abs=1e-7)

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.execution import spans
+
+_IN_CACHE = 2**15
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,11 @@ class Block:
         rows = np.empty((len(weights), parts[0].values.shape[1]), order="F" if by_column else "C")
         start = 0
         for part in parts:
-            factors = 1.0 if part.factors is None else part.factors[:, None]
-            np.multiply(part.values, factors, out=rows[start : (start := start + len(part))])
+            target = rows[start : (start := start + len(part))]
+            for strip in spans(len(part), max(16, _IN_CACHE // rows.shape[1])):
+                target[strip] = part.values[strip]  # by strips, a change of layout stays in cache
+            if part.factors is not None:
+                target *= part.factors[:, None]
 
         def joined(columns: list[Any]) -> Any:
             return None if any(column is None for column in columns) else np.concatenate(columns)
@@ -104,10 +110,18 @@ class Block:
     def take(self, index: Ints | slice) -> "Block":
         """Some of the rows."""
         values = self.values[index] if isinstance(index, slice) else take_rows(self.values, index)
-        i, j = (None, None) if self.i is None else self.points
-        columns = (self.signs, self.factors, self.weights, i, j, self.offsets, self.third)
+        columns = (self.signs, self.factors, self.weights, self.offsets, self.third)
         taken: list[Any] = [None if column is None else column[index] for column in columns]
-        return Block(values, *taken)
+        i = j = None
+        if self.i is not None and self.j is not None:
+            i, j = (side.flat[index] for side in np.broadcast_arrays(self.i, self.j))
+        signs, factors, weights, offsets, third = taken
+        return Block(values, signs, factors, weights, i, j, offsets, third)
+
+    def cells(self, rows: Ints, columns: Ints) -> Floats:
+        """Some columns of some rows a_t."""
+        cells = _take_cells(self.values, rows, columns)
+        return cells if self.factors is None else cells * self.factors[rows, None]
 
     def product(self, x: Floats) -> Floats:
         """A x, shape (m,). Entries of x beyond the columns are ignored."""
@@ -128,6 +142,15 @@ class Block:
 def take_rows(matrix: Floats, rows: Ints) -> Floats:
     """``matrix[rows]``, read along the matrix's own layout, which is several times faster."""
     return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
+
+
+def _take_cells(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
+    """``matrix[np.ix_(rows, columns)]``, several times faster."""
+    if matrix.flags.c_contiguous:
+        return matrix.take(rows[:, None] * matrix.shape[1] + columns)
+    if matrix.flags.f_contiguous:
+        return _take_cells(matrix.T, columns, rows).T
+    return matrix[np.ix_(rows, columns)]
 
 
 def sparse_product(matrix: Floats, x: Floats) -> Floats:

@@ -32,7 +32,8 @@ def solve_auto(
     with serial_blas():
         x = job.origin if start is None else start
         try:
-            if not job.origin.any():
+            # A point that costs a sweep is worth having first only if time may run out.
+            if not job.origin.any() or job.limits.watch.remaining < np.inf:
                 job.evaluate(job.origin)
             _solve(job, x, warm, working_set or WorkingSet())
         except OutOfTime:

@@ -1,6 +1,6 @@
 """The rows of a space as the solvers see them: bare, with a last column for any intercept."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
@@ -33,15 +33,21 @@ class Rows:
         """The blocks of a sweep, here."""
         return (_bare(block, self.intercept) for block in self.space.sweeps.blocks(watch))
 
-    def table(self, by_column: bool = False, watch: Watch | None = None) -> Block:
+    def table(self) -> Block:
         """Every row, in the order of a sweep."""
-        return self._joined(self.space.sweeps.blocks(watch), by_column)
+        return Block.join(self.blocks())
+
+    def whole(self, watch: Watch) -> Block:
+        """The same, but with no copy if they are one block, which may then have factors."""
+        blocks = list(self.blocks(watch))
+        return blocks[0] if len(blocks) == 1 else Block.join(blocks, blocks[0].values.flags.fnc)
 
     def sample(
         self, size: int, seed: int = 0, by_column: bool = False, watch: Watch | None = None
     ) -> Block:
         """So many random rows."""
-        return self._joined(self.space.sweeps.pilot(size, seed, watch), by_column)
+        blocks = self.space.sweeps.pilot(size, seed, watch)
+        return Block.join((_bare(block, self.intercept) for block in blocks), by_column)
 
     @cached_property
     def spread(self) -> Floats:
@@ -49,9 +55,6 @@ class Rows:
         size = int(min(1000, max(100, self.space.sweeps.memory / (80 * self.space.n_kernels))))
         values = (self.table() if len(self) <= size else self.sample(size)).values
         return np.asarray(np.sqrt(np.einsum("tk,tk->k", values, values) / len(values)))
-
-    def _joined(self, blocks: Iterable[Block], by_column: bool) -> Block:
-        return Block.join((_bare(block, self.intercept) for block in blocks), by_column)
 
 
 def _bare(block: Block, intercept: bool) -> Block:

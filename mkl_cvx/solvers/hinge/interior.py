@@ -13,7 +13,7 @@ from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.execution import OutOfTime, Watch, spans
+from mkl_cvx.execution import Watch, spans
 from mkl_cvx.kspace import Block
 from mkl_cvx.solvers.core.certificates import CLEARANCE
 from mkl_cvx.solvers.core.job import Job
@@ -141,7 +141,7 @@ def _cholesky(B: Floats, weights: Floats, diagonal: Floats, watch: Watch) -> Flo
             by_row = strip.flags.c_contiguous
             M = dsyrk(1.0, strip.T if by_row else strip, 1.0, M, not by_row, overwrite_c=True)
             if watch.remaining <= 0:
-                raise OutOfTime
+                return None
         M.flat[:: n + 1] = M.diagonal() * (1 + ridge) + diagonal
         M, failed = dpotrf(M, overwrite_a=True, clean=False)
         if not failed:

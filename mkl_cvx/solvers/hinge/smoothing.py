@@ -2,7 +2,7 @@
 
 With r = kink - margin and half-width h, the Huber hinge has slope u = clip((r + h) / 2h, 0, 1),
 so only the rows in the band |r| < h have curvature. As h shrinks, the rows far from the band
-are merged, which makes the later steps nearly free. Tables here have no factors.
+are merged, which makes the later steps nearly free.
 """
 
 import numpy as np
@@ -83,7 +83,7 @@ def _minimize(
             # A few dozen rows for each column estimate the curvature well enough.
             some = band[:: 1 + len(band) // (500 + 20 * len(columns))]
             share = weights[some] * (mass / (weights[some].sum() + lightest) / (2 * width))
-            rows: Floats = table.values[np.ix_(some, columns)] * np.sqrt(share)[:, None]
+            rows: Floats = table.cells(some, columns) * np.sqrt(share)[:, None]
             return rows.T @ rows
 
         y = newton_step(job, x, g, hessian, damping * mass / width)

@@ -6,10 +6,11 @@
 4. Sweep again for the true objective. Merging gave a lower bound, so the gap is proof.
    Large jobs can often show that the band is exact at the result, and skip this sweep.
 
-If merged pairs crossed the kink, repeat from 2 with their groups split.
+If the pilot shows that step 3 leaves the band, move the band. If merged pairs crossed the kink all
+the same, repeat from 2 with their groups split.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,8 +21,9 @@ from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.merged import descended
 from mkl_cvx.solvers.core.refinement import Round, refine
 from mkl_cvx.solvers.core.room import TooWide, table_rows
-from mkl_cvx.solvers.hinge.band import solve_band
-from mkl_cvx.solvers.hinge.ellipsoid import Ellipsoid, likely_region
+from mkl_cvx.solvers.hinge.band import Band
+from mkl_cvx.solvers.hinge.ellipsoid import likely_region
+from mkl_cvx.solvers.hinge.finish import solve_band
 from mkl_cvx.solvers.hinge.merging import LEAST_RADIUS, Merging, radius_for
 from mkl_cvx.solvers.hinge.smoothing import kink_of, sharpen
 
@@ -29,19 +31,9 @@ from mkl_cvx.solvers.hinge.smoothing import kink_of, sharpen
 _CLOSE = 1e-4
 # With room for fewer rows, a band would need round after round.
 _LEAST_BAND = 1000
-
-
-@dataclass(frozen=True)
-class Band:
-    """The whole space with only the rows kept that lie within a radius of the kink at a point.
-
-    If ``exact`` is given, the table's risk is the true risk throughout that region.
-    """
-
-    table: Block
-    center: Floats
-    radius: float
-    exact: Ellipsoid | None = None
+_MOST_MOVES = 2
+# On fewer entries, a step costs little more than its overhead.
+_ROUGH_FROM = 300_000
 
 
 class WorkingSet:
@@ -87,8 +79,11 @@ class WorkingSet:
         if len(job.rows) <= min(4 * _size(job), table_rows(job)):
             with timing("sweeps"):
                 self.band = band = band or Band(
-                    job.rows.table(by_column=True, watch=job.limits.watch), start, np.inf
+                    job.rows.whole(job.limits.watch), Merging(kink, [start], np.inf)
                 )
+            if width > kink:
+                with timing("pilot"):
+                    start, width = _rough(job, band.table, start, width)
             return solve_band(job, band.table, start, width)
         with timing("pilot"):
             if self.pilot is None:
@@ -100,12 +95,11 @@ class WorkingSet:
             pilot = self.pilot
             if band is not None:  # the last solve's band knows more than the pilot, if it holds
                 x, narrow, _ = sharpen(job, band.table, start, width, band=len(band.table) / 3)
-            elif len(pilot) > 100_000:  # a pilot for the pilot
-                few = pilot.take(np.arange(0, len(pilot), 20))
-                few = replace(few, weights=few.weights * 20)
-                start, width, _ = sharpen(job, few, start, width, band=len(few) / 10)
+            elif width > kink:
+                start, width = _rough(job, pilot, start, width)
         if band is not None:
-            if (crossing := _crossing(band, pilot, x, kink)) == 0:
+            beyond = band.center + 1.5 * (x - band.center)
+            if (crossing := band.misses(pilot, beyond).mean()) == 0:
                 return solve_band(job, band.table, x, narrow / 5)
             del band
             if crossing < 0.01:  # too worn to prove anything, but a better guide than the pilot
@@ -115,7 +109,26 @@ class WorkingSet:
         return self._solve_around(job, [x], 1.0, warm)
 
     def _solve_around(self, job: Job, points: list[Floats], widen: float, warm: bool) -> Floats:
-        """Steps 2 and 3, with the band around points[0]."""
+        """Steps 2 and 3, with the band around points[0]; or around a better point, if it misses."""
+        assert self.pilot is not None
+        for moves_left in reversed(range(_MOST_MOVES + 1 if len(points) == 1 else 1)):
+            band, width = self._sweep_around(job, points, widen, warm)
+            with job.limits.timing("newton"):
+                x, narrow, _ = sharpen(job, band.table, band.center, width, len(band.table) / 3)
+                if not moves_left or job.limits.stop or not band.misses(self.pilot, x).any():
+                    break
+                guided = band.guided_by(self.pilot)
+                x, narrow, _ = sharpen(job, guided, band.center, width, len(band.table) / 10)
+                if not band.misses(self.pilot, x).any():
+                    break
+            points = [x]
+            del band, guided
+        return solve_band(job, band.table, x, narrow / 5)
+
+    def _sweep_around(
+        self, job: Job, points: list[Floats], widen: float, warm: bool
+    ) -> tuple[Band, float]:
+        """Step 2. Returns the band, and a width of smoothing that suits it."""
         program, pilot, kink, center = job.program, self.pilot, kink_of(job), points[0]
         assert pilot is not None
         share = min(1.5 * widen * _size(job), 0.7 * table_rows(job)) / len(job.rows)
@@ -132,19 +145,22 @@ class WorkingSet:
         with job.limits.timing("sweeps"):
             table, _, roomy = merging.gather(job.rows.map(merging.split, "band", job.limits.watch))
         table = descended(table, partial(merging.slots, program.intercept))
-        self.band = Band(table, center, merging.radius, region if roomy else None)
+        self.band = Band(table, merging, region if roomy else None)
         job.ledger.offer_point(center, program.risk(table, center))
         job.ledger.record()
-        return solve_band(job, table, center, min(radius, kink) / 4)
+        return self.band, min(radius, kink) / 4
+
+
+def _rough(job: Job, table: Block, x: Floats, width: float) -> tuple[Floats, float]:
+    """Take the first steps of a cold start on a small part of a table; return a point and width."""
+    size = max(len(table) // 20, 600 + 8 * min(job.program.columns, 200))
+    if len(table) < 4 * size or table.values.size < _ROUGH_FROM:
+        return x, width
+    few = table.take(np.random.default_rng(0).integers(len(table), size=size))
+    few = replace(few, weights=few.weights / (few.weights.sum() or 1))
+    return sharpen(job, few, x, width, band=size / 3)[:2]
 
 
 def _size(job: Job) -> float:
     """The pilot's error falls as 1 / sqrt(size), so this many rows balance steps 1 and 3."""
     return float(len(job.rows) ** (2 / 3) * job.program.columns**0.5)
-
-
-def _crossing(band: Band, pilot: Block, x: Floats, kink: float) -> float:
-    """The share of the pilot that is merged, yet crosses the kink by x or a little beyond."""
-    before = pilot.margins(band.center) - kink
-    after = pilot.margins(band.center + 1.5 * (x - band.center)) - kink
-    return float(np.mean((before * after < 0) & (np.abs(before) > band.radius)))

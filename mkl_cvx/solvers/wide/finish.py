@@ -3,6 +3,7 @@
 import numpy as np
 
 from mkl_cvx._typing import Bools, Floats, Ints
+from mkl_cvx.execution import spans
 from mkl_cvx.kspace import Block
 from mkl_cvx.solvers.core.certificates import reduced_costs
 from mkl_cvx.solvers.core.job import Job
@@ -15,6 +16,7 @@ from mkl_cvx.solvers.wide.offers import offer
 from mkl_cvx.solvers.wide.saddle import Saddle, State
 
 _ROUNDS = 8
+_STRIP_ENTRIES = 2**18
 
 
 def finish(saddle: Saddle) -> None:
@@ -76,9 +78,9 @@ def _table(saddle: Saddle, slots: Ints, count: int, columns: Ints) -> Block:
     shares, A = merged / (merged.sum() or 1), np.zeros((count + 1, len(columns)))
     for span, block in saddle.spanned():
         A[-1] += block.row_sum(shares[span])[columns]
-        for t in np.flatnonzero(kept[span]):  # one by one, as a block may be too large to copy
-            factor = 1.0 if block.factors is None else block.factors[t]
-            A[slots[span][t]] = factor * block.values[t].take(columns)
+        rows = np.flatnonzero(kept[span])
+        for part in spans(len(rows), _STRIP_ENTRIES // len(columns) + 1):
+            A[slots[span][rows[part]]] = block.cells(rows[part], columns)
     offsets = np.append(saddle.offsets[kept], shares @ saddle.offsets)
     return Block.of(A, np.append(saddle.weights[kept], merged.sum()), offsets)
 
