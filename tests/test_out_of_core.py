@@ -1,5 +1,6 @@
 import tracemalloc
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -12,7 +13,16 @@ from mkl_cvx.solvers.hinge import interior
 from mkl_cvx.solvers.hinge.band import Band
 from mkl_cvx.solvers.hinge.ellipsoid import Ellipsoid
 from mkl_cvx.solvers.hinge.merging import Merging
-from problems import KERNELS, blobs, highs_l1, plain_objective, plain_rows, stack, watched_space
+from problems import (
+    KERNELS,
+    blobs,
+    by_hand,
+    highs_l1,
+    plain_objective,
+    plain_rows,
+    stack,
+    watched_space,
+)
 
 L2, L1 = mkl.Program(penalty=mkl.L2(0.01)), mkl.Program(penalty=mkl.L1(1e-6))
 
@@ -183,3 +193,22 @@ def test_clarabel_takes_over_if_our_own_finish_fails(monkeypatch):
     assert s.status == "optimal"
     assert "clarabel" in s.timings
     assert s.objective == pytest.approx(highs_l1(plain_rows(K, y), 1e-6), abs=1e-7)
+
+
+@pytest.mark.parametrize("kink", [0.0, -0.5])
+def test_a_kink_need_not_be_positive(kink):
+    class Shifted(mkl.Loss):
+        def expression(self, margins):
+            return cp.pos(kink - margins)
+
+    Shifted.kink = kink
+    rng = np.random.default_rng(0)
+    A, offsets = rng.normal(size=(1500, 4)) + 0.3, rng.normal(size=1500)
+    program, mu = mkl.Program(Shifted(), mkl.L2(0.01)), cp.Variable(4, nonneg=True)
+    risk = cp.sum(cp.pos(kink - A @ mu - offsets)) / 1500
+    (s,) = mkl.solve_path(program, space := mkl.KSpace.from_rows(A, offsets=offsets), [0.01])
+    for found in (s, mkl.solve(program, space)):
+        assert found.status == "optimal"
+        assert found.objective == pytest.approx(
+            by_hand(0.005 * cp.sum_squares(mu) + risk), abs=1e-7
+        )

@@ -76,7 +76,7 @@ def test_l1_matches_highs(kind, lam, narrow):
         mkl.Program(penalty=mkl.L2(0.1), constraints=mkl.Simplex(3)),
         mkl.Program(penalty=mkl.L1(0.05), intercept=True, nonneg=False),
         mkl.Program(mkl.Logistic(), mkl.L2(0.01)),
-        mkl.Program(mkl.SquaredHinge(), mkl.L2(0.1), mkl.NormBall(0.5), intercept=True),
+        mkl.Program(mkl.SquaredHinge(), mkl.L2(0.1), mkl.Bounds(upper=0.05), intercept=True),
         mkl.Program(mkl.Squared(), lambda mu: 0.1 * cp.norm(mu, 2)),
         mkl.Program(lambda m: cp.huber(cp.pos(1 - m), 0.5), mkl.L2(1)),
     ],

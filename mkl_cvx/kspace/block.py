@@ -147,7 +147,7 @@ def take_rows(matrix: Floats, rows: Ints) -> Floats:
 def _take_cells(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
     """``matrix[np.ix_(rows, columns)]``, several times faster."""
     if matrix.flags.c_contiguous:
-        return matrix.take(rows[:, None] * matrix.shape[1] + columns)
+        return np.asarray(matrix.take(rows[:, None] * matrix.shape[1] + columns))
     if matrix.flags.f_contiguous:
         return _take_cells(matrix.T, columns, rows).T
     return matrix[np.ix_(rows, columns)]

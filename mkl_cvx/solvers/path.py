@@ -18,7 +18,7 @@ from mkl_cvx.solvers.core.job import Job, check_types
 from mkl_cvx.solvers.core.limits import Limits
 from mkl_cvx.solvers.core.room import TooWide
 from mkl_cvx.solvers.core.rows import Rows
-from mkl_cvx.solvers.hinge.smoothing import kink_of
+from mkl_cvx.solvers.hinge.smoothing import kink_of, unit_of
 from mkl_cvx.solvers.hinge.working_set import WorkingSet
 from mkl_cvx.solvers.solution import Solution, solution_of
 
@@ -133,7 +133,7 @@ def _propose_all(jobs: list[Job], working_set: WorkingSet, bar: Any) -> None:
         points.append(x)
         # The next point will move about as far as this one did.
         assert working_set.band is not None
-        moved = np.abs(working_set.band.table.product(x - start)).mean() / kink
+        moved = np.abs(working_set.band.table.product(x - start)).mean() / unit_of(job)
         error = float(np.clip(moved, 1e-4, 0.1)) if start.any() else 0.05
         bar.update()
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from mkl_cvx._typing import Floats
 from mkl_cvx.kspace import Block
-from mkl_cvx.solvers.hinge.merging import LEAST_RADIUS, radius_for
+from mkl_cvx.solvers.hinge.merging import least_radius, radius_for
 
 # With more kernels in use, testing the rows costs about as much as the sweep that it may save.
 _MOST_KERNELS = 32
@@ -55,7 +55,7 @@ def likely_region(
     inverse = np.linalg.pinv(H, hermitian=True)
     variances, directions = np.linalg.eigh(inverse @ (slopes.T @ slopes) @ inverse)
     shape = directions * np.sqrt(np.maximum(variances, _FLOOR * variances[-1]))
-    keenness = np.linalg.norm(A @ shape, axis=1) / np.maximum(distance, LEAST_RADIUS * kink)
+    keenness = np.linalg.norm(A @ shape, axis=1) / np.maximum(distance, least_radius(kink))
     least = float(np.quantile(keenness, 1 - share))
     if not np.mean(keenness >= least * (1 - 1e-9)) <= 1.2 * share:
         return None  # rows tie, as discrete features make them, and would overfill the band

@@ -17,8 +17,6 @@ from mkl_cvx.kspace import Block, KSpace
 from mkl_cvx.solvers.core.merged import descended, distinct, means, sums
 from mkl_cvx.solvers.core.rows import Rows
 
-# Rows this near the kink, in units of the kink, are always kept: it leaves room for rounding.
-LEAST_RADIUS = 1e-7
 # A group's code has one bit for each point, set if its rows are below the kink there.
 _MOST_POINTS = 60
 # This further bit marks rows that are near the kink, and were merged for lack of room.
@@ -169,13 +167,18 @@ class Merging:
         return part.redirected(part.kept.take(slice(room)), slots)
 
 
+def least_radius(kink: float) -> float:
+    """Rows this near the kink are always kept, which leaves room for rounding."""
+    return 1e-7 * (abs(kink) or 1.0)
+
+
 def radius_for(margins: Floats, kink: float, count: float) -> float:
     """The distance from the kink within which about ``count`` margins lie."""
     if count >= len(margins):
         return np.inf
     radius = np.partition(np.abs(margins - kink), int(count))[int(count)]
     # Stop short of rows that tie at this distance, as all do at mu = 0, unless on the kink.
-    return max(float(radius) * (1 - 1e-9), LEAST_RADIUS * kink)
+    return max(float(radius) * (1 - 1e-9), least_radius(kink))
 
 
 def _grouped(table: Block, codes: Ints) -> list[tuple[int, Floats]]:

@@ -26,6 +26,11 @@ def kink_of(job: Job) -> float:
     return job.program.loss.kink
 
 
+def unit_of(job: Job) -> float:
+    """The size of a margin that matters."""
+    return abs(kink_of(job)) or 1.0
+
+
 def sharpen(
     job: Job, table: Block, x: Floats, width: float, band: float
 ) -> tuple[Floats, float, Floats]:
@@ -40,7 +45,7 @@ def sharpen(
         distance = np.abs(slack)
         inside = table.weights[distance < width]
         enough = len(inside) <= band or width * inside.sum() < job.limits.tol / 4
-        if enough or width < _NARROWEST * kink or job.limits.stop:
+        if enough or width < _NARROWEST * unit_of(job) or job.limits.stop:
             return x, width, kink - slack
         radius, width = 1.5 * width, width / _SHRINK
         if len(table) > 1000 and 3 * np.count_nonzero(distance <= radius) < len(table):

@@ -24,8 +24,8 @@ from mkl_cvx.solvers.core.room import TooWide, table_rows
 from mkl_cvx.solvers.hinge.band import Band
 from mkl_cvx.solvers.hinge.ellipsoid import likely_region
 from mkl_cvx.solvers.hinge.finish import solve_band
-from mkl_cvx.solvers.hinge.merging import LEAST_RADIUS, Merging, radius_for
-from mkl_cvx.solvers.hinge.smoothing import kink_of, sharpen
+from mkl_cvx.solvers.hinge.merging import Merging, least_radius, radius_for
+from mkl_cvx.solvers.hinge.smoothing import kink_of, sharpen, unit_of
 
 # A gap below this, in units of the kink, marks a point that has little left to move.
 _CLOSE = 1e-4
@@ -50,7 +50,7 @@ class WorkingSet:
         def solve(points: list[Floats], number: int) -> Round:
             if number:
                 y = self._solve_around(job, points, 2.0**number, warm)
-            elif self.pilot is not None and ledger.gap < _CLOSE * kink_of(job):
+            elif self.pilot is not None and ledger.gap < _CLOSE * unit_of(job):
                 y = self._solve_around(job, [ledger.x], 0.25, warm)  # a path's uncertified point
             else:
                 y = self.propose(job, start, warm)
@@ -73,7 +73,7 @@ class WorkingSet:
         A warm start's margins are expected to be off by ``error`` times the kink.
         """
         kink, timing, band = kink_of(job), job.limits.timing, self.band
-        width = kink * (error if warm and start.any() else 2)
+        width = unit_of(job) * (error if warm and start.any() else 2)
         if table_rows(job) < min(len(job.rows), _LEAST_BAND):
             raise TooWide
         if len(job.rows) <= min(4 * _size(job), table_rows(job)):
@@ -81,7 +81,7 @@ class WorkingSet:
                 self.band = band = band or Band(
                     job.rows.whole(job.limits.watch), Merging(kink, [start], np.inf)
                 )
-            if width > kink:
+            if width > unit_of(job):
                 with timing("pilot"):
                     start, width = _rough(job, band.table, start, width)
             return solve_band(job, band.table, start, width)
@@ -95,7 +95,7 @@ class WorkingSet:
             pilot = self.pilot
             if band is not None:  # the last solve's band knows more than the pilot, if it holds
                 x, narrow, _ = sharpen(job, band.table, start, width, band=len(band.table) / 3)
-            elif width > kink:
+            elif width > unit_of(job):
                 start, width = _rough(job, pilot, start, width)
         if band is not None:
             beyond = band.center + 1.5 * (x - band.center)
@@ -110,25 +110,29 @@ class WorkingSet:
 
     def _solve_around(self, job: Job, points: list[Floats], widen: float, warm: bool) -> Floats:
         """Steps 2 and 3, with the band around points[0]; or around a better point, if it misses."""
-        assert self.pilot is not None
         for moves_left in reversed(range(_MOST_MOVES + 1 if len(points) == 1 else 1)):
-            band, width = self._sweep_around(job, points, widen, warm)
+            width = self._sweep_around(job, points, widen, warm)
             with job.limits.timing("newton"):
-                x, narrow, _ = sharpen(job, band.table, band.center, width, len(band.table) / 3)
-                if not moves_left or job.limits.stop or not band.misses(self.pilot, x).any():
-                    break
-                guided = band.guided_by(self.pilot)
-                x, narrow, _ = sharpen(job, guided, band.center, width, len(band.table) / 10)
-                if not band.misses(self.pilot, x).any():
-                    break
+                x, width, missed = self._explore(job, width, guided=moves_left > 0)
+            if not missed:
+                break
             points = [x]
-            del band, guided
-        return solve_band(job, band.table, x, narrow / 5)
+        assert self.band is not None
+        return solve_band(job, self.band.table, x, width / 5)
 
-    def _sweep_around(
-        self, job: Job, points: list[Floats], widen: float, warm: bool
-    ) -> tuple[Band, float]:
-        """Step 2. Returns the band, and a width of smoothing that suits it."""
+    def _explore(self, job: Job, width: float, guided: bool) -> tuple[Floats, float, bool]:
+        """A point near the optimum, its width, and whether the pilot puts it outside the band."""
+        band, pilot = self.band, self.pilot
+        assert band is not None
+        assert pilot is not None
+        x, narrow, _ = sharpen(job, band.table, band.center, width, len(band.table) / 3)
+        if not guided or job.limits.stop or not band.misses(pilot, x).any():
+            return x, narrow, False
+        x, narrow, _ = sharpen(job, band.guided_by(pilot), band.center, width, len(band.table) / 10)
+        return x, narrow, bool(band.misses(pilot, x).any())
+
+    def _sweep_around(self, job: Job, points: list[Floats], widen: float, warm: bool) -> float:
+        """Step 2. Returns a width of smoothing that suits the new band."""
         program, pilot, kink, center = job.program, self.pilot, kink_of(job), points[0]
         assert pilot is not None
         share = min(1.5 * widen * _size(job), 0.7 * table_rows(job)) / len(job.rows)
@@ -140,7 +144,7 @@ class WorkingSet:
                 with job.limits.timing("pilot"):
                     region = likely_region(pilot, kink, program.quadratic.l2, center, share)
         if region is not None:
-            merging = replace(merging, radius=LEAST_RADIUS * kink, axes=region.axes, share=1.0)
+            merging = replace(merging, radius=least_radius(kink), axes=region.axes, share=1.0)
         self.band = None  # make room for the next one
         with job.limits.timing("sweeps"):
             table, _, roomy = merging.gather(job.rows.map(merging.split, "band", job.limits.watch))
@@ -148,7 +152,7 @@ class WorkingSet:
         self.band = Band(table, merging, region if roomy else None)
         job.ledger.offer_point(center, program.risk(table, center))
         job.ledger.record()
-        return self.band, min(radius, kink) / 4
+        return min(radius, unit_of(job)) / 4
 
 
 def _rough(job: Job, table: Block, x: Floats, width: float) -> tuple[Floats, float]:
