@@ -7,7 +7,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
 import mkl_cvx as mkl
-from mkl_cvx.kernels import Overlap, geometry, per_feature
+from mkl_cvx.kernels import RBF, Overlap, geometry, per_feature
 from mkl_cvx.learn import EasyMKL, Method, OneStage, TwoStage
 from problems import KERNELS, blobs, by_hand
 
@@ -100,6 +100,16 @@ def test_one_stage_closes_its_gap_at_corners_made_by_categories(seed):
     y = rng.random(90) < 0.15 + 0.5 * (X[:, 0] == 0)
     model = mkl.MKLClassifier(per_feature(Overlap(), 8), OneStage(tol=1e-3), C=0.1).fit(X, y)
     assert model.gap_ <= 1e-3
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [1, 5, 6])
+def test_one_stage_leaves_a_corner_that_a_warm_start_put_it_in(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(3, size=(60, 6))
+    y = rng.random(60) < 0.15 + 0.4 * (X[:, 0] == 0)
+    kernels = [*per_feature(Overlap(), 6), RBF(0.3)]
+    assert mkl.MKLClassifier(kernels, "simplemkl", C=[0.1, 1], cv=2).fit(X, y).gap_ <= 0.01
 
 
 def test_two_stage_is_the_solver_and_a_program_keeps_its_lam():

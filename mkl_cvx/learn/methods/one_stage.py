@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from mkl_cvx._checks import integer, number, positive
-from mkl_cvx.learn.methods.svm_objective import SVMObjective
+from mkl_cvx._typing import Floats
+from mkl_cvx.learn.methods.svm_objective import Iterate, SVMObjective
 from mkl_cvx.learn.task import Learned, Method, Task
 
 
@@ -25,6 +26,7 @@ class OneStage(Method):
     tol : float, default 0.01
         The relative duality gap to stop at.
     max_iter : int, default 500
+        For each descent. With p = 1, one that ends short of ``tol`` is restarted, at most twice.
     """
 
     uses_C = _reads_stack = _needs_classes = True
@@ -37,14 +39,13 @@ class OneStage(Method):
     def learn(self, task: Task) -> Learned:
         p, tol, count = number("p", self.p, 1), positive("tol", self.tol), len(task.names)
         problem = SVMObjective(task, p, svm_tol=min(1e-5, tol / 1e3))
-        start = task.start.mu if task.start and p == 1 else np.full(count, count ** (-1 / p))
-        state = problem.at(start)
-        for _ in range(integer("max_iter", self.max_iter)):
-            if problem.gap(state) <= tol or (following := problem.step(state)) is None:
-                break
-            state = following
-        if problem.gap(state) > tol:
-            problem.mix_multipliers()
+        uniform = np.full(count, count ** (-1 / p))
+        state = self._descend(problem, task.start.mu if task.start and p == 1 else uniform)
+        # Newton's method can stall at a corner of J. With every kernel in use, J is smoother.
+        for share in (0.1, 0.5) if p == 1 else ():
+            if problem.gap(state) > tol:
+                again = self._descend(problem, (1 - share) * state.mu + share * uniform)
+                state = min(state, again, key=lambda found: found.primal)
         if (gap := problem.gap(state)) > tol:
             warnings.warn(
                 f"One-stage MKL stopped at a gap of {gap:.2g}. Raise max_iter or tol, and check "
@@ -53,3 +54,13 @@ class OneStage(Method):
                 stacklevel=2,
             )
         return Learned(state.mu, gap)
+
+    def _descend(self, problem: SVMObjective, start: Floats) -> Iterate:
+        state = problem.at(start)
+        for _ in range(integer("max_iter", self.max_iter)):
+            if problem.gap(state) <= self.tol or (following := problem.step(state)) is None:
+                break
+            state = following
+        if problem.gap(state) > self.tol:
+            problem.mix_multipliers()
+        return state
