@@ -14,7 +14,7 @@ from mkl_cvx.model.constraints.base import CustomConstraint
 from mkl_cvx.model.losses.base import traced_loss
 from mkl_cvx.model.program import Program
 from mkl_cvx.model.regularizer import Regularizer
-from mkl_cvx.model.risk import mean_loss, require_signs
+from mkl_cvx.model.risk import check_space, mean_loss
 from mkl_cvx.model.trace import Trace
 
 # Constraints count as met within this; for weights above 100, in proportion.
@@ -35,7 +35,7 @@ class BoundProgram:
     """
 
     def __init__(self, program: Program, space: KSpace) -> None:
-        require_signs(space, program.intercept)
+        check_space(space, program.intercept)
         self.p, self.columns = space.n_kernels, space.n_kernels + program.intercept
         self.stated = program = _traced(program, space)
         self.loss, self.nonneg, self.intercept = program.loss, program.nonneg, program.intercept
@@ -50,7 +50,8 @@ class BoundProgram:
                     stacklevel=5,
                 )
         plain = program.nonneg and not (program.constraints or program.intercept)
-        self.quadratic = self.terms.quadratic() if plain else None
+        form = self.terms.quadratic() if plain else None
+        self.quadratic = form if form and form.l2 >= 0 else None  # the regularizer refuses the rest
         self.size = self.p if self.quadratic else self.regularizer.size
 
     @cached_property

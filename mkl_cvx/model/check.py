@@ -68,27 +68,24 @@ def _loss_claims(loss: Loss, m: Floats) -> Claims:
         yield "it is nonnegative", f >= 0
     if loss.separable:
         alone = [value_at(loss.expression, m[t : t + 1]).item() for t in range(0, len(m), 10)]
-        yield (
-            "it is separable and finite",
-            f.ndim == 1 and _close(f[::10], alone) & np.isfinite(alone),
-        )
+        same = f.ndim == 1 and _close(f[::10], alone)
+        yield "it is separable and finite", same & np.isfinite(alone)
     if loss.kink is not None:
         yield "kink gives max(0, kink - m)", _close(f, np.maximum(loss.kink - m, 0))
     if not (loss.offers("slope") and f.ndim):
         return
     s, h, (low, high) = loss.slope(m), 1e-6, loss.slope_range
     for z in (m - 1e-3, m + 1e-3, m[::-1]):
-        yield (
-            "slope gives a tangent below it",
-            _below(f + s * (z - m), value_at(loss.expression, z)),
-        )
+        tangent = f + s * (z - m)
+        yield "slope gives a tangent below it", _below(tangent, value_at(loss.expression, z))
     yield "slope stays in slope_range", (low <= s) & (s <= high)
     if loss.offers("conjugate"):
         yield "conjugate(slope(m)) = slope(m) m - f(m)", _close(loss.conjugate(s), s * m - f)
-        between = (s + s[::-1]) / 2
-        for z in (m, m[::-1], m - 100, m + 100):
-            gain = between * z - loss.value(z)
-            yield "conjugate(s) >= s m - f(m)", _below(gain, loss.conjugate(between))
+        # Solvers may ask for any slope in the range, also one that the loss never has.
+        for t in ((s + s[::-1]) / 2, np.clip(s + m[::-1], low, high)):
+            for z in (m, m[::-1], m - 100, m + 100):
+                holds = _below(t * z - loss.value(z), loss.conjugate(t))
+                yield "conjugate(s) >= s m - f(m) throughout slope_range", holds
     if loss.offers("curvature"):
         bend = (loss.slope(m + h) - loss.slope(m - h)) / (2 * h)
         yield "curvature is the derivative of slope", _close(loss.curvature(m), bend, 1e-5)
@@ -96,7 +93,9 @@ def _loss_claims(loss: Loss, m: Floats) -> Claims:
 
 def _penalty_claims(penalty: Penalty, points: list[Floats]) -> Claims:
     variable = cp.Variable(len(points[0]), nonneg=True)
-    convexity.checked_penalty(penalty, penalty.expression(variable))
+    if _has_own([convexity.checked_penalty(penalty, penalty.expression(variable))], variable):
+        yield "with variables of its own, it offers no quadratic", penalty.quadratic() is None
+        return
 
     def f(mu: Floats) -> float:
         return float(value_at(penalty.expression, mu, nonneg=True).sum())
@@ -115,10 +114,8 @@ def _penalty_claims(penalty: Penalty, points: list[Floats]) -> Claims:
             given = form.l2 / 2 * mu @ mu + np.sum(form.linear * mu) + form.constant
             yield "quadratic equals expression", _close(given, value)
         if (g := penalty.gradient(mu)) is not None and np.isfinite(g).all():
-            others = [
-                *points,
-                *(np.abs(mu + d) for d in 1e-3 * np.vstack([np.eye(len(mu)), -np.eye(len(mu))])),
-            ]
+            steps = 1e-3 * np.eye(len(mu))
+            others = [*points, *(mu + steps), *np.abs(mu - steps)]
             tangent = [value + g @ (z - mu) for z in others]
             yield "gradient gives a tangent below it", _below(tangent, [f(z) for z in others])
             if (tight := penalty.conjugate(g)) is not None:
@@ -130,10 +127,17 @@ def _penalty_claims(penalty: Penalty, points: list[Floats]) -> Claims:
 
 def _constraint_claims(constraint: Constraint, points: list[Floats]) -> Claims:
     variable = cp.Variable(len(points[0]), nonneg=True)
-    convexity.checked_constraints(constraint, constraint.expressions(variable))
+    rules = convexity.checked_constraints(constraint, constraint.expressions(variable))
+    if _has_own(rules, variable):
+        return
     for mu in points:
         expected = Constraint.violation(constraint, mu)
         yield "violation equals that of expressions", _close(constraint.violation(mu), expected)
+
+
+def _has_own(nodes: list[Any], mu: Any) -> bool:
+    """A term with variables of its own has no value at mu alone, and solvers use no twin of it."""
+    return any(variable is not mu for node in nodes for variable in node.variables())
 
 
 def _close(first: Any, second: Any, tolerance: float = 1e-9) -> Any:

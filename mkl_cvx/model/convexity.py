@@ -3,6 +3,8 @@
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
+from scipy.sparse import issparse
 
 from mkl_cvx.errors import NotConvexError
 
@@ -42,7 +44,8 @@ def checked_constraints(term: object, result: Any) -> list[Any]:
                 f"The constraints {term!r} returned {constraint!r}; return cvxpy constraints, "
                 "such as [cp.sum(mu) == 1]."
             )
-        if not constraint.is_dcp():
+        _require_numbers(f"constraint {term!r}", constraint)
+        if not constraint.is_dcp() or isinstance(constraint, cp.FiniteSet):
             raise NotConvexError(
                 f"The constraint {constraint} from {term!r} is not convex by the DCP rules. "
                 "Write it as convex <= concave or affine == affine."
@@ -55,8 +58,15 @@ def _require_convex(term: str, expression: Any) -> None:
         raise TypeError(
             f"The {term} returned {type(expression).__name__}; build it from cvxpy functions."
         )
+    _require_numbers(term, expression)
     if not expression.is_convex():
         raise NotConvexError(
             f"The {term} is not convex by the DCP rules: {str(expression)[:200]} has "
             f"{expression.curvature.lower()} curvature. Rewrite it with convex cvxpy atoms."
         )
+
+
+def _require_numbers(term: str, node: Any) -> None:
+    for constant in node.constants():
+        if np.isnan(constant.value.data if issparse(constant.value) else constant.value).any():
+            raise ValueError(f"The {term} holds a NaN; correct the numbers that it is built from.")

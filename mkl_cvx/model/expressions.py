@@ -8,6 +8,8 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.geo_mean import GeoMean
+from cvxpy.atoms.pnorm import Pnorm
 
 from mkl_cvx._typing import Floats
 
@@ -27,10 +29,7 @@ def rebuilt(node: Any, replacement: Callable[[Any], Any]) -> Any:
     if any(isinstance(item, cp.Expression) and item.parameters() for item in data):
         data = [rebuilt(d, replacement) if isinstance(d, cp.Expression) else d for d in data]
         node = type(node)(*args, *data)  # such as the threshold of a Huber loss
-    if isinstance(node, Power) and getattr(node, "approx_error", 0) > 1e-14:
-        # cvxpy would solve for a nearby fraction, yet evaluate the power as given.
-        return cp.power(args[0], float(node.p.value), approx=False)
-    return node.copy(args)
+    return _exact(node, args) if getattr(node, "approx_error", 0) > 1e-14 else node.copy(args)
 
 
 def substituted(node: Any, leaves: Mapping[Any, Any]) -> Any:
@@ -120,6 +119,17 @@ def holding(values: Floats, nonneg: bool = False) -> Any:
 def is_simple_fraction(p: float) -> bool:
     """Whether cvxpy's second-order cones state this power exactly; a power cone does otherwise."""
     return float(Fraction(p).limit_denominator(16)) == p
+
+
+def _exact(node: Any, args: list[Any]) -> Any:
+    """An atom with its exponents as given, where cvxpy would solve for nearby fractions."""
+    if isinstance(node, Power):
+        return cp.power(args[0], float(node.p.value), approx=False)
+    if isinstance(node, Pnorm):
+        return cp.pnorm(args[0], node.original_p, node.axis, node.keepdims, approx=False)
+    if isinstance(node, GeoMean) and args[0].shape == (len(node.p),):
+        return cp.geo_mean(args[0], node.p, approx=False, keepdims=node.keepdims)
+    return node.copy(args)
 
 
 def _plain_constraint(constraint: Any, args: list[Any]) -> Any:

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cvxpy as cp
+import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import number, vector
 from mkl_cvx.execution import check_dense
 from mkl_cvx.kspace import Block, KSpace
 from mkl_cvx.model.constraints.base import Constraint, as_constraints
+from mkl_cvx.model.convexity import checked_constraints
 from mkl_cvx.model.losses.base import Loss, as_loss, traced_loss
 from mkl_cvx.model.losses.standard import Hinge
 from mkl_cvx.model.penalties.base import Penalty, as_penalty
-from mkl_cvx.model.risk import average, require_signs, risk_over
+from mkl_cvx.model.risk import average, check_space, risk_over
 from mkl_cvx.model.trace import Function
 
 
@@ -72,7 +74,7 @@ class Program:
 
         An intercept is ``problem.var_dict["intercept"]``.
         """
-        require_signs(space, self.intercept)
+        check_space(space, self.intercept)
         check_dense((space.n_rows, space.n_kernels))
         rows = Block.join(space.blocks()).take(space.sweeps.order())
         mu = cp.Variable(space.n_kernels, nonneg=self.nonneg, name="mu")
@@ -81,21 +83,22 @@ class Program:
             margins = margins + rows.signs * cp.Variable(name="intercept")
         penalty = self.penalty.bind(space.names).expression(mu)
         risk = average(self.loss.expression(margins), rows.weights)
+        constraints = []
         for term in self.constraints:
             term.check(space.names)
-        constraints = [c for term in self.constraints for c in term.expressions(mu)]
+            constraints += checked_constraints(term, term.expressions(mu))
         return cp.Problem(cp.Minimize(penalty + risk), constraints), mu
 
     def risk(self, space: KSpace, mu: ArrayLike, intercept: float = 0.0) -> float:
         """sum_t c_t loss(a_t.mu + offset_t + s_t intercept), for mu of shape (p,)."""
+        check_space(space, number("intercept", intercept))
         weights = vector("mu", mu, space.n_kernels, signed=not self.nonneg)
-        require_signs(space, number("intercept", intercept))
         return risk_over(space, traced_loss(self.loss, space.n_rows), weights, float(intercept))
 
     def objective(self, space: KSpace, mu: ArrayLike, intercept: float = 0.0) -> float:
         """The penalty plus the risk, for mu of shape (p,). Constraints are not checked."""
-        weights = vector("mu", mu, space.n_kernels, signed=not self.nonneg)
-        return self.penalty.bind(space.names).value(weights) + self.risk(space, mu, intercept)
+        risk = self.risk(space, mu, intercept)
+        return self.penalty.bind(space.names).value(np.asarray(mu, dtype=float)) + risk
 
     def __repr__(self) -> str:
         shown = [f"loss={self.loss!r}", f"penalty={self.penalty!r}"]

@@ -76,6 +76,7 @@ class Regularizer:
 
     def problem(self, penalised: bool = True) -> Any:
         """Minimise the penalty, or else nothing, over the feasible x."""
+        self.x.value = None  # cvxpy would work out a start from it, which fails for some atoms
         # Every entry of x must appear, and some atoms' cones are wider than their domains.
         objective = sum(self._all_costs if penalised else [], 0 * cp.sum(self.x))
         domains = expressions.linear(c for _, limits in self._costs for c in limits)

@@ -7,7 +7,7 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.execution import Watch
 from mkl_cvx.kspace import Block, KSpace
-from mkl_cvx.model.losses.base import Loss
+from mkl_cvx.model.losses.base import Loss, is_elementwise
 
 
 def average(losses: Any, weights: Floats) -> Any:
@@ -26,6 +26,9 @@ def mean_loss(loss: Loss, margins: Floats, weights: Floats) -> float:
     """sum_t c_t loss(m_t); infinite if a margin is outside the loss's domain."""
     with np.errstate(invalid="ignore"):
         risk = float(average(loss.value(margins), weights))
+    if not risk < np.inf and is_elementwise(loss) and not weights.all():
+        counted = weights > 0  # a row of weight 0 is left out, whatever its loss
+        return mean_loss(loss, margins[counted], weights[counted]) if counted.any() else 0.0
     return np.inf if np.isnan(risk) else risk
 
 
@@ -65,8 +68,10 @@ def risk_over(
     return sum(space.sweeps.map_margins(risk, mu, "objective", watch))
 
 
-def require_signs(space: KSpace, intercept: float) -> None:
-    """Refuse an intercept on rows that have no sign to multiply it by."""
+def check_space(space: KSpace, intercept: float = 0.0) -> None:
+    """Require a space; and for an intercept, rows that have a sign to multiply it by."""
+    if not isinstance(space, KSpace):
+        raise TypeError("space must be a KSpace; build one with KSpace.from_data or from_grams.")
     if intercept and not space.sweeps.has_signs:
         raise ValueError(
             "An intercept adds s b to each margin, but given rows and triplets have no sign s. "

@@ -1,6 +1,7 @@
 """What a user's function built when it was called, kept safe from later changes."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import cvxpy as cp
@@ -28,10 +29,8 @@ class Trace:
     def __init__(self, function: Function, argument: Any) -> None:
         self.function, self.argument = function, argument
         self._parameters: dict[int, Any] = {}
-        self.result = self._frozen(function(argument))
-        self.elementwise = isinstance(self.result, cp.Expression) and self._is_elementwise(
-            self.result
-        )
+        self.result = result = self._frozen(function(argument))
+        self.elementwise = isinstance(result, cp.Expression) and self._is_elementwise(result)
 
     @staticmethod
     def of(function: Function, argument: Any) -> "Trace":
@@ -60,6 +59,24 @@ class Trace:
         with np.errstate(over="ignore"):
             return np.asarray(evaluate(self.result))
 
+    @np.errstate(all="ignore")
+    def with_errors(self, values: Floats) -> tuple[Floats, Floats]:
+        """`apply`, and the errors that rounding each number in the formula can add up to."""
+
+        def evaluate(node: Any) -> tuple[Any, Any]:
+            if isinstance(node, Promote):
+                return evaluate(node.args[0])
+            parts = [evaluate(arg) for arg in node.args]
+            args = [value for value, _ in parts]
+            value = node.numeric(args) if args else values if node is self.argument else node.value
+            error = 2e-16 * np.abs(value)
+            for k, (arg, doubt) in enumerate(parts):
+                ends = [node.numeric([*args[:k], arg + d, *args[k + 1 :]]) for d in (-doubt, doubt)]
+                error = error + np.fmax(*(np.abs(end - value) for end in ends))
+            return value, error
+
+        return evaluate(self.result)
+
     def __eq__(self, other: object) -> bool:
         return other is self or self.function == getattr(other, "function", other)
 
@@ -72,12 +89,10 @@ class Trace:
                 if node.id not in self._parameters:
                     if node.value is None:
                         raise ValueError(f"The cvxpy Parameter {node} has no value; give it one.")
-                    self._parameters[node.id] = cp.Constant(
-                        node.value.copy() if node.ndim else node.value
-                    )
+                    self._parameters[node.id] = cp.Constant(copy(node.value))
                 return self._parameters[node.id]
             if isinstance(node, cp.Constant) and node.ndim:
-                return cp.Constant(node.value.copy())
+                return cp.Constant(copy(node.value))
             return None
 
         return _each(lambda node: rebuilt(node, constant), result)

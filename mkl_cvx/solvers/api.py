@@ -22,6 +22,7 @@ from mkl_cvx.solvers.reference.subgradient import solve_subgradient
 from mkl_cvx.solvers.solution import Solution
 
 SOLVERS = ("auto", "direct", "subgradient")
+_TRIAL_ROWS = 200
 
 _zero_expected = ContextVar("zero_expected", default=False)
 
@@ -86,7 +87,8 @@ def solve(
     return warn_if_zero(solution)
 
 
-def _start(job: Job, earlier: Solution) -> Floats:
+def _start(job: Job, earlier: Solution) -> Floats | None:
+    """A feasible point near earlier weights; None if it is far worse than a cold start."""
     if not isinstance(earlier, Solution):
         raise TypeError(f"warm_start must be a Solution, got {type(earlier).__name__}.")
     if len(earlier.mu) != job.program.p:
@@ -94,9 +96,14 @@ def _start(job: Job, earlier: Solution) -> Floats:
             f"warm_start has {len(earlier.mu)} weights, but the space has {job.program.p} kernels; "
             "start from a solution with the same kernels."
         )
+    if not job.program.loss.separable:  # it goes to the direct solver, which takes no start
+        return None
     x = job.origin.copy()
     x[: job.program.columns] = np.append(earlier.mu, earlier.intercept)[: job.program.columns]
-    return repaired(job, x)
+    x, sample = repaired(job, x), job.rows.sample(min(len(job.rows), _TRIAL_ROWS))
+    with np.errstate(over="ignore"):
+        warm, cold = (job.program.objective(sample, point) for point in (x, job.origin))
+    return x if warm <= cold + max(1.0, abs(cold)) else None
 
 
 @contextmanager

@@ -48,13 +48,9 @@ def solve_whole(job: Job) -> conic.Iterate:
         order = np.arange(len(table))[job.space.sweeps.order()]
         table = descended(table.take(order), np.argsort(order))
     ledger.offer_point(job.origin, program.risk(table, job.origin))
+    near = ledger.x if ledger.objective < np.inf else job.origin
     with limits.timing("clarabel"):
-        found = solve_table(
-            job,
-            table,
-            ledger.x if ledger.objective < np.inf else job.origin,
-            max_iter=limits.max_iter,
-        )
+        found = solve_table(job, table, near, max_iter=limits.max_iter)
     limits.count(found.end.iterations)
     ledger.offer_point(found.x, program.risk(table, found.x))
     return found.end

@@ -8,20 +8,21 @@ import pandas as pd
 from mkl_cvx._typing import Bools, Floats, Ints
 from mkl_cvx.kspace import Block, KSpace
 from mkl_cvx.model import Loss
+from mkl_cvx.model.losses.base import is_elementwise
 from mkl_cvx.model.risk import shifted
 
 
 def point_losses(space: KSpace, loss: Loss, mu: Floats, intercept: float) -> Floats:
     """Each row's weighted loss, split equally between its points and summed for each point."""
-    if not loss.separable:
+    if not is_elementwise(loss):
         raise ValueError(f"The loss {loss!r} has no value for each row, so no point has a share.")
     n = space.n_points
 
     def shares(block: Block, products: Floats) -> Floats:
-        losses, points = (
-            block.weights * loss.value(shifted(block, products, intercept)),
-            _points(block),
-        )
+        points, losses = _points(block), np.zeros(len(block))
+        if (counted := block.weights > 0).any():
+            margins = shifted(block, products, intercept)
+            losses[counted] = block.weights[counted] * loss.value(margins[counted])
         return sum((np.bincount(side, losses, n) for side in points), np.zeros(n)) / len(points)
 
     return sum(space.sweeps.map_margins(shares, mu, "losses"), np.zeros(n))
@@ -37,11 +38,8 @@ def describe_rows(space: KSpace, chosen: Bools, columns: dict[str, Floats]) -> A
         return table
 
     rows = np.flatnonzero(chosen)
-    wanted, table, start = (
-        np.arange(len(chosen))[space.sweeps.order()][rows],
-        np.empty((len(rows), 3), int),
-        0,
-    )
+    wanted = np.arange(len(chosen))[space.sweeps.order()][rows]  # their places in a sweep
+    table, start = np.empty((len(rows), 3), int), 0
     for part in space.sweeps.map_margins(points, np.zeros(space.n_kernels), "rows"):
         here = (start <= wanted) & (wanted < start + len(part))
         table[here], start = part[wanted[here] - start], start + len(part)

@@ -12,7 +12,7 @@ from mkl_cvx.execution import check_dense
 from mkl_cvx.kspace import KSpace, SpaceInfo
 from mkl_cvx.model import Program
 from mkl_cvx.model.losses.base import traced_loss
-from mkl_cvx.model.risk import all_margins, require_signs
+from mkl_cvx.model.risk import all_margins, check_space
 from mkl_cvx.solvers import inspection
 from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.ledger import Bound
@@ -143,6 +143,7 @@ class Solution:
         array of shape (n_rows,)
             After a lifted solve, for the rows of ``space.weighted(w)``.
         """
+        check_space(space)
         proof = self._proof
         if proof is None or proof.token != space.sweeps.token:
             raise ValueError(
@@ -173,14 +174,17 @@ class Solution:
         """
         if (kink := self.program.loss.kink) is None:
             raise ValueError(f"Only a hinge has one kink, not {self.program.loss!r}; see margins.")
+        if self.w is not None:
+            raise ValueError(
+                "The multipliers of a solve that learned w are not those of its pairs. Solve on "
+                "space.weighted(solution.w), and ask that solution."
+            )
         self._check(space)
         duals = self.duals(space)
         margins, weights = all_margins(space, self.mu, self.intercept)
         # Within the gap, a row may lie a little off the kink; its multiplier gives it away.
-        distance, inside = (
-            np.abs(margins / kink - 1),
-            np.abs(duals - weights / 2) < 0.4999 * weights,
-        )
+        distance = np.abs(margins - kink) / (abs(kink) or 1)
+        inside = np.abs(duals - weights / 2) < 0.4999 * weights
         chosen = (weights > 0) & (distance <= np.where(inside, 1e-3, 1e-7))
         return inspection.describe_rows(space, chosen, {"margin": margins, "dual": duals})
 
@@ -194,6 +198,7 @@ class Solution:
         return inspection.point_losses(space, loss, self.mu, self.intercept)
 
     def _check(self, space: KSpace) -> None:
+        check_space(space, self.intercept)
         if space.n_kernels != len(self.mu):
             raise ValueError(
                 f"The space has {space.n_kernels} kernels and the solution {len(self.mu)}; build "
@@ -204,7 +209,6 @@ class Solution:
                 "This solution has point weights: pass space.weighted(solution.w), or use "
                 "program.objective(space, solution.mu) for the objective without them."
             )
-        require_signs(space, self.intercept)
 
     def __repr__(self) -> str:
         used = sorted(np.flatnonzero(self.mu), key=lambda k: -abs(self.mu[k]))

@@ -82,9 +82,8 @@ def _solve(gram: Floats, signs: Floats, limit: float, unit: float) -> SVMSolutio
     balance = signs @ scaled == 0
     Q = cp.psd_wrap((gram + gram.T) * np.outer(signs, signs) * (unit / 4))
     objective = cp.Minimize(cp.quad_form(scaled, Q) - cp.sum(scaled))
-    outcome = conic.minimize(
-        cp.Problem(objective, [balance] + [scaled <= limit / unit] * (not hard))
-    )
+    constraints = [balance] if hard else [balance, scaled <= limit / unit]
+    outcome = conic.minimize(cp.Problem(objective, constraints))
     alpha = np.minimum(np.asarray(scaled.value) * unit, limit)
     bias = float(np.asarray(balance.dual_value).item())  # the multiplier of y.alpha = 0
     values = gram @ (alpha * signs)

@@ -8,11 +8,16 @@ from typing import Any
 from mkl_cvx._typing import Floats
 from mkl_cvx.model import expressions
 from mkl_cvx.model.convexity import checked_constraints
+from mkl_cvx.model.offers import drop_inherited_offers
 from mkl_cvx.model.trace import Function, checked_function, name_of
 
 
 class Constraint(ABC):
     """A convex set of weights. Subclass it and write `expressions`; see `check_term`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        drop_inherited_offers(cls, Constraint, "expressions", ["violation"])
 
     @abstractmethod
     def expressions(self, mu: Any) -> list[Any]:
@@ -20,7 +25,7 @@ class Constraint(ABC):
 
     def violation(self, mu: Floats) -> float:
         """The numeric twin: the most by which mu breaks a constraint. By default cvxpy's."""
-        constraints = self.expressions(expressions.holding(mu, nonneg=True))
+        constraints = checked_constraints(self, self.expressions(expressions.holding(mu, True)))
         return expressions.violation(expressions.substituted(c, {}) for c in constraints)
 
     def check(self, names: Sequence[str]) -> None:  # noqa: B027

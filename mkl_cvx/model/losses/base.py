@@ -10,14 +10,18 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.model.convexity import checked_loss
 from mkl_cvx.model.expressions import domain, value_at, without_indicators
+from mkl_cvx.model.offers import drop_inherited_offers
 from mkl_cvx.model.trace import Function, Trace, checked_function, name_of
+
+_OFFERS = "value kink separable slope curvature conjugate nonnegative slope_range rounding"
 
 
 class Loss(ABC):
     """A convex loss f of the margins. Subclass it and write `expression`; see `check_term`.
 
     Everything else is an offer, which buys speed. Each stands on its own: define the methods
-    and set the attributes that you know, and leave out the rest.
+    and set the attributes that you know, and leave out the rest. A subclass that changes
+    `expression` inherits none of them.
 
     Attributes
     ----------
@@ -30,10 +34,17 @@ class Loss(ABC):
         k, if f(m) is max(0, k - m).
     slope_range : (float, float)
         The least and the greatest slope of f.
+    rounding : float, default 0
+        What `value` can lose to terms that cancel, beyond rounding in proportion to f.
     """
 
     nonnegative = False
     slope_range = (-np.inf, np.inf)
+    rounding = 0.0
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        drop_inherited_offers(cls, Loss, "expression", _OFFERS.split())
 
     @abstractmethod
     def expression(self, margins: Any) -> Any:
@@ -91,6 +102,7 @@ class SeparableLoss(CustomLoss):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "nonnegative", self.function.result.is_nonneg())
+        object.__setattr__(self, "rounding", _cancellation(self.function))
 
     def value(self, margins: Floats) -> Floats:
         return self.function.apply(margins)
@@ -109,11 +121,41 @@ def as_loss(loss: Any) -> Loss:
 
 def traced_loss(loss: Loss, n_rows: int) -> Loss:
     """A loss as it stands now, on so many rows, with all that its expression shows it to offer."""
-    if loss.separable:
+    if loss.kink is not None or isinstance(loss, SeparableLoss):
         return loss
+    if loss.separable:  # a slope says nothing of convexity or of the domain
+        few = cp.Variable(min(n_rows, 3), name="margins")
+        losses = checked_loss(loss, loss.expression(few), few)
+        if losses.shape and _is_finite(losses):
+            return loss
     margins = cp.Variable(n_rows, name="margins")
     trace = Trace.of(loss.function if isinstance(loss, CustomLoss) else loss.expression, margins)
     result = checked_loss(loss, trace.result, trace.argument)
-    if trace.elementwise and not domain(without_indicators(result)[0]):
-        return SeparableLoss(trace)
-    return CustomLoss(trace)
+    return SeparableLoss(trace) if trace.elementwise and _is_finite(result) else CustomLoss(trace)
+
+
+def is_elementwise(loss: Loss) -> bool:
+    """Whether a traced loss applies one formula to each margin, finite everywhere or not."""
+    trace = loss.function if isinstance(loss, CustomLoss) else None
+    return loss.separable or (isinstance(trace, Trace) and trace.elementwise)
+
+
+def _is_finite(losses: Any) -> bool:
+    plain, constraints = without_indicators(losses)
+    return not (constraints or domain(plain))
+
+
+@np.errstate(invalid="ignore")  # a steep loss may overflow
+def _cancellation(loss: Trace) -> float:
+    """The rounding error, at usual margins, that the size of the loss nearby does not explain."""
+    margins = np.linspace(-8, 8, 33)
+    values, errors = loss.with_errors(margins)
+    nearby = np.abs([values[:-2], values[1:-1], values[2:]]).max(axis=0)
+    size = np.abs(values[np.abs(margins) <= 1]).max(initial=1)
+    lost = float(np.fmax.reduce(errors[1:-1] - 1e-12 * nearby - 1e-14 * size, initial=0))
+    if lost > 1e-10 * size:
+        raise ValueError(
+            f"The loss {name_of(loss)} has large terms that cancel, so its values are off by up to "
+            f"{lost:.1g} and nothing can be proved. Write it without them."
+        )
+    return lost

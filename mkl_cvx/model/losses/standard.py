@@ -66,7 +66,7 @@ class Squared(Loss):
         return cp.square(self.margin - margins)
 
     def value(self, margins: Floats) -> Floats:
-        return self.slope(margins) ** 2 / 4
+        return (self.margin - margins) ** 2
 
     def slope(self, margins: Floats) -> Floats:
         return 2 * (margins - self.margin)
@@ -87,10 +87,15 @@ class SquaredHinge(Squared):
     margin : float, default 1
     """
 
+    nonnegative = True
     slope_range = (-np.inf, 0.0)
+    conjugate = Squared.conjugate  # the same formula, on fewer slopes
 
     def expression(self, margins: Any) -> Any:
         return cp.square(cp.pos(self.margin - margins))
+
+    def value(self, margins: Floats) -> Floats:
+        return np.maximum(self.margin - margins, 0) ** 2
 
     def slope(self, margins: Floats) -> Floats:
         return 2 * np.minimum(margins - self.margin, 0)

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from inspect import signature
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -12,7 +13,10 @@ from mkl_cvx._checks import positive
 from mkl_cvx._typing import Floats
 from mkl_cvx.model.convexity import checked_penalty
 from mkl_cvx.model.expressions import value_at
+from mkl_cvx.model.offers import drop_inherited_offers
 from mkl_cvx.model.trace import Function, Trace, checked_function, name_of
+
+_OFFERS = "value quadratic gradient conjugate nonnegative symmetric"
 
 
 class Quadratic(NamedTuple):
@@ -29,6 +33,7 @@ class Penalty(ABC):
 
     It is a frozen dataclass, so further parameters are further fields. Everything but the
     expression is an offer, and each stands on its own: a method returns None if it is not offered.
+    A subclass that changes `expression` inherits no offer.
 
     Parameters
     ----------
@@ -48,6 +53,10 @@ class Penalty(ABC):
     nonnegative: ClassVar[bool] = False
     symmetric: ClassVar[bool] = False
     __array_ufunc__: ClassVar[None] = None  # so that a NumPy scalar times a penalty is a penalty
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        drop_inherited_offers(cls, Penalty, "expression", _OFFERS.split())
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lam", positive("lam", self.lam))
@@ -110,6 +119,11 @@ class Penalty(ABC):
 
     def with_lam(self, lam: float) -> Self:
         """The same penalty at another strength."""
+        if lost := signature(type(self)).parameters.keys() - {f.name for f in fields(self)}:
+            raise TypeError(
+                f"{type(self).__name__} cannot be rescaled without losing {sorted(lost)}. "
+                "Make it a @dataclass(frozen=True) with a field for each parameter."
+            )
         return replace(self, lam=lam)
 
 

@@ -30,9 +30,8 @@ class Cones:
     @cached_property
     def dims(self) -> Ints:
         """The dimension of each cone."""
-        return np.repeat(
-            np.array([run.dim for run in self.runs], np.intp), [run.repeats for run in self.runs]
-        )
+        dims = np.array([run.dim for run in self.runs], np.intp)
+        return np.repeat(dims, [run.repeats for run in self.runs])
 
     @cached_property
     def of_row(self) -> Ints:
@@ -68,9 +67,8 @@ def _in_dual(run: Run, y: Floats) -> Bools:
         return np.asarray(y[:, 0] >= np.linalg.norm(y[:, 1:], axis=1))
     if run.kind == "exp":
         u, v, w = y.T
-        return np.asarray(
-            np.where(u < 0, w >= -u * np.exp(v / u - 1), (u == 0) & (v >= 0) & (w >= 0))
-        )
+        on_face = (u == 0) & (v >= 0) & (w >= 0)
+        return np.asarray(np.where(u < 0, w >= -u * np.exp(v / u - 1), on_face))
     if run.kind == "power":
         powers = np.array(run.powers)
         mean = np.prod((y[:, :-1] / powers) ** powers, axis=1)

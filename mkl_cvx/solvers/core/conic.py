@@ -134,10 +134,13 @@ def _form(data: Any, inverse: Any) -> ConicForm:
     runs += [Run("exp", 3, dims.exp)]
     runs += [Run("power", len(each) + 1, len(list(same)), each) for each, same in groupby(powers)]
     P, A = sparse.coo_array(data.get("P", (size, size))), sparse.coo_array(data["A"])
+    idle = np.isposinf(data["b"])  # an infinite upper limit becomes 0 <= 1
+    A.data[idle[A.row]] = 0
     P.eliminate_zeros()
     A.eliminate_zeros()
     cones = Cones(tuple(cones for cones in runs if cones.repeats))
-    return ConicForm(P, data["c"], A, data["b"], cones, float(inverse[-1][cp.settings.OFFSET]))
+    b, constant = np.where(idle, 1.0, data["b"]), float(inverse[-1][cp.settings.OFFSET])
+    return ConicForm(P, data["c"], A, b, cones, constant)
 
 
 def _clarabel_cones(cones: Run) -> list[Any]:

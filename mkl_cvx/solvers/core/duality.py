@@ -57,17 +57,14 @@ def dual_value(form: ConicForm, point: Iterate, sizes: Floats | None = None) -> 
 def _residual(form: ConicForm, v: Floats, y: Floats, extra: Floats) -> tuple[Floats, Floats]:
     """Pv + q + A'y, and how far rounding alone could put each entry from 0."""
     P, A, n = form.P, form.A, len(v)
-    terms, where = (
-        np.concatenate([P.data * v[P.col], A.data * y[A.row]]),
-        np.concatenate([P.row, A.col]),
-    )
+    terms = np.concatenate([P.data * v[P.col], A.data * y[A.row]])
+    where = np.concatenate([P.row, A.col])
     size = np.bincount(where, np.abs(terms), n) + np.abs(form.q) + extra
     # Cut on a grid, the large parts add exactly, so that a long sum is no worse than a short one.
     grid = np.exp2(np.ceil(np.log2(size + 1e-300)) + 2)[where]
     large = (terms + grid) - grid
-    return np.bincount(where, large, n) + form.q + np.bincount(
-        where, terms - large, n
-    ), ROUNDING * size
+    residual = np.bincount(where, large, n) + form.q + np.bincount(where, terms - large, n)
+    return residual, ROUNDING * size
 
 
 def _restore(form: ConicForm, point: Iterate, extra: Floats, dense: bool) -> Iterate | None:

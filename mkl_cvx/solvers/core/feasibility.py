@@ -76,13 +76,9 @@ def signed(program: BoundProgram, x: Floats) -> Floats:
 
 def unbounded(program: BoundProgram) -> UnboundedError:
     """The error for a program whose objective has no floor."""
-    stated = program.stated
+    stated, own = program.stated, program.size > program.columns
+    ending = ", and see that each variable of your own has one." if own else "."
     return UnboundedError(
         f"The program is unbounded: the loss {stated.loss!r} with the penalty {stated.penalty!r} "
-        "falls without limit. Add a penalty that grows, or a constraint"
-        + (
-            ", and see that each variable of your own has one."
-            if program.size > program.columns
-            else "."
-        )
+        f"falls without limit. Add a penalty that grows, or a constraint{ending}"
     )

@@ -60,16 +60,13 @@ class ConicForm:
         columns = np.arange(len(self.q) * n).reshape(-1, n)
         P, A, b = self.P, self.A, np.empty(rows.size)
         b[rows] = self.b[:, None]
+        runs = tuple(run._replace(repeats=run.repeats * n) for run in self.cones.runs)
         return ConicForm(
             matrix(np.outer(P.data, weights), columns[P.row], columns[P.col], (columns.size,) * 2),
             np.outer(self.q, weights).ravel(),
             matrix(np.repeat(A.data, n), rows[A.row], columns[A.col], (rows.size, columns.size)),
             b,
-            Cones(
-                tuple(
-                    Run(run.kind, run.dim, run.repeats * n, run.powers) for run in self.cones.runs
-                )
-            ),
+            Cones(runs),
             self.constant * float(weights.sum()),
         )
 

@@ -6,7 +6,7 @@ from mkl_cvx._typing import Floats
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
 from mkl_cvx.model.bound import BoundProgram
-from mkl_cvx.model.risk import risk_over
+from mkl_cvx.model.risk import check_space, risk_over
 from mkl_cvx.solvers.core.feasibility import Region
 from mkl_cvx.solvers.core.forms import ConicForm
 from mkl_cvx.solvers.core.ledger import Ledger
@@ -58,5 +58,4 @@ def check_types(program: Program, space: KSpace) -> None:
     """Catch swapped or raw arguments."""
     if not isinstance(program, Program):
         raise TypeError(f"program must be a mkl.Program, got {type(program).__name__}.")
-    if not isinstance(space, KSpace):
-        raise TypeError("space must be a KSpace; build one with KSpace.from_data or from_grams.")
+    check_space(space)

@@ -18,11 +18,8 @@ def repaired(job: Job, x: Floats) -> Floats:
     if program.feasible(x) and program.violation(x) <= 1e-10 * size:
         return x
     units = np.minimum(job.units.at(x), np.maximum(np.abs(x[: program.columns]), min(size, 1)))
-    found = [
-        y
-        for y in (x, job.region.nearest(x, units, _reach(job, x)))
-        if y is not None and program.feasible(y)
-    ]
+    nearest = job.region.nearest(x, units, _reach(job, x))
+    found = [y for y in (x, nearest) if y is not None and program.feasible(y)]
     return min(found, key=program.violation, default=job.origin)
 
 

@@ -48,9 +48,8 @@ def solve_table(
 
     def read(v: Floats, u: Floats) -> tuple[Floats, Floats]:
         x = np.zeros(program.size)
-        x[slice(None) if columns is None else columns] = v[
-            : program.size if columns is None else len(columns)
-        ]
+        solved = np.arange(program.size) if columns is None else columns
+        x[solved] = v[: len(solved)]
         x = snapped(job, repaired(job, x), objective)
         return x, offer_polished(job, table, x, u)
 

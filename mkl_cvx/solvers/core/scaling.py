@@ -44,9 +44,8 @@ class Scaling:
             units = np.where(unknown, np.minimum(units, affordable), units)
         units = _power_of_two(units)
         np.maximum.at(sizes, entry_cone, size * units[A.col])
-        return Scaling(
-            units, _power_of_two(sizes)[cone], float(_power_of_two(np.array(magnitude / gain)))
-        )
+        objective = float(_power_of_two(np.array(magnitude / gain)))
+        return Scaling(units, _power_of_two(sizes)[cone], objective)
 
     def apply(self, form: ConicForm) -> ConicForm:
         P, A, units = form.P, form.A, self.variables

@@ -13,6 +13,7 @@ from mkl_cvx.kspace import Block
 from mkl_cvx.model import Loss
 from mkl_cvx.model.bound import BoundProgram
 from mkl_cvx.model.expressions import domain, linear, without_indicators
+from mkl_cvx.model.losses.base import is_elementwise
 from mkl_cvx.model.risk import average
 from mkl_cvx.solvers.core import conic
 from mkl_cvx.solvers.core.forms import ConicForm, matrix, times
@@ -22,9 +23,8 @@ def regularizer_form(program: BoundProgram, columns: Ints | None = None) -> Coni
     """The penalty and the constraints; for a plain quadratic program, on some kernels alone."""
     if (form := program.quadratic) is not None:
         slopes = np.full(program.p, form.linear, float)
-        return ConicForm.orthant(
-            form.l2, slopes if columns is None else slopes[columns], form.constant
-        )
+        slopes = slopes if columns is None else slopes[columns]
+        return ConicForm.orthant(form.l2, slopes, form.constant)
     return conic.canonical(program.regularizer.problem(), program.regularizer.x)
 
 
@@ -41,7 +41,7 @@ class Statement:
     @staticmethod
     def of(base: ConicForm, loss: Loss, table: Block) -> "Statement":
         """Add the risk to a form whose first variables are the table's columns."""
-        if loss.separable:
+        if is_elementwise(loss):
             kept = np.flatnonzero(table.weights > 0)
             kept = kept if len(kept) else np.arange(1)
             risk = _one_margin(loss).repeated(table.weights[kept])

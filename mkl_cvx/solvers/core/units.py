@@ -25,9 +25,7 @@ class Units:
     def __init__(self, program: BoundProgram, spread: Floats, start: Floats) -> None:
         self.spread = spread
         if (form := program.quadratic) is not None:
-            self.scale = np.maximum(
-                spread, np.maximum(math.sqrt(form.l2), np.abs(form.linear) * (form.l2 == 0))
-            )
+            self.scale = np.maximum(spread, math.sqrt(form.l2) or np.abs(form.linear))
             self.scale[self.scale == 0] = 1
             return
         self.scale = np.where(spread > 0, spread, 1 / max(1.0, float(np.abs(start).max())))

@@ -82,9 +82,7 @@ def descend(
     job: Job, problem: Problem, batch_size: int | None = None, random_state: Seed = 0
 ) -> None:
     """Offer the ledger points and bounds, starting from zero."""
-    job.ledger.offer_point(
-        np.zeros(len(problem.metric)), float(problem.c @ job.program.loss.value(problem.offsets))
-    )
+    _offer(job, problem, np.zeros(len(problem.metric)))
     job.ledger.record()
     steepness = _steepness(job, problem) * problem.metric
     if batch_size is None:
@@ -138,11 +136,8 @@ def _mini_batch(
             t = job.limits.iterations
             batch = np.searchsorted(cumulative, rng.random(size) * cumulative[-1])
             rows = problem.A[batch]
-            slope = (
-                penalty_slope(job, x)
-                + full
-                + (loss.slope(rows @ x + problem.offsets[batch]) - anchor[batch]) @ rows / size
-            )
+            change = loss.slope(rows @ x + problem.offsets[batch]) - anchor[batch]
+            slope = penalty_slope(job, x) + full + change @ rows / size
             damping = steepness + l2 * t / 2 if l2 else steepness * np.sqrt(1 + t / 1000)
             x = problem.project(x - slope / damping)
             average = average + 4 / (t + 3) * (x - average)
@@ -160,31 +155,28 @@ def penalty_slope(job: Job, x: Floats) -> Floats:
 
 def _steepness(job: Job, problem: Problem) -> float:
     """The top eigenvalue of A'CA in the metric, by power iteration, times the loss's curvature."""
-    v, top = np.ones(len(problem.metric)), 0.0
+    v, top, root = np.ones(len(problem.metric)), 0.0, np.sqrt(problem.metric)
     for _ in range(10):
-        v = (
-            (problem.c * (problem.A @ (v / np.sqrt(problem.metric))))
-            @ problem.A
-            / np.sqrt(problem.metric)
-        )
+        v = (problem.c * (problem.A @ (v / root))) @ problem.A / root
         top = float(np.linalg.norm(v))
         v /= top or 1
     loss = job.program.loss
-    return 1 + top * (
-        float(loss.curvature(np.zeros(1))[0]) if loss.offers("curvature") else 1 / (loss.kink or 1)
-    )
+    if loss.offers("curvature"):
+        return 1 + top * float(loss.curvature(np.zeros(1))[0])
+    return 1 + top / abs(loss.kink or 1)
+
+
+def _offer(job: Job, problem: Problem, x: Floats) -> None:
+    losses = job.program.loss.value(problem.A @ x + problem.offsets)
+    job.ledger.offer_point(x, float(problem.c @ losses))
 
 
 def _report(job: Job, problem: Problem, x: Floats, average: Floats, tangents: Tangents) -> None:
-    loss = job.program.loss
     # The average never returns to zero, so also try it on the iterate's kernels alone.
     for point in (average, np.where(x != 0, average, 0)):
-        job.ledger.offer_point(
-            point, float(problem.c @ loss.value(problem.A @ point + problem.offsets))
-        )
+        _offer(job, problem, point)
     g = problem.fold(-(problem.c * tangents.slopes) @ problem.A)
-    if (
-        bound := tangents.bound(job.program.terms, np.abs(job.ledger.x[: job.program.p]), g)
-    ) is not None:
+    sizes = np.abs(job.ledger.x[: job.program.p])
+    if (bound := tangents.bound(job.program.terms, sizes, g)) is not None:
         job.ledger.offer_bound(bound)
     job.ledger.record()

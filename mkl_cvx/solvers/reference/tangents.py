@@ -34,12 +34,9 @@ class Tangents:
         The other parts then give way to their tangents at mu. A conjugate may ask to scale all
         else down, which is safe if that is never negative.
         """
-        found = []
-        splits = [
-            (part, [other for other in penalty.parts if other is not part])
-            for part in penalty.parts
-        ]
-        for kept, others in [(penalty, []), *splits]:
+        found, parts = [], penalty.parts
+        splits = [(part, parts[:k] + parts[k + 1 :]) for k, part in enumerate(parts)]
+        for kept, others in [(penalty, ()), *splits]:
             level, rest = self.level, g
             for other in others:
                 slope = other.gradient(mu)

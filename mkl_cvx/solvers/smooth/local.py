@@ -63,7 +63,7 @@ class _Chords:
         left, self.values, right = (loss.value(m) for m in (margins - h, margins, margins + h))
         self.slopes = (right - left) / (2 * h)
         bend = (left + right) - 2 * self.values
-        noise = 1e-15 * np.abs(self.values)
+        noise = 1e-15 * np.abs(self.values) + loss.rounding
         self.bend = bend = np.where(bend > noise, bend, 0.0)
         self.curvatures = bend / (h * h)
         # A slope errs by rounding over h, which tilts its line. This covers a move of 10 |m| or 10.

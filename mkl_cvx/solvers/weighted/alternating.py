@@ -76,11 +76,12 @@ def solve_weighted(
     if not lifting:
         return warn_if_zero(_warn_if_class_vanished(_alternate(job)[0], space))
 
-    relaxed = Job(program, ones, job.limits.part(max_iter if method == "lifted" else None))
+    stated = job.program.stated  # every job must see the user's functions as the first did
+    relaxed = Job(stated, ones, job.limits.part(max_iter if method == "lifted" else None))
     merging = solver == "auto" and program.loss.kink is not None
     check_lifted(relaxed, solver, merging)
     if method == "lifted":
-        start = _alternate(Job(program, space, job.limits.part(3)))[1] if merging else None
+        start = _alternate(Job(stated, space, job.limits.part(3)))[1] if merging else None
         return warn_if_zero(solve_lifted(relaxed, space, solver, start))
     found, start = _alternate(job)
     lifted = solve_lifted(relaxed, space, solver, start if merging else None)
@@ -103,9 +104,8 @@ def _alternate(job: Job) -> tuple[Solution, tuple[Floats, Floats]]:
     with progress(limits.max_iter or 0, "alternating", unit="round") as bar:
         while stop is None:
             before = ledger.objective
-            half = Job(
-                program.stated, space.weighted(w) if limits.iterations else space, limits.part()
-            )
+            rows = space.weighted(w) if limits.iterations else space
+            half = Job(program.stated, rows, limits.part())
             with limits.timing("mu"):
                 status = solve_auto(half, start).status
             ledger.offer_point(half.ledger.x, half.ledger.risk)
@@ -125,10 +125,8 @@ def _alternate(job: Job) -> tuple[Solution, tuple[Floats, Floats]]:
             if before - ledger.objective < limits.tol and limits.watch.remaining > 0:
                 # Standing still means nothing unless the last half step was proved.
                 stop = "stationary" if status == "optimal" else status
-    solution = replace(
-        solution_of(job, "alternate"), status=stop, w=w, pairs=space.weighted(w).info
-    )
-    return solution, (ledger.x, w)
+    solution = solution_of(job, "alternate")
+    return replace(solution, status=stop, w=w, pairs=space.weighted(w).info), (ledger.x, w)
 
 
 def _warn_if_class_vanished(solution: Solution, space: KSpace) -> Solution:

@@ -114,10 +114,8 @@ def _with_caps(job: Job) -> ConicForm:
     columns[size:] += n * p
     V, mu = sparse.eye_array(n * p, total, k=size), sparse.vstack([sparse.eye_array(p, total)] * n)
     A, cones = sparse.vstack([-V, V - mu]).tocoo(), Cones((Run("nonneg", 1, 2 * n * p),))
-    caps = ConicForm(
-        sparse.coo_array((total, total)), np.zeros(total), A, np.zeros(2 * n * p), cones
-    )
-    return job.form.moved(columns, total) + caps
+    P, q = sparse.coo_array((total, total)), np.zeros(total)
+    return job.form.moved(columns, total) + ConicForm(P, q, A, np.zeros(2 * n * p), cones)
 
 
 def _solve_rows(
@@ -174,9 +172,8 @@ def _for_subgradients(job: Job, rows: Block, anchors: Ints) -> subgradient.Probl
     def project(x: Floats) -> Floats:
         # mu_k rises to the weighted mean of itself and the V_jk above it.
         V = x[p:].reshape(n, p)
-        means = (n * x[:p] + np.cumsum(-np.sort(-V, axis=0), axis=0)) / (n + np.arange(1, n + 1))[
-            :, None
-        ]
+        largest = np.cumsum(-np.sort(-V, axis=0), axis=0)
+        means = (n * x[:p] + largest) / (n + np.arange(1, n + 1))[:, None]
         mu = np.maximum(np.maximum(means.max(axis=0), x[:p]), 0)
         return np.concatenate([mu, np.clip(V, 0, mu).ravel()])
 

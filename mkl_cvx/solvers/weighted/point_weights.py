@@ -49,16 +49,12 @@ def _by_breakpoints(kink: float, space: KSpace, mu: Floats, intercept: float) ->
 
 def _by_golden_section(program: Program, space: KSpace, mu: Floats, intercept: float) -> Floats:
     """Any convex loss: n searches side by side, each to 1e-8."""
-    parts = space.sweeps.map_margins(
-        lambda b, margins: (
-            margins,
-            shifted(b, np.zeros(len(b)), intercept),
-            b.weights,
-            b.points[1],
-        ),
-        mu,
-        "point weights",
-    )
+
+    def collect(block: Block, margins: Floats) -> tuple[Floats, Floats, Floats, Ints]:
+        offsets = shifted(block, np.zeros(len(block)), intercept)
+        return margins, offsets, block.weights, block.points[1]
+
+    parts = space.sweeps.map_margins(collect, mu, "point weights")
     order = space.sweeps.order()
     margins, offsets, c, j = (np.concatenate(part)[order] for part in zip(*parts, strict=True))
 
