@@ -8,8 +8,9 @@ import pytest
 
 import mkl_cvx as mkl
 import problems
-from mkl_cvx.errors import NotConvexError
+from mkl_cvx.errors import NotConvexError, UnboundedError
 from mkl_cvx.model import Quadratic
+from mkl_cvx.solvers.core import conic
 from problems import by_hand
 
 L2 = mkl.L2(0.1)
@@ -223,3 +224,27 @@ def test_an_array_in_place_of_a_space_gets_a_message():
     for call in (*calls, lambda space: program.objective(space, s.mu)):
         with pytest.raises(TypeError, match="must be a KSpace"):
             call(A)
+
+
+@pytest.mark.parametrize("solver", ["auto", "direct"])
+@pytest.mark.parametrize("gain", [cp.sqrt, cp.log])
+def test_an_objective_that_falls_ever_more_slowly_gets_no_finite_bound(gain, solver):
+    with pytest.raises(UnboundedError):
+        mkl.solve(mkl.Program(penalty=lambda mu: cp.sum(mu) - gain(cp.Variable())), SMALL, solver)
+
+
+@pytest.mark.parametrize("solver", ["auto", "direct"])
+def test_clarabels_word_alone_does_not_make_a_program_unbounded(solver, monkeypatch):
+    t, run, lies = cp.Variable(), conic.run, iter([True])
+    program = mkl.Program(huber, lambda mu: 0.1 * t, lambda mu: [mu <= t])
+    optimum = mkl.solve(program, SMALL).objective
+    monkeypatch.setattr(conic, "run", lambda *a: replace(run(*a), unbounded=next(lies, False)))
+    assert mkl.solve(program, SMALL, solver).objective == pytest.approx(optimum, abs=1e-7)
+
+
+def test_the_point_is_feasible_even_where_the_loss_overflows():
+    program = mkl.Program(lambda m: cp.exp(-m), L2, mkl.Bounds(1e4))
+    with np.errstate(all="ignore"):
+        solution = mkl.solve(program, SMALL)
+    assert (solution.status, solution.objective) == ("inaccurate", np.inf)
+    assert solution.mu.min() >= 1e4 - 1e-6

@@ -87,9 +87,8 @@ def sampled_pairs_gap(
     B, c, _ = ball(penalty, lam, radius, kappa)
     h, m = integer("n", n, 2) // 2, integer("n_pairs", n_pairs)
     L = log_odds(delta, integer("grid_size", grid_size))
-    return float(
-        2 * c * B * (h**-0.5 + m**-0.5) + (B + min(1, B)) * math.sqrt(L / 2 * (1 / h + 1 / m))
-    )
+    deviation = (B + min(1, B)) * math.sqrt(L / 2 * (1 / h + 1 / m))
+    return float(2 * c * B * (h**-0.5 + m**-0.5) + deviation)
 
 
 def ball(
@@ -100,11 +99,10 @@ def ball(
     bounds = vector("kappa", kappa)
     if (lam is None) == (radius is None):
         raise ValueError("Give either lam or radius.")
-    radius = (
-        minimizer_radius(penalty, positive("lam", lam))
-        if radius is None
-        else number("radius", radius, 0)
-    )
+    if radius is None:
+        radius = minimizer_radius(penalty, positive("lam", lam))
+    else:
+        radius = number("radius", radius, 0)
     if penalty == "l2":
         return radius * float(np.linalg.norm(bounds)), 1.0, len(bounds)
     return radius * float(bounds.max()), math.sqrt(2 * math.log(len(bounds) + 1)), len(bounds)

@@ -42,9 +42,8 @@ class Guarantee:
         verdicts = ["does not apply here"] if False in self.assumptions.values() else []
         verdicts += ["not computed"] if self.value is None else ["vacuous"] if self.vacuous else []
         lines = [f"{self.name}: {', '.join(verdicts) or 'informative'}", f"  {self.statement}"]
-        return "\n".join(
-            lines + [f"  {_MARKS[ok]}  {text}" for text, ok in self.assumptions.items()]
-        )
+        lines += [f"  {_MARKS[ok]}  {text}" for text, ok in self.assumptions.items()]
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +54,6 @@ class Report:
     delta: float
 
     def __repr__(self) -> str:
-        title = (
-            f"Guarantees, each with probability {1 - self.delta:g}. A risk of 1 or more is vacuous."
-        )
+        confidence = 1 - self.delta
+        title = f"Guarantees, each with probability {confidence:g}. A risk of 1 or more is vacuous."
         return "\n\n".join([title, *map(str, self.guarantees.values()), _EXPERIENCE])

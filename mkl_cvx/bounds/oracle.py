@@ -52,11 +52,10 @@ def oracle_plan(
     b, c, p = ball(penalty, None, size, vector("kappa", kappa, len(mu)))
     if b == 0:
         raise ValueError("mu_oracle and kappa must each have a positive entry.")
-    lam, B = (
-        (2 * e / (3 * size**2), b * math.sqrt(3 / e))
-        if penalty == "l2"
-        else (2 * e / (3 * size), 3 * b / e)
-    )
+    if penalty == "l2":
+        lam, B = 2 * e / (3 * size**2), b * math.sqrt(3 / e)
+    else:
+        lam, B = 2 * e / (3 * size), 3 * b / e
     if form == "printed":
         L = log_odds(delta)
         if penalty == "l2":

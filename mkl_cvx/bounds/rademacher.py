@@ -85,6 +85,5 @@ def margin_bound(
     n = len(values)
     complexity = 2 / rho * rademacher_bound(norm, n, trace=trace, r=r)
     confidence = log_odds(delta) if trace is None else 9 * log_odds(delta, 2)
-    return (
-        float(np.clip(1 - values / rho, 0, 1).mean()) + complexity + math.sqrt(confidence / (2 * n))
-    )
+    ramp = float(np.clip(1 - values / rho, 0, 1).mean())
+    return ramp + complexity + math.sqrt(confidence / (2 * n))

@@ -106,23 +106,17 @@ def goodness(subject: Subject, source: Guarantee, kappa: Floats) -> Guarantee:
     # The held-out risk has no w.
     w_bound = 1.0 if source.name == _HELD_OUT else info.w_max or 1.0
     epsilon, gamma = kernel_goodness(source.value, mu, kappa, w_bound=w_bound)
-    indefinite = [
-        name for name, weight in zip(names, mu, strict=True) if weight and name in info.indefinite
-    ]
+    indefinite = [names[k] for k in np.flatnonzero(mu) if names[k] in info.indefinite]
     semi_definite = "the kernels in use are positive semi-definite"
+    if indefinite:
+        semi_definite += f" (indefinite: {listing(indefinite, 3)})"
     assumptions: Assumptions = {
         f"the {source.name[0].lower()}{source.name[1:]} applies": None if source.applies else False,
         "there are two classes": info.n_classes == 2 if info.n_classes else None,
-        semi_definite + (f" (indefinite: {listing(indefinite, 3)})" if indefinite else ""): False
-        if indefinite
-        else None,
+        semi_definite: False if indefinite else None,
     }
-    return Guarantee(
-        _GOODNESS,
-        epsilon,
-        f"K_mu is (epsilon = {epsilon:.4f}, gamma = {gamma:.4g})-good",
-        assumptions,
-    )
+    statement = f"K_mu is (epsilon = {epsilon:.4f}, gamma = {gamma:.4g})-good"
+    return Guarantee(_GOODNESS, epsilon, statement, assumptions)
 
 
 def _ask_for_kappa(names: list[str], unknown: Any) -> str:

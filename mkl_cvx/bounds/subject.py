@@ -58,4 +58,6 @@ def ball_of(solution: Solution | None) -> str | None:
     form = program.penalty.bind(solution.names).quadratic()
     if form is None or program.loss.kink != 1 or program.intercept or solution.V is not None:
         return None
-    return "l1" if form.l2 == 0 else None if np.any(form.linear) else "l2"
+    if form.l2 == 0:
+        return "l1"
+    return None if np.any(form.linear) else "l2"

@@ -279,9 +279,8 @@ class KSpace:
                 f"Cannot sample {n_pairs:,} of {self.n_pairs:,} pairs without replacement; "
                 "ask for fewer, or use the whole space."
             )
-        rows = self.sweeps.source.sample(
-            int(n_pairs), balanced, np.random.default_rng(random_state)
-        )
+        rng = np.random.default_rng(random_state)
+        rows = self.sweeps.source.sample(int(n_pairs), balanced, rng)
         sampled_from = self.info.sampled_from or self.n_pairs
         return self._on(rows, sampled_from=sampled_from, balanced=balanced or self.info.balanced)
 

@@ -118,9 +118,8 @@ def zero_weights_expected() -> Iterator[None]:
 
 def warn_if_zero(solution: Solution) -> Solution:
     """Warn when the best weights are no weights at all."""
-    if solution.status in ("optimal", "stationary") and not (
-        solution.mu.any() or _zero_expected.get()
-    ):
+    final = solution.status in ("optimal", "stationary")
+    if final and not (solution.mu.any() or _zero_expected.get()):
         warnings.warn(
             "Every kernel weight is zero, so an SVM on the result would predict a constant. "
             "Either lam is too large (for L1, lower it below mkl.lam_max(space)), or no kernel "

@@ -16,6 +16,7 @@ from mkl_cvx.model.risk import all_margins, check_space
 from mkl_cvx.solvers import inspection
 from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.ledger import Bound
+from mkl_cvx.solvers.core.points import check_finished
 
 _SHOWN = 10
 _CERTIFICATES = {
@@ -231,6 +232,7 @@ class Solution:
 def solution_of(job: Job, solver: str, stop: str | None = None) -> Solution:
     """What a job's ledger holds; ``stop`` is why the solver ended, if no limit says so."""
     program, ledger, limits = job.program, job.ledger, job.limits
+    check_finished(job)
     ledger.record()
     x, bound = ledger.x, ledger.bound
     costs, mu = bound.reduced_costs, x[: program.p].copy()

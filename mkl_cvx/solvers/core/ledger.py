@@ -77,7 +77,8 @@ class Ledger:
             margin = rounding
         else:
             margin = preferred * self.limits.tol / 100 if self.x.any() else -rounding
-        better = objective < self.objective + margin
+        # Where the loss overflows everywhere, a feasible point still beats none.
+        better = objective < self.objective + margin or objective == self.objective == math.inf
         if (better or objective < self.bound.value) and self.program.feasible(x):
             self._audit(x, objective, risk)
             if min(objective, self.objective) < self.bound.value - self.limits.tol:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.model.risk import risk_over
 from mkl_cvx.solvers.core.feasibility import signed, unbounded
 from mkl_cvx.solvers.core.job import Job
 
@@ -59,6 +60,53 @@ def _reach(job: Job, x: Floats) -> float:
     """How far x is from feasible, relative to its size."""
     size = float(np.abs(x[: job.program.p]).max()) or 1.0
     return float(np.clip(job.program.violation(x) / size, 1e-6, 1))
+
+
+def check_ray(job: Job, ray: Floats) -> None:
+    """Raise if the program's own functions confirm that it falls without limit along a ray.
+
+    Clarabel's word is not enough: it errs on badly scaled problems, and a merged problem or a
+    model may be unbounded where the program is not.
+    """
+    program, units = job.program, _units(job)
+    ray = ray[: program.size] / units
+    if program.nonnegative or not (length := np.abs(ray).max()):
+        return
+    for noise in (1e-7, 1e-3):  # a stray entry would run into a steep term
+        step = signed(program, np.where(np.abs(ray) > noise * length, ray, 0))
+        if _falls_along(job, step * units / min(length, 1)):
+            raise unbounded(program)
+
+
+@np.errstate(all="ignore")
+def _falls_along(job: Job, step: Floats) -> bool:
+    """Whether the objective falls at least as a logarithm does, and to below any bound."""
+    program, objectives = job.program, []
+    for distance in (1e6, 1e13, 1e20):
+        x = job.origin + distance * step
+        risk = risk_over(job.space, program.loss, x[: program.p], program.bias(x))
+        objectives.append(program.penalty(x) + risk)
+    first, second = -np.diff(objectives)
+    refuted = not objectives[-1] > job.ledger.bound.value > -np.inf
+    feasible = program.violation(x) <= 1e-6 * np.abs(x).max()
+    return bool(second >= first / 2 > 0 and refuted and feasible)
+
+
+def check_finished(job: Job) -> None:
+    """Raise if a solve has run off after an objective that falls ever more slowly, as -sqrt does.
+
+    Its multipliers are feasible but for rounding, so it would report a finite bound.
+    """
+    ledger = job.ledger
+    if ledger.objective < 0 and not ledger.certified:
+        ray = ledger.x[: job.program.size] - job.origin
+        if np.abs(ray / _units(job)).max() > 1e6:
+            check_ray(job, ray)
+
+
+def _units(job: Job) -> Floats:
+    """The natural size of each entry of a point; 1 for the user's own variables."""
+    return np.append(job.units.at(job.origin), np.ones(job.program.size - job.program.columns))
 
 
 def check_bounded(job: Job, x: Floats, objective: float) -> None:

@@ -11,10 +11,9 @@ from mkl_cvx.kspace import Block
 from mkl_cvx.solvers.core import duality
 from mkl_cvx.solvers.core.certificates import conic_bound, offer_polished, offer_table_multipliers
 from mkl_cvx.solvers.core.conic import Iterate
-from mkl_cvx.solvers.core.feasibility import unbounded
 from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.merged import inherited
-from mkl_cvx.solvers.core.points import repaired, snapped
+from mkl_cvx.solvers.core.points import check_ray, repaired, snapped
 from mkl_cvx.solvers.core.scaling import Scaling
 from mkl_cvx.solvers.core.statement import Statement, regularizer_form
 
@@ -83,8 +82,8 @@ def solve_statement(
         scaling = Scaling.of(form, units, magnitude, 1.0 if attempt == 1 else gain)
         scaling = replace(scaling, equilibrate=attempt == 2)
         end = scaling.solve(form, limits, magnitude, max_iter)
-        if end.unbounded and ledger.bound.value == -np.inf:
-            raise unbounded(job.program)
+        if end.unbounded and whole:
+            check_ray(job, end.v)
         x, g = read(end.v, statement.multipliers(end))
         found = Solved(x, job.program.objective(table, x), g, end)
         best = found if best is None or found.objective < best.objective else best

@@ -9,10 +9,10 @@ from scipy import sparse
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.solvers.core.certificates import reduced_costs
 from mkl_cvx.solvers.core.conic import Iterate
-from mkl_cvx.solvers.core.feasibility import signed, unbounded
+from mkl_cvx.solvers.core.feasibility import signed
 from mkl_cvx.solvers.core.forms import ConicForm
 from mkl_cvx.solvers.core.job import Job
-from mkl_cvx.solvers.core.points import repaired
+from mkl_cvx.solvers.core.points import check_ray, repaired
 from mkl_cvx.solvers.core.qp import nonnegative_qp
 from mkl_cvx.solvers.core.room import check_newton
 from mkl_cvx.solvers.core.scaling import Scaling
@@ -59,8 +59,8 @@ def proximal_step(job: Job, x: Floats, g: Floats, stiffness: Floats) -> Floats:
     model = job.form.shifted(start).plus(sparse.diags_array(stiffness), -g)
     # The units are those of the step, not of the point, so that a short step is exact too.
     end = Scaling.of(model, (stiffness * len(g)) ** -0.5, 1.0).solve(model, job.limits, 1.0)
-    if end.unbounded and job.program.size > job.program.columns:
-        raise unbounded(job.program)
+    if end.unbounded:
+        check_ray(job, end.v)
     return x if end.unbounded or end.infeasible else signed(job.program, x + end.v[: len(x)])
 
 
@@ -81,8 +81,8 @@ def conic_step(job: Job, x: Floats, g: Floats, H: Floats, ridge: float) -> Conic
     scaling = Scaling.of(model, units, magnitude)
     damped = model.plus(np.diag(ridge * magnitude / units**2), np.zeros(0))
     end = scaling.solve(damped, job.limits, magnitude)
-    if end.unbounded and job.ledger.bound.value == -np.inf and program.size > program.columns:
-        raise unbounded(program)  # the ridge holds all but the user's own variables
+    if end.unbounded:  # the ridge holds all but the user's own variables
+        check_ray(job, end.v)
     failed = end.unbounded or end.infeasible
     return ConicStep(
         x if failed else repaired(job, x + end.v[: len(x)]), start, model, scaling, end
