@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import listing, number, vector
-from mkl_cvx._typing import Floats
+from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.model.expressions import is_simple_fraction
 from mkl_cvx.model.penalties.base import Penalty, Quadratic
 
@@ -144,24 +145,30 @@ class GroupLasso(Penalty):
         return replace(self, groups=groups)
 
     def expression(self, mu: Any) -> Any:
-        return sum(weight * cp.norm(mu[group], 2) for group, weight in self._weighted())
+        return sum(weight * cp.sum(cp.norm(mu[G], 2, axis=1)) for G, weight in self._batches)
 
     def value(self, mu: Floats) -> float:
-        return float(sum(weight * np.linalg.norm(mu[group]) for group, weight in self._weighted()))
+        return float(sum(weight * _norms(mu[G]).sum() for G, weight in self._batches))
 
     def gradient(self, mu: Floats) -> Floats:
         gradient = np.zeros_like(mu)
-        for group, weight in self._weighted():
-            gradient[group] = weight * mu[group] / (np.linalg.norm(mu[group]) or 1)
+        for G, weight in self._batches:
+            norms = _norms(mu[G])
+            gradient[G] = weight * mu[G] / np.where(norms > 0, norms, 1)
         return gradient
 
     def conjugate(self, g: Floats) -> tuple[float, float]:
         g = np.maximum(g, 0)
-        ratios = [float(np.linalg.norm(g[group])) / weight for group, weight in self._weighted()]
+        ratios = [float(_norms(g[G]).max()) / weight for G, weight in self._batches]
         return 1 / max(1.0, *ratios), 0.0
 
-    def _weighted(self) -> list[tuple[Any, float]]:
-        return [(group, self.lam / 2 * len(group) ** 0.5) for group in self.groups.values()]
+    @cached_property
+    def _batches(self) -> list[tuple[Ints, float]]:
+        """The groups of each size as the rows of a matrix, since there may be thousands."""
+        by_size: dict[int, list[Any]] = {}
+        for group in self.groups.values():
+            by_size.setdefault(len(group), []).append(group)
+        return [(np.array(G), self.lam / 2 * size**0.5) for size, G in by_size.items() if size]
 
 
 @dataclass(frozen=True)
@@ -203,3 +210,7 @@ class Prior(Penalty):
 
 def _size(mu: Any) -> Any:
     return mu if mu.is_nonneg() else cp.abs(mu)
+
+
+def _norms(rows: Floats) -> Floats:
+    return np.asarray(np.linalg.norm(rows, axis=1, keepdims=True))
