@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cvxpy as cp
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import mkl_cvx as mkl
 import problems
@@ -105,6 +106,20 @@ def test_a_class_may_have_variables_of_its_own():
 
     mkl.check_term(Capped(0.1))
     assert_same(mkl.Program(penalty=Capped(0.1)), mkl.Program(penalty=lambda mu: 0.1 * cp.max(mu)))
+
+
+def test_cloning_keeps_a_variable_that_a_class_shares_with_a_function():
+    @dataclass(frozen=True)
+    class Price(mkl.Penalty):
+        cap: cp.Variable
+
+        def expression(self, mu):
+            return self.lam * self.cap
+
+    t = cp.Variable(nonneg=True)
+    program = mkl.Program(penalty=Price(0.1, t), constraints=lambda mu: [mu <= t])
+    plain = mkl.Program(penalty=lambda mu: 0.1 * cp.max(mu))
+    assert_same(clone(program, safe=False), plain)
 
 
 def test_rescaling_never_resets_a_penaltys_parameter():

@@ -22,11 +22,9 @@ def kernels_among(
     else:
         bank, raw = fit_copy(bank, X, 0, resources)
         grams = bank.state_.scaled(raw)
-    return (
-        grams if resources.client is None else _centred_at_once(grams, resources),
-        bank,
-        on_sample,
-    )
+    if resources.client is not None:
+        grams = _centred_at_once(grams, resources)
+    return grams, bank, on_sample
 
 
 def with_bank(info: SpaceInfo, bank: KernelBank, on_sample: bool | None) -> SpaceInfo:

@@ -100,6 +100,10 @@ class Program:
         risk = self.risk(space, mu, intercept)
         return self.penalty.bind(space.names).value(np.asarray(mu, dtype=float)) + risk
 
+    def __deepcopy__(self, memo: object) -> "Program":
+        # Functions are not copied, so copying a term would split a variable that it shares.
+        return self
+
     def __repr__(self) -> str:
         shown = [f"loss={self.loss!r}", f"penalty={self.penalty!r}"]
         shown += [f"constraints={list(self.constraints)!r}"] if self.constraints else []
