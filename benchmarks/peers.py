@@ -1,16 +1,35 @@
-"""The solvers that a user could pick in our place. Each returns seconds and weights."""
+"""The solvers that a user could pick in our place.
 
-import resource
+Each returns seconds and weights, and runs in a process that is killed at a timeout.
+"""
+
+import multiprocessing
 import time
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
 from scipy.optimize import linprog
 
-from common import in_new_process
 
-# Without a cap, HiGHS can take the whole machine's memory on the wide workloads.
-HIGHS_BYTES = 16 * 2**30
+def within(timeout, function):
+    """The seconds and the result of a call; or the timeout and None."""
+    context = multiprocessing.get_context("fork")  # the child needs no imports and no copies
+    results, pipe = context.Pipe(duplex=False)
+    process = context.Process(target=_send, args=(function, pipe))
+    process.start()
+    pipe.close()  # so that a child that fails is an EOFError here, and no timeout
+    try:
+        return results.recv() if results.poll(timeout) else (timeout, None)
+    finally:
+        process.kill()
+        process.join()
+
+
+def _send(function, pipe):
+    start = time.perf_counter()
+    result = function()
+    pipe.send((time.perf_counter() - start, result))
 
 
 def rows(K, y):
@@ -23,14 +42,18 @@ def objective(A, mu, penalty, lam):
     return lam / 2 * (mu @ mu if penalty == "L2" else mu.sum()) + np.maximum(1 - A @ mu, 0).mean()
 
 
-def hand_written(K, y, penalty, lam):
+def hand_written(K, y, penalty, lam, timeout):
     """What a cvxpy user would write, from the Gram matrices."""
-    start = time.perf_counter()
-    A = rows(K, y)
-    mu = cp.Variable(A.shape[1], nonneg=True)
-    size = cp.sum_squares(mu) if penalty == "L2" else cp.sum(mu)
-    cp.Problem(cp.Minimize(lam / 2 * size + cp.sum(cp.pos(1 - A @ mu)) / len(A))).solve(cp.CLARABEL)
-    return time.perf_counter() - start, mu.value
+
+    def solve():
+        A = rows(K, y)
+        mu = cp.Variable(A.shape[1], nonneg=True)
+        size = cp.sum_squares(mu) if penalty == "L2" else cp.sum(mu)
+        risk = cp.sum(cp.pos(1 - A @ mu)) / len(A)
+        cp.Problem(cp.Minimize(lam / 2 * size + risk)).solve(cp.CLARABEL)
+        return mu.value
+
+    return within(timeout, solve)
 
 
 def rehline(A, lam, optimum, timeout):
@@ -42,36 +65,30 @@ def rehline(A, lam, optimum, timeout):
 
     m, p = A.shape
     scale, A = np.full((1, m), 1 / (lam * m)), np.ascontiguousarray(A)
-    short = 0.0
-    for passes in 2 ** np.arange(1, 30):
-        start = time.perf_counter()
-        options = {"A": np.eye(p), "b": np.zeros(p), "max_iter": int(passes), "tol": 1e-9}
-        mu = np.array(ReHLine_solver(A, -scale, scale, verbose=0, **options).beta)
-        seconds = time.perf_counter() - start
-        if objective(A, mu, "L2", lam) - optimum <= 1e-6:
-            return short or seconds, mu
-        if (short := seconds) > timeout:
+
+    def solve(passes):
+        options = {"A": np.eye(p), "b": np.zeros(p), "max_iter": passes, "tol": 1e-9}
+        return np.array(ReHLine_solver(A, -scale, scale, verbose=0, **options).beta)
+
+    short, passes = (0.0, None), 2
+    while 2 * short[0] < timeout:
+        seconds, mu = within(timeout, partial(solve, passes))
+        if mu is None:
             break
-    return short, mu
+        if objective(A, mu, "L2", lam) - optimum <= 1e-6:
+            return short[0] or seconds, mu
+        short, passes = (seconds, mu), 2 * passes
+    return short
 
 
 def highs(A, lam, timeout):
-    """The faster of HiGHS' dual simplex and interior-point methods, on the dual LP.
-
-    If neither answers, it is credited with the shorter of the two times.
-    """
-    runs = [in_new_process(_highs, A, lam, method, timeout) for method in ("highs-ds", "highs-ipm")]
-    return min(runs, key=lambda run: (run[1] is None, run[0]))
-
-
-def _highs(A, lam, method, timeout):
-    resource.setrlimit(resource.RLIMIT_AS, (HIGHS_BYTES, HIGHS_BYTES))
+    """The faster of HiGHS' interior-point and dual simplex methods, on the dual LP."""
     m, p = A.shape
-    limits = {"A_ub": A.T, "b_ub": np.full(p, lam / 2 * m), "bounds": (0, 1)}
-    start = time.perf_counter()
-    try:
-        result = linprog(-np.ones(m), method=method, options={"time_limit": timeout}, **limits)
-    except MemoryError:
-        result = None
-    mu = -result.ineqlin.marginals if result and result.success else None
-    return time.perf_counter() - start, mu
+
+    def solve(method):
+        limits = {"A_ub": A.T, "b_ub": np.full(p, lam / 2 * m), "bounds": (0, 1)}
+        return -linprog(-np.ones(m), method=method, **limits).ineqlin.marginals
+
+    first = within(timeout, partial(solve, "highs-ipm"))
+    second = within(first[0], partial(solve, "highs-ds"))
+    return first if second[1] is None else second

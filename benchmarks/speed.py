@@ -17,6 +17,20 @@ from common import bank, grams, in_new_process, load, parser, show
 PENALTIES = {"L2": mkl.L2, "L1": mkl.L1}
 SMALL = [("pima", 200, True), ("pima", 768, False)]
 LARGER = [("pima", 768, True), ("sonar", 208, True)]
+L2 = mkl.L2(0.01)
+
+
+def huber(m):
+    return cp.huber(cp.pos(1 - m), 0.5)
+
+
+OWN_LOSSES = {
+    "pos(1 - m)": lambda m: cp.pos(1 - m),
+    "huber(pos(1 - m), 0.5)": huber,
+    "max(1 - m, 0.3 (m - 1))": lambda m: cp.maximum(1 - m, 0.3 * (m - 1)),
+    "exp(-m)": lambda m: cp.exp(-m),
+    "pos(1 - m)^1.5": lambda m: cp.power(cp.pos(1 - m), 1.5),
+}
 
 
 def timed(function, repeats=1):
@@ -29,7 +43,7 @@ def timed(function, repeats=1):
     return float(np.median(seconds)), result
 
 
-def from_grams(program, K, y, repeats=5):
+def from_grams(program, K, y, repeats=9):
     seconds, solution = timed(lambda: mkl.solve(program, mkl.KSpace.from_grams(K, y)), repeats)
     assert solution.status == "optimal"
     return seconds, solution
@@ -57,110 +71,130 @@ def race(label, penalty, lam, A, ours, peer):
 
 def against_cvxpy(args):
     """Against hand-written cvxpy + Clarabel, both from Gram matrices."""
-    for label, K, y in workloads(SMALL, args):
+    X, y = load_breast_cancer(return_X_y=True)
+    wdbc = "wdbc 569 x 13", bank().fit_transform(X).copy(order="C"), y
+    for label, K, y in [*workloads(SMALL, args), wdbc]:
         for penalty, term in PENALTIES.items():
             ours = from_grams(mkl.Program(penalty=term(0.01)), K, y)
-            yield race(
-                label,
-                penalty,
-                0.01,
-                peers.rows(K, y),
-                ours,
-                peers.hand_written(K, y, penalty, 0.01),
-            )
+            peer = peers.hand_written(K, y, penalty, 0.01, 5 * args.timeout)
+            yield race(label, penalty, 0.01, peers.rows(K, y), ours, peer)
 
 
 def against_peers(args):
     """Against ReHLine (L2) and HiGHS (L1), which are handed their rows ready built."""
-    for label, K, y in workloads(SMALL + LARGER, args):
-        A = peers.rows(K, y)
-        for lam in (1e-2, 1e-4):
-            ours = from_grams(mkl.Program(penalty=mkl.L2(lam)), K, y, 3)
-            yield race(
-                label, "L2", lam, A, ours, peers.rehline(A, lam, ours[1].lower_bound, args.timeout)
-            )
-            ours = from_grams(mkl.Program(penalty=mkl.L1(lam)), K, y, 3)
-            yield race(label, "L1", lam, A, ours, peers.highs(A, lam, args.timeout))
+    for number, (label, K, y) in enumerate(workloads(SMALL + LARGER, args)):
+        A, small = peers.rows(K, y), number < len(SMALL)
+        for lam in (1e-2, 1e-4) if small else (1e-2,):
+            ours = from_grams(mkl.Program(penalty=mkl.L2(lam)), K, y, 9 if small else 3)
+            peer = peers.rehline(A, lam, ours[1].lower_bound, args.timeout)
+            yield race(label, "L2", lam, A, ours, peer)
+        if small:
+            ours = from_grams(mkl.Program(penalty=mkl.L1(0.01)), K, y)
+            yield race(label, "L1", 0.01, A, ours, peers.highs(A, 0.01, args.timeout))
+
+
+def wide(_):
+    """100 points with a linear kernel for each feature, from raw data, at lam = 0.01."""
+    for p, correlated in [(4000, False), (4000, True), (20_000, False)]:
+        for name, term in PENALTIES.items():
+            program = mkl.Program(penalty=term(0.01))
+            run, one_pass = in_new_process(scale.wide, program, p, correlated)
+            yield {
+                "kernels": f"{p:,}" + ", correlated" * correlated,
+                "penalty": name,
+                "in use": f"{run.used:,}",
+                "seconds": f"{run.seconds:.1f}",
+                "gap": f"{run.gap:.0e}",
+                "passes": f"{run.seconds / one_pass:.0f}",
+                "peak / memory": f"{(run.peak - run.before) / 1e9:.2f}",
+            }
+
+
+def limits(_):
+    """The same data with memory=2e8 and time_limit=5."""
+    programs = [
+        (2000, "L2", mkl.Program(penalty=L2)),
+        (10_000, "L2", mkl.Program(penalty=L2)),
+        (10_000, "L1, Simplex(30)", mkl.Program(None, mkl.L1(0.01), mkl.Simplex(30))),
+        (20_000, "logistic, L2", mkl.Program(mkl.Logistic(), L2)),
+    ]
+    for p, label, program in programs:
+        run, wait = in_new_process(scale.limited, program, p, 2e8, 5, (0.4, 1.0, 2.5))
+        yield {
+            "kernels": f"{p:,}",
+            "program": label,
+            "status": run.status,
+            "gap": f"{run.gap:.0e}",
+            "solve, s": f"{run.solving:.2f}",
+            "peak / memory": f"{(run.peak - run.before) / 2e8:.2f}",
+            "Ctrl-C, s": "done before" if wait is None else f"{wait:.2f}",
+        }
 
 
 def out_of_core(args):
     """All pairs of magic x 13 kernels, from raw data, against one bare sweep."""
-    n = len(load("magic", args.data)[1])
-    # Two-core timings vary a lot on a shared machine, so repeated runs report their best.
-    bare = [
-        min(in_new_process(scale.bare_sweep, args.data, n, compiled) for _ in range(3))
-        for compiled in (True, False)
-    ]
-    print(f"\nOne bare sweep: {bare[0]:.2f} s compiled, {bare[1]:.2f} s in NumPy.")
-    jobs = [(size, term(0.01), True) for size in (n, n // 10) for term in PENALTIES.values()]
-    jobs += [(n, mkl.L1(lam), True) for lam in (1e-4, 1e-6)]
-    jobs += [(n, term(0.01), False) for term in PENALTIES.values()]
-    for size, penalty, compiled in jobs:
-        runs = [
-            in_new_process(scale.solve, args.data, size, penalty, compiled)
-            for _ in range(1 + compiled)
-        ]
-        (seconds, solution, _), peak = (
-            min(runs, key=lambda run: run[0]),
-            max(run[2] for run in runs),
-        )
+    bare = in_new_process(scale.bare_sweep, args.data)
+    # Two-core timings vary a lot on a shared machine, so the main jobs report their best of two.
+    programs = {
+        "hinge, L2(0.01)": (mkl.Program(penalty=L2), 2),
+        "hinge, L1(0.01)": (mkl.Program(penalty=mkl.L1(0.01)), 2),
+        "hinge, L1(1e-6)": (mkl.Program(penalty=mkl.L1(1e-6)), 1),
+        "own loss huber(pos(1 - m), 0.5), L2(0.01)": (mkl.Program(huber, L2), 1),
+    }
+    for label, (program, repeats) in programs.items():
+        runs = [in_new_process(scale.magic, args.data, program) for _ in range(repeats)]
+        seconds = min(run.seconds for run in runs)
         yield {
-            "rows": f"{size:,}" + ("" if compiled else ", NumPy only"),
-            "program": f"{type(penalty).__name__}, {penalty.lam:g}",
+            "program": label,
             "seconds": f"{seconds:.2f}",
-            "gap": f"{solution.gap:.0e}",
-            "peak, MB": f"{peak / 1e6:.0f}",
-            "ns a pair": f"{1e9 * seconds / solution.pairs.n_pairs:.0f}",
-            "compiled sweeps": f"{seconds / bare[0]:.1f}" if size == n and compiled else "",
-            "NumPy sweeps": f"{seconds / bare[1]:.1f}" if size == n else "",
+            "gap": f"{max(run.gap for run in runs):.0e}",
+            "peak, MB": f"{max(run.peak for run in runs) / 1e6:.0f}",
+            "bare sweep, s": f"{bare:.2f}",
+            "bare sweeps": f"{seconds / bare:.1f}",
         }
 
 
-def phases(args):
-    """Where the time goes for L2 at lam = 0.01, in % of the whole."""
-    program = mkl.Program(penalty=mkl.L2(0.01))
-    runs = [(label, *from_grams(program, K, y)) for label, K, y in workloads(SMALL + LARGER, args)]
-    n = len(load("magic", args.data)[1])
-    runs.append(("magic", *in_new_process(scale.solve, args.data, n, program.penalty)[:2]))
-    for label, seconds, solution in runs:
-        parts = {
-            key: solution.timings.get(key, 0) for key in ("pilot", "sweeps", "newton", "clarabel")
-        }
-        parts = {"checking or centring": seconds - solution.seconds} | parts
-        yield {"workload": label} | {
-            key: f"{100 * part / sum(parts.values()):.0f}" for key, part in parts.items()
-        }
+def against_hinge(programs, build, repeats):
+    """Each program's seconds, gap, and time over that of the first, with the space's building."""
+    first = None
+    for label, program in programs.items():
+        seconds, solution = timed(lambda p=program: mkl.solve(p, build()), repeats)
+        first = first or seconds
+        yield label, f"{seconds:.3f}", f"{solution.gap:.0e}", f"{seconds / first:.1f}"
+
+
+def own_losses(args):
+    """Losses written as cvxpy functions, against the built-in hinge, with L2(0.01)."""
+    losses = {"built-in hinge": mkl.Hinge()} | OWN_LOSSES
+    programs = {label: mkl.Program(loss, L2) for label, loss in losses.items()}
+    pima, spambase = grams("pima", 768, False, args.data), load("spambase", args.data)
+    for workload, build, repeats in [
+        ("pima 768 x 13", lambda: mkl.KSpace.from_grams(*pima), 3),
+        ("spambase 4,597 x 13", lambda: mkl.KSpace.from_data(*spambase, bank()), 1),
+    ]:
+        for row in against_hinge(programs, build, repeats):
+            columns = ("workload", "loss", "seconds", "gap", "hinges")
+            yield dict(zip(columns, (workload, *row), strict=True))
 
 
 def variants(args):
-    """The fast path against direct on pima 768 x 13."""
-    space = mkl.KSpace.from_grams(*grams("pima", 768, False, args.data))
-    L2 = mkl.L2(0.01)
+    """Other programs on pima 768 x 13, against the hinge. The penalty is L2(0.01) unless named."""
+    pima = grams("pima", 768, False, args.data)
     programs = {
+        "hinge": mkl.Program(penalty=L2),
         "own penalty, 0.01 norm(mu, 3)": mkl.Program(penalty=lambda mu: 0.01 * cp.norm(mu, 3)),
-        "own constraint, sum(mu) = 1": mkl.Program(
-            penalty=L2, constraints=lambda mu: [cp.sum(mu) == 1]
-        ),
-        "hinge, margin 0.5": mkl.Program(mkl.Hinge(0.5), L2),
+        "own constraint, sum(mu) = 1": mkl.Program(None, L2, lambda mu: [cp.sum(mu) == 1]),
         "squared hinge": mkl.Program(mkl.SquaredHinge(), L2),
         "logistic": mkl.Program(mkl.Logistic(), L2),
         "squared": mkl.Program(mkl.Squared(), L2),
     }
-    for label, program in programs.items():
-        fast, direct = (mkl.solve(program, space, solver) for solver in ("auto", "direct"))
-        yield {
-            "variant": label,
-            "auto, s": f"{fast.seconds:.3f}",
-            "our gap": f"{fast.gap:.0e}",
-            "direct, s": f"{direct.seconds:.1f}",
-            "direct minus auto": f"{direct.objective - fast.objective:.0e}",
-            "ratio": f"{direct.seconds / fast.seconds:.0f}",
-        }
+    for row in against_hinge(programs, lambda: mkl.KSpace.from_grams(*pima), 3):
+        yield dict(zip(("variant", "seconds", "gap", "hinges"), row, strict=True))
 
 
 def paths(args):
     """Twenty certified points against one cold solve at lam = 0.01, both from Gram matrices."""
-    for label, K, y in workloads(SMALL + LARGER[:1], args):
+    for label, K, y in workloads(SMALL, args):
         for name, term in PENALTIES.items():
             program = mkl.Program(penalty=term(0.01))
             cold, _ = from_grams(program, K, y)
@@ -190,9 +224,6 @@ def other_jobs(args):
         "10,000 pairs drawn from a million points": lambda: mkl.KSpace.from_data(
             million, million[:, 0] > 0, bank()
         ).sample(10_000),
-        "MKLClassifier().fit, breast cancer": lambda: mkl.MKLClassifier().fit(
-            *load_breast_cancer(return_X_y=True)
-        ),
         "one-stage MKL to a gap of 0.01, sonar 208 x 793": lambda: mkl.MKLClassifier(
             bank(60), "simplemkl", C=100
         ).fit(*sonar),
@@ -205,15 +236,30 @@ def other_jobs(args):
 
 
 TABLES = {
-    t.__name__: t
-    for t in (against_cvxpy, against_peers, out_of_core, phases, variants, paths, other_jobs)
+    table.__name__: table
+    for table in (
+        against_cvxpy,
+        against_peers,
+        wide,
+        limits,
+        out_of_core,
+        own_losses,
+        variants,
+        paths,
+        other_jobs,
+    )
 }
 
 
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
-    arguments.add_argument("--timeout", type=float, default=20, help="seconds for a peer (20)")
+    arguments.add_argument(
+        "--timeout",
+        type=float,
+        default=10,
+        help="seconds for a peer (10); cvxpy gets five times that",
+    )
     args = arguments.parse_args()
     warnings.filterwarnings("ignore", module="rehline")  # it is stopped early on purpose
     for name in args.only:
