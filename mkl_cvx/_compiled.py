@@ -22,6 +22,25 @@ def jit(function: Any, fastmath: str = "contract") -> Any:
 _STRIP = 512
 
 
+@jit
+def _squared_reach(columns: Floats, rows: Ints, used: Ints, axes: Floats) -> Floats:
+    """||a axes||^2 for some rows a, which are gathered first so that the loops vectorise."""
+    values = np.empty((len(used), len(rows)))
+    for k, kernel in enumerate(used):
+        for s, t in enumerate(rows):
+            values[k, s] = columns[kernel, t]
+    squares, image = np.zeros(len(rows)), np.empty(len(rows))
+    for j in range(axes.shape[1]):
+        image[:] = 0
+        for k, kernel in enumerate(used):
+            gathered, coefficient = values[k], axes[kernel, j]
+            for s in range(len(rows)):
+                image[s] += coefficient * gathered[s]
+        for s in range(len(rows)):
+            squares[s] += image[s] * image[s]
+    return squares
+
+
 def _split(
     columns: Floats,
     factors: Floats,
@@ -40,7 +59,7 @@ def _split(
     p, m = columns.shape
     near, count, total = np.empty(m, np.intp), 0, np.zeros(p + 2)
     lengths = np.sqrt((axes * axes).sum(axis=1))
-    used, image = np.flatnonzero((x != 0) | (lengths > 0)), np.empty(axes.shape[1])
+    used, suspects = np.flatnonzero((x != 0) | (lengths > 0)), np.empty(_STRIP, np.intp)
     for start in range(0, m, _STRIP):
         stop = min(start + _STRIP, m)
         factor, weight = factors[start:stop], weights[start:stop]
@@ -56,19 +75,15 @@ def _split(
             slack = kink - work[t] * factor[t] - offset[t]
             work[t], excess[t] = weight[t] * (slack > 0), abs(slack) - radius
             bound[t] *= abs(factor[t])
+        found = 0
         for t in range(len(work)):  # apart, so that the other loops vectorise
-            if excess[t] <= bound[t]:
-                image[:] = 0
-                for kernel in used:
-                    value = columns[kernel, start + t] * factor[t]
-                    for j in range(len(image)):
-                        image[j] += value * axes[kernel, j]
-                square = 0.0
-                for value in image:
-                    square += value * value
-                if excess[t] <= math.sqrt(square):
-                    near[count], work[t] = start + t, 0.0
-                    count += 1
+            suspects[found] = t
+            found += excess[t] <= bound[t]
+        squares = _squared_reach(columns[:, start:stop], suspects[:found], used, axes)
+        for s, t in enumerate(suspects[:found]):
+            if excess[t] <= math.sqrt(squares[s]) * abs(factor[t]):
+                near[count], work[t] = start + t, 0.0
+                count += 1
         mass = shift = 0.0
         for t in range(len(work)):
             mass, shift, work[t] = mass + work[t], shift + work[t] * offset[t], work[t] * factor[t]
