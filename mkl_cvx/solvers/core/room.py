@@ -17,16 +17,14 @@ class TooWide(Exception):
 
 def spare_bytes(job: Job) -> float:
     """What a solver may take, beside the rows that the space keeps and its tiles in flight."""
-    sweeps = job.space.sweeps
-    kept = 8 * len(job.rows) * job.program.p if sweeps.in_memory else 0
-    return max(0.8 * sweeps.memory - kept / 2, _LEAST_BYTES)
+    return max(0.8 * job.space.sweeps.memory - _kept_bytes(job) / 2, _LEAST_BYTES)
 
 
 def table_rows(job: Job) -> float:
     """The rows that one table may hold; a solver works with a few tables at a time."""
     row = 8 * 5 * (job.program.columns + 2)
     least = min(1000 + 10 * job.program.columns, _LEAST_BYTES / row)
-    return max(job.space.sweeps.memory / row, least)
+    return max((job.space.sweeps.memory - _kept_bytes(job) / 2) / row, least)
 
 
 def conic_rows(job: Job, columns: int) -> int:
@@ -46,3 +44,7 @@ def check_newton(job: Job, columns: int) -> None:
             fits &= columns <= max(_FEW_COLUMNS, len(job.rows) / 40)
     if not fits:
         raise TooWide
+
+
+def _kept_bytes(job: Job) -> int:
+    return 8 * len(job.rows) * job.program.p if job.space.sweeps.in_memory else 0

@@ -1,6 +1,6 @@
 """The whole space in one table, and what a pilot can tell of the rows that it has merged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,7 +43,8 @@ class Band:
         merged = np.flatnonzero(self._is_merged(pilot, slack))
         far, turns = pilot.take(merged), np.where(slack[merged] > 0, -1.0, 1.0)
         offsets = kink + turns * ((0.0 if far.offsets is None else far.offsets) - kink)
-        return Block.join([self.table, Block.of(far.rows * turns[:, None], far.weights, offsets)])
+        factors = turns if far.factors is None else turns * far.factors
+        return Block.join([self.table, replace(far, factors=factors, offsets=offsets)])
 
     def _is_merged(self, rows: Block, slack: Floats) -> Bools:
         axes = self.merging.axes

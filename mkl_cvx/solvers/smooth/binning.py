@@ -37,7 +37,7 @@ class _Bins:
     def __call__(self, space: KSpace) -> Ints:
         assert self.slots is not None
         groups = Rows(space, self.intercept).map(self.groups, "multipliers")
-        return self.slots[np.concatenate(list(groups))]
+        return np.asarray(self.slots[np.concatenate(list(groups))])
 
 
 def solve_binned(job: Job) -> None:
