@@ -1,10 +1,13 @@
 """Test accuracy on three suites, on SimpleMKL's published protocol, and on Friedman's problem."""
 
+import warnings
+
 import pandas as pd
+from fetch_data import WHOLE
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import ShuffleSplit
-from suites import CLASSIC, SUITES, random_forest, rbf_ridge, rbf_svm, with_splits
+from suites import SUITES, random_forest, rbf_ridge, rbf_svm, with_splits
 
 import mkl_cvx as mkl
 from common import bank, load, parser, show
@@ -65,7 +68,7 @@ def methods(args):
     table = {method: {"method": method} for method in MAIN + OTHERS}
     n_splits = (args.splits + 1) // 2
     for suite in ("clean", "noisy"):
-        results = pd.concat(suite_runs(args, suite, CLASSIC, list(table), n_splits))
+        results = pd.concat(suite_runs(args, suite, WHOLE, list(table), n_splits))
         scores = by_split(results).groupby("dataset").mean()
         gains = scores.sub(scores["uniform"], axis=0)
         for method, own in results.groupby("method"):
@@ -111,8 +114,7 @@ def main():
     arguments.add_argument("--cache", help="keep finished runs in this folder, and resume from it")
     arguments.add_argument("--jobs", type=int, default=-1)
     args = arguments.parse_args()
-    if args.data is None and {"suites", "methods"} & set(args.only):
-        arguments.error("the suites need --data DIR; docs/accuracy.md says what it holds")
+    warnings.filterwarnings("ignore", ".*categories that training lacked")  # of 200 rows, some do
     for name in args.only:
         TABLES[name](args)
 

@@ -57,6 +57,8 @@ def measured(data, folder, n, options, limit=None):
     try:
         ours.recv()
         return (*ours.recv(), ours.recv()) if ours.poll(limit) else None
+    except EOFError:
+        raise SystemExit("The fit's process ended early; its reason is above.") from None
     finally:
         process.kill()
         process.join()
@@ -111,8 +113,6 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES)[:2])
     args = arguments.parse_args()
-    if args.data is None and "against_grid_search" in args.only:
-        arguments.error("100Leaves needs --data DIR; docs/accuracy.md says what it holds")
     # The first large fit compiles some loops, which are then kept on disk.
     measured(generated, None, 6000, {"lam": 1, "C": 1})
     for name in args.only:

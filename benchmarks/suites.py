@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from fetch_data import MORE, WHOLE
 from scipy import sparse
 from scipy.io import loadmat
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -16,22 +17,26 @@ from sklearn.svm import SVC
 
 from mkl_cvx import Views
 
-CLASSIC = ["german", "ionosphere", "liver", "magic", "pima", "sonar", "spambase", "vehicle"]
-MORE = "chess crx monk-2 ring saheart satimage splice tic-tac-toe vowel wdbc"
-TABLES = CLASSIC + [f"more/{name}" for name in MORE.split()]
+TABLES = WHOLE + [f"more/{name}" for name in MORE.split()]
 # Half of the rows train, but at most so many.
 VIEWS = {"3Sources": 300, "BBCSport": 300, "WebKB": 300, "MSRC-v5": 300, "100Leaves": 500}
 NOISE_COLUMNS = 50
 SUITES = {"clean": TABLES, "noisy": TABLES, "views": VIEWS}
 
 
+def _found(path):
+    if not path.exists():
+        raise SystemExit(f"{path} is missing; docs/accuracy.md says where to get it.")
+    return path
+
+
 def table(name, folder):
-    X = pd.read_csv(folder / f"{name}.csv")
+    X = pd.read_csv(_found(folder / f"{name}.csv"))
     return X, X.pop("label").astype(str).to_numpy()
 
 
 def multi_view(name, folder):
-    file = loadmat(folder / "views" / f"{name}.mat")
+    file = loadmat(_found(folder / "views" / f"{name}.mat"))
     return Views([view.astype(float) for view in file["X"].ravel()]), file["y"].ravel()
 
 
