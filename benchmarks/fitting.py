@@ -56,7 +56,11 @@ def measured(data, folder, n, options, limit=None):
     theirs.close()
     try:
         ours.recv()
-        return (*ours.recv(), ours.recv()) if ours.poll(limit) else None
+        if not ours.poll(limit):
+            return None
+        result = (*ours.recv(), ours.recv())
+        process.join()
+        return result
     except EOFError:
         raise SystemExit("The fit's process ended early; its reason is above.") from None
     finally:
