@@ -189,3 +189,11 @@ def test_alternating_is_not_stationary_if_its_half_steps_were_not_proved():
     space, program = problems.space(15), mkl.Program(mkl.Logistic(), L2, mkl.Simplex())
     assert mkl.solve_weighted(program, space).status == "stationary"
     assert mkl.solve_weighted(program, space, tol=1e-17, max_iter=30).status == "inaccurate"
+
+
+@pytest.mark.parametrize("solver", ["auto", "direct"])
+def test_a_loss_that_overflows_everywhere_is_not_called_infeasible(solver):
+    program = mkl.Program(LOSSES["exp"], L2, mkl.Bounds(1, 2))
+    solution = mkl.solve(program, mkl.KSpace.from_rows([[-1e7], [1.0]]), solver)
+    assert (solution.status, solution.objective) == ("inaccurate", np.inf)
+    assert 1 <= solution.mu[0] <= 2

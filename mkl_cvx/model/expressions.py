@@ -128,7 +128,7 @@ def _exact(node: Any, args: list[Any]) -> Any:
     if isinstance(node, Pnorm):
         return cp.pnorm(args[0], node.original_p, node.axis, node.keepdims, approx=False)
     if isinstance(node, GeoMean) and args[0].shape == (len(node.p),):
-        return cp.geo_mean(args[0], node.p, approx=False, keepdims=node.keepdims)
+        return cp.reshape(cp.geo_mean(args[0], node.p, approx=False), node.shape, order="F")
     return node.copy(args)
 
 

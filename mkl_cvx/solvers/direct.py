@@ -27,7 +27,7 @@ def solve_direct(job: Job) -> Solution:
         )
     conic.check_size(len(job.rows), job.program.p, "A direct solve", remedy)
     end = solve_whole(job)
-    if ledger.objective == np.inf:
+    if ledger.objective == np.inf and not loss.separable:  # a separable one has only overflowed
         raise InfeasibleError(
             f"No weights were found that keep every margin in the domain of the loss {loss!r}; "
             "the program is infeasible, or the solve stopped too early."
