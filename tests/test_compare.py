@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes
+from sklearn.dummy import DummyClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import (
@@ -20,6 +22,7 @@ from sklearn.model_selection import (
     cross_validate,
 )
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 import mkl_cvx as mkl
 from mkl_cvx.errors import MKLWarning
@@ -312,3 +315,22 @@ def test_failures_are_recorded_and_announced_once():
 def test_mistakes_are_refused_before_any_work(options, message):
     with pytest.raises(ValueError, match=message):
         mkl.compare(**{"datasets": DATA, "methods": [Forbidden()]} | options)
+
+
+@pytest.mark.parametrize("wrap", [np.array, pd.DataFrame, lambda X: mkl.Views({"a": X})])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_unreadable_points_are_refused_before_any_work(wrap, value):
+    holed = X.copy()
+    holed[47, 1] = value
+    with pytest.raises(ValueError, match="row 47"):
+        mkl.compare({"holed": (wrap(holed), Y)}, [Forbidden()])
+
+
+def test_missing_values_may_be_imputed_or_left_out():
+    holed = X.copy()
+    holed[47, 1] = np.nan
+    data = {"holed": (holed, Y)}
+    own = {"own": make_pipeline(SimpleImputer(), DummyClassifier())}
+    assert mkl.compare(data, own, cv=2, baseline="own").results["error"].isna().all()
+    found = mkl.compare(data, ["uniform"], cv=(range(24), range(24, 47)), kernels=KERNELS, C=1.0)
+    assert found.results["error"].isna().all()

@@ -90,6 +90,18 @@ def test_a_killed_comparison_resumes(compare, tmp_path):
     assert compare.done == ["align"] * 2
 
 
+@pytest.mark.parametrize("dtype", ["datetime64[D]", "datetime64[ns]", "timedelta64[s]", "S2"])
+def test_predictions_keep_the_type_of_the_labels(compare, dtype):
+    codes = np.unique(Y, return_inverse=True)[1]
+    options = {"methods": ["uniform"], "scoring": lambda *_: 1.0, "cache_key": "v1"}
+    expected = compare(data={"a": (X, codes)}, **options).predictions["prediction"].to_numpy()
+    data = {"a": (X, codes.astype(dtype))}
+    fresh, kept = compare(data=data, **options), compare(data=data, **options)
+    assert compare.done == []
+    assert_same(fresh, kept)
+    assert (kept.predictions["prediction"].to_numpy() == expected.astype(dtype)).all()
+
+
 def test_whatever_decides_a_run_is_in_its_key(compare):
     split = {"cv": (range(24), range(24, 48))}
     compare(["uniform"], **split)

@@ -18,6 +18,7 @@ from mkl_cvx.comparison.methods import (
     check_keyed_names,
     check_lam,
     find_baseline,
+    learns_weights,
     named_methods,
 )
 from mkl_cvx.comparison.result import Comparison
@@ -126,6 +127,8 @@ def compare(
     schedule = Schedule(every, tuning, Store(folder), Keys(cache_key, folder is not None))
     for name, dataset in data.items():
         with naming(name):
+            if any(map(learns_weights, listed.values())):  # a whole estimator may impute
+                dataset.check_points(splits[name])
             calibrated = needs_probabilities(scorers[name], dataset) or probability
             schedule.add(name, dataset, splits[name], scorers[name], calibrated)
     check_lam(every, lam)

@@ -1,6 +1,6 @@
 """The data sets of a comparison, checked once, and their rows by position."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +14,11 @@ from mkl_cvx._typing import Data, Ints
 from mkl_cvx.data.labels import class_codes, class_labels, is_continuous
 from mkl_cvx.data.matching import check_index
 from mkl_cvx.data.points import count_points
+from mkl_cvx.data.view_points import fit_schema
 from mkl_cvx.kernels.bank import is_precomputed
 from mkl_cvx.kernels.grams import read_square
+
+_PLAIN = "biufUOT"  # the kinds of NumPy array whose values JSON holds
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,24 @@ class Dataset:
     def strata(self) -> Any:
         """What a splitter gets as y: for classes, codes that do not depend on their names."""
         return self.y if self.regression else class_codes(self.y, len(self.y))
+
+    def check_points(self, splits: Iterable[tuple[Ints, Ints]]) -> None:
+        """Refuse points that no kernel can read, unless the splits may leave them out."""
+        used = np.unique(np.concatenate([part for split in splits for part in split]))
+        if len(used) == len(self.y) and not is_precomputed(self.kernels):
+            fit_schema(self.X)
+
+    def to_plain(self, predicted: Any) -> Any:
+        """Predictions as lists for JSON. Labels that it lacks, such as dates, go as their bytes."""
+        if self.y.dtype.kind not in _PLAIN:
+            predicted = np.array(predicted, self.y.dtype).view(np.uint8)
+        return predicted.tolist()
+
+    def from_plain(self, listed: Any) -> Any:
+        """The inverse of `to_plain`, flattened."""
+        if self.y.dtype.kind in _PLAIN:
+            return np.ravel(listed)
+        return np.array(listed, np.uint8).view(self.y.dtype)
 
 
 def prepare(datasets: Any, kernels: Any, groups: Any, task: Any) -> dict[str, Dataset]:

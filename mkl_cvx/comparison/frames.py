@@ -58,7 +58,7 @@ def predictions(records: Records, splits: Splits, data: Mapping[str, Dataset]) -
         truth = data[run.dataset].y[test]
         width = truth.size // len(test)
         found = {"row": np.repeat(test, width), "truth": truth.ravel()}
-        found["prediction"] = np.ravel(records[run]["predictions"])
+        found["prediction"] = data[run.dataset].from_plain(records[run]["predictions"])
         return found | ({"output": np.tile(range(width), len(test))} if outputs else {})
 
     outputs = any(dataset.y.ndim == 2 for dataset in data.values())

@@ -110,7 +110,7 @@ def _run(run: Run, rows: _Rows, scorers: Mapping[str, Any], record: Record) -> N
         model.fit(rows.X(rows.train, lazy=ours), y, **options)
     if hasattr(model, "predict"):
         predicted = model.predict(rows.X(rows.test, lazy=ours))
-        record["predictions"] = np.reshape(predicted, data.y[rows.test].shape).tolist()
+        record["predictions"] = data.to_plain(np.reshape(predicted, data.y[rows.test].shape))
     record["seconds"] = time.perf_counter() - start
     if ours:
         record |= _learned(model)
