@@ -155,7 +155,9 @@ def test_frames_with_views_of_unequal_width_and_categories():
     kernels = [*per_view(RBF(), {"one": ["b"], "two": ["b", "c"]}), Overlap(columns="colour")]
     for model in (quick(kernels, "l1"), quick(None)):
         assert model.fit(frame, Y).score(frame[frame.columns[::-1]], Y) == 1
-        assert model.kernel_weights_["overlap[colour]"] == model.kernel_weights_.max()
+        # Among the defaults it ties with its twin on all categorical columns, up to rounding.
+        largest = model.kernel_weights_.max()
+        assert model.kernel_weights_["overlap[colour]"] == pytest.approx(largest)
         assert "overlap[colour]" in repr(model.kernel_weights_)
     with pytest.raises(ValueError, match="lacks the training columns 'colour'"):
         model.predict(frame.drop(columns="colour"))
