@@ -9,9 +9,9 @@ from sklearn.base import clone
 
 import mkl_cvx as mkl
 import problems
-from mkl_cvx.errors import NotConvexError, UnboundedError
+from mkl_cvx.errors import FalseBoundError, NotConvexError, UnboundedError
 from mkl_cvx.model import Quadratic
-from mkl_cvx.solvers.core import conic
+from mkl_cvx.solvers.core import conic, duality, reduced
 from problems import by_hand
 
 L2 = mkl.L2(0.1)
@@ -246,6 +246,19 @@ def test_an_array_in_place_of_a_space_gets_a_message():
 def test_an_objective_that_falls_ever_more_slowly_gets_no_finite_bound(gain, solver):
     with pytest.raises(UnboundedError):
         mkl.solve(mkl.Program(penalty=lambda mu: cp.sum(mu) - gain(cp.Variable())), SMALL, solver)
+
+
+@pytest.mark.parametrize("solver", ["auto", "direct"])
+def test_a_solve_that_overtakes_its_bound_as_it_runs_off_is_called_unbounded(solver, monkeypatch):
+    # Whether the real multipliers pass as feasible depends on rounding, so plant their bound.
+    monkeypatch.setattr(reduced, "check_ray", lambda job, ray: None)
+    monkeypatch.setattr(duality, "restored", lambda form, scaling, end: end)
+    monkeypatch.setattr(duality, "dual_value", lambda form, exact: -10.0)
+    with pytest.raises(UnboundedError) as caught:
+        mkl.solve(
+            mkl.Program(penalty=lambda mu: cp.sum(mu) - cp.sqrt(cp.Variable())), SMALL, solver
+        )
+    assert isinstance(caught.value.__context__, FalseBoundError)
 
 
 @pytest.mark.parametrize("solver", ["auto", "direct"])

@@ -7,6 +7,7 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.execution import OutOfTime, serial_blas
 from mkl_cvx.solvers.core.job import Job
+from mkl_cvx.solvers.core.points import refutations_checked
 from mkl_cvx.solvers.core.room import TooWide, check_newton
 from mkl_cvx.solvers.direct import solve_direct, solve_whole
 from mkl_cvx.solvers.hinge.working_set import WorkingSet
@@ -29,7 +30,7 @@ def solve_auto(
     loss, warm = job.program.loss, start is not None
     if not loss.separable:
         return solve_direct(job)
-    with serial_blas():
+    with serial_blas(), refutations_checked(job):
         x = job.origin if start is None else start
         try:
             # A point that costs a sweep is worth having first only if time may run out.

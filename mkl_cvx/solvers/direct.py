@@ -8,6 +8,7 @@ from mkl_cvx.errors import InfeasibleError
 from mkl_cvx.solvers.core import conic
 from mkl_cvx.solvers.core.job import Job
 from mkl_cvx.solvers.core.merged import descended
+from mkl_cvx.solvers.core.points import refutations_checked
 from mkl_cvx.solvers.core.reduced import solve_table
 from mkl_cvx.solvers.core.room import TooWide
 from mkl_cvx.solvers.smooth import newton
@@ -26,7 +27,8 @@ def solve_direct(job: Job) -> Solution:
             "differently, or is not finite everywhere."
         )
     conic.check_size(len(job.rows), job.program.p, "A direct solve", remedy)
-    end = solve_whole(job)
+    with refutations_checked(job):
+        end = solve_whole(job)
     if ledger.objective == np.inf and not loss.separable:  # a separable one has only overflowed
         raise InfeasibleError(
             f"No weights were found that keep every margin in the domain of the loss {loss!r}; "
@@ -34,7 +36,7 @@ def solve_direct(job: Job) -> Solution:
         )
     if not ledger.certified and end.stop == "inaccurate" and loss.separable and loss.kink is None:
         # Clarabel can stall on many curved cones, a few of Newton's steps short of a proof.
-        with suppress(TooWide):
+        with suppress(TooWide), refutations_checked(job):
             newton.finish(job, newton.on_table(job.rows.table()), ledger.x)
     return solution_of(job, "direct", end.stop)
 

@@ -128,6 +128,7 @@ class Ledger:
             return
         rounding = 1e-10 * max(1.0, abs(objective), abs(risk))
         if excess > rounding + 10 * self.bound.sensitivity * self.program.violation(x):
+            self.x, self.objective = x, objective  # it may show that the program is unbounded
             raise FalseBoundError(
                 f"The lower bound {self.bound.value!r} lies above the objective {objective!r} "
                 f"of feasible weights, for {self.program.stated}. If it has a term of your own, "

@@ -1,10 +1,12 @@
 """Tidy the points that iterative methods leave: feasible, with exact zeros, and not run off."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.errors import FalseBoundError
 from mkl_cvx.model.risk import risk_over
 from mkl_cvx.solvers.core.feasibility import signed, unbounded
 from mkl_cvx.solvers.core.job import Job
@@ -102,6 +104,16 @@ def check_finished(job: Job) -> None:
         ray = ledger.x[: job.program.size] - job.origin
         if np.abs(ray / _units(job)).max() > 1e6:
             check_ray(job, ray)
+
+
+@contextmanager
+def refutations_checked(job: Job) -> Iterator[None]:
+    """A solve that runs off can overtake such a bound; that is no bug, but an unbounded program."""
+    try:
+        yield
+    except FalseBoundError:
+        check_finished(job)
+        raise
 
 
 def _units(job: Job) -> Floats:
