@@ -248,6 +248,13 @@ def test_an_objective_that_falls_ever_more_slowly_gets_no_finite_bound(gain, sol
         mkl.solve(mkl.Program(penalty=lambda mu: cp.sum(mu) - gain(cp.Variable())), SMALL, solver)
 
 
+def test_a_slow_root_refutes_even_a_loose_bound():
+    space = mkl.KSpace.from_rows(np.random.default_rng(1).normal(0.3, 1, size=(40, 4)))
+    program = mkl.Program(mkl.Logistic(), lambda mu: cp.sum(mu) - cp.Variable() ** 0.25)
+    with pytest.raises(UnboundedError):
+        mkl.solve(program, space, "direct")
+
+
 @pytest.mark.parametrize("solver", ["auto", "direct"])
 def test_a_solve_that_overtakes_its_bound_as_it_runs_off_is_called_unbounded(solver, monkeypatch):
     # Whether the real multipliers pass as feasible depends on rounding, so plant their bound.

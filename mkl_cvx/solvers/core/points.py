@@ -83,15 +83,21 @@ def check_ray(job: Job, ray: Floats) -> None:
 @np.errstate(all="ignore")
 def _falls_along(job: Job, step: Floats) -> bool:
     """Whether the objective falls at least as a logarithm does, and to below any bound."""
-    program, objectives = job.program, []
-    for distance in (1e6, 1e13, 1e20):
+    program, bound = job.program, job.ledger.bound.value
+
+    def objective(distance: float) -> float:
         x = job.origin + distance * step
         risk = risk_over(job.space, program.loss, x[: program.p], program.bias(x))
-        objectives.append(program.penalty(x) + risk)
-    first, second = -np.diff(objectives)
-    refuted = not objectives[-1] > job.ledger.bound.value > -np.inf
-    feasible = program.violation(x) <= 1e-6 * np.abs(x).max()
-    return bool(second >= first / 2 > 0 and refuted and feasible)
+        return program.penalty(x) + risk
+
+    def refutes(distance: float) -> bool:
+        x = job.origin + distance * step
+        feasible = program.violation(x) <= 1e-6 * np.abs(x).max()
+        return bool(feasible and (bound == -np.inf or objective(distance) <= bound))
+
+    first, second = -np.diff([objective(distance) for distance in (1e6, 1e13, 1e20)])
+    # A root as slow as t^(1/4) passes a loose bound only much further out.
+    return bool(second >= first / 2 > 0 and (refutes(1e20) or refutes(1e100)))
 
 
 def check_finished(job: Job) -> None:
