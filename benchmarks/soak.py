@@ -154,7 +154,7 @@ def main():
         f"{results.false.sum()} false bounds, {results.wrong.sum()} wrong points, "
         f"{results.error.notna().sum()} errors. Seeds to look at: {failed.seed.tolist()}"
     )
-    sys.exit(len(failed) > 0 or results.proved.mean() < 0.95)
+    sys.exit(1 if len(failed) or results.proved.mean() < 0.95 else 0)
 
 
 if __name__ == "__main__":
