@@ -17,7 +17,7 @@ from mkl_cvx.solvers.solution import Solution, solution_of
 
 def solve_direct(job: Job) -> Solution:
     """Solve the problem of `Program.to_cvxpy`, with its columns and objective rescaled."""
-    loss, ledger = job.program.loss, job.ledger
+    loss = job.program.loss
     remedy = "Sample the pairs with space.sample(...)"
     if loss.separable:
         remedy += ', or use solver="auto".'
@@ -28,7 +28,14 @@ def solve_direct(job: Job) -> Solution:
         )
     conic.check_size(len(job.rows), job.program.p, "A direct solve", remedy)
     with refutations_checked(job):
-        end = solve_whole(job)
+        stop = _solve(job)
+    return solution_of(job, "direct", stop)
+
+
+def _solve(job: Job) -> str:
+    """Solve on all rows, and return why Clarabel stopped."""
+    loss, ledger = job.program.loss, job.ledger
+    end = solve_whole(job)
     if ledger.objective == np.inf and not loss.separable:  # a separable one has only overflowed
         raise InfeasibleError(
             f"No weights were found that keep every margin in the domain of the loss {loss!r}; "
@@ -36,9 +43,9 @@ def solve_direct(job: Job) -> Solution:
         )
     if not ledger.certified and end.stop == "inaccurate" and loss.separable and loss.kink is None:
         # Clarabel can stall on many curved cones, a few of Newton's steps short of a proof.
-        with suppress(TooWide), refutations_checked(job):
+        with suppress(TooWide):
             newton.finish(job, newton.on_table(job.rows.table()), ledger.x)
-    return solution_of(job, "direct", end.stop)
+    return end.stop
 
 
 def solve_whole(job: Job) -> conic.Iterate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -85,6 +86,7 @@ def _falls_along(job: Job, step: Floats) -> bool:
     """Whether the objective falls at least as a logarithm does, and to below any bound."""
     program, bound = job.program, job.ledger.bound.value
 
+    @cache  # each value costs a sweep
     def objective(distance: float) -> float:
         x = job.origin + distance * step
         risk = risk_over(job.space, program.loss, x[: program.p], program.bias(x))
@@ -114,7 +116,7 @@ def check_finished(job: Job) -> None:
 
 @contextmanager
 def refutations_checked(job: Job) -> Iterator[None]:
-    """A solve that runs off can overtake such a bound; that is no bug, but an unbounded program."""
+    """Report an unbounded program, not a false bound, if a solve ran off and overtook its bound."""
     try:
         yield
     except FalseBoundError:
