@@ -29,6 +29,15 @@ def is_continuous(y: Data) -> bool:
     return bool(k > max(2, n**0.5) and seldom and any(fractions))
 
 
+def is_real_valued(y: Data) -> bool:
+    """Whether y is continuous, or holds floats that are whole but too seldom equal for classes."""
+    values = np.asarray(y).ravel()
+    if values.dtype.kind != "f":
+        return is_continuous(values)
+    counts = np.unique(values, return_counts=True)[1]
+    return is_continuous(values) or bool(len(counts) > 20 and np.median(counts) <= 2)
+
+
 def class_codes(y: Data, n: int) -> Ints:
     """Number the classes in order of appearance, so that no result depends on their names."""
     labels = _as_given(y)

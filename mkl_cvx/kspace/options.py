@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import listing, vector
 from mkl_cvx._typing import Data, Floats, Ints
+from mkl_cvx.data.groups import group_labels, joined
 from mkl_cvx.data.labels import class_codes
 from mkl_cvx.data.matching import check_index
-from mkl_cvx.data.views import Views, unpack
+from mkl_cvx.data.settled import Settled, settle
 from mkl_cvx.execution import Deadline, Resources
 from mkl_cvx.kspace.rule import PairRule, PairValues
 
@@ -51,12 +51,12 @@ def check_names(method: str, options: Mapping[str, object], known: type) -> None
         )
 
 
-def check_order(X: Data, y: object, options: SpaceOptions) -> None:
-    """Refuse pandas objects that are in another order than the labelled points."""
-    check_index(X, y)
-    for name in ("point_weights", "targets", "pair_weights", "groups"):
-        if name in options:
-            check_index(X, options.get(name), name)
+def settled(X: Data, y: object, options: SpaceOptions, stack: bool) -> Settled:
+    """The points with their labels and groups. No pandas option may be in another order."""
+    data = settle(X, y, task=None, groups=options.get("groups"), stack=stack)
+    for name in ("point_weights", "targets", "pair_weights"):
+        check_index(data.X, options.get(name), name)
+    return data
 
 
 def flag(name: str, value: object) -> bool:
@@ -111,32 +111,10 @@ def rule_of(n: int, y: object, options: SpaceOptions) -> PairRule:
         links=_links(must, cannot, n) if linked else None,
         point_weights=v,
         pair_weights=PairValues.checked("pair_weights", W, n, signed=False, diagonal=diagonal),
-        groups=None if groups is None else group_codes(groups, n),
+        groups=None if groups is None else joined(group_labels(groups, n)),
         balanced=balanced,
         diagonal=diagonal,
     )
-
-
-def groups_of(X: Data) -> ArrayLike | None:
-    """The groups that come with the points: with what `read_data` returns, or with `Views`."""
-    points = unpack(X)[0]
-    listed = None if points is X else X.groups
-    return points.groups if listed is None and isinstance(points, Views) else listed
-
-
-def group_codes(groups: ArrayLike, n: int) -> Ints:
-    """Number the groups of n points in order of appearance."""
-    if (labels := np.asarray(groups, dtype=object)).shape != (n,):
-        raise ValueError(f"groups needs a label for each of the {n} points, got {labels.shape}.")
-    codes: Ints = pd.factorize(labels)[0]
-    if (codes < 0).any():
-        raise ValueError(
-            f"groups is blank for point {codes.argmin()}; give a point that is in no group a label "
-            "of its own."
-        )
-    if not codes.any():
-        raise ValueError("All points are in one group; pairs need at least two groups.")
-    return codes
 
 
 def _moderated(v: Floats, diagonal: bool) -> Floats:

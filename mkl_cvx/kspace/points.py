@@ -13,15 +13,16 @@ from scipy.linalg.lapack import dpotrf
 
 from mkl_cvx._checks import listing, positive, vector
 from mkl_cvx._typing import Data, Floats, Ints
-from mkl_cvx.data.labels import class_codes, class_labels, is_continuous
+from mkl_cvx.data.groups import group_labels, joined
+from mkl_cvx.data.labels import class_codes, class_labels, is_real_valued
 from mkl_cvx.data.matching import check_index
-from mkl_cvx.data.views import as_views, unpack
+from mkl_cvx.data.settled import Settled, settle
+from mkl_cvx.data.views import unpack
 from mkl_cvx.execution import Resources, check_dense
 from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import Grams, read_square
 from mkl_cvx.kspace.base_kernels import BaseKernels
 from mkl_cvx.kspace.info import SpaceInfo
-from mkl_cvx.kspace.options import group_codes, groups_of
 
 # Negative eigenvalues, as shares of the trace: those of arithmetic, and those of stored digits.
 _RIDGES, _DIGITS = (1e-14, 1e-13, 1e-12), 1e-6
@@ -104,7 +105,7 @@ class PointSpace:
             raise ValueError("Give either labels y or regression targets=, and not both.")
         self.labels: Ints | None = None
         self.classes = self.targets = None
-        if targets is not None or is_continuous(np.ravel(np.asarray(y))):
+        if targets is not None or is_real_valued(y):
             self.targets = vector("targets", y if targets is None else targets, n, signed=True)
         else:
             if class_codes(y, n).max() >= max(n / 2, 5):
@@ -115,7 +116,7 @@ class PointSpace:
             self.classes, self.labels = np.unique(
                 class_labels(y, "PointSpace"), return_inverse=True
             )
-        codes = None if groups is None else group_codes(groups, n)
+        codes = None if groups is None else joined(group_labels(groups, n))
         self.kernels, self.resources = replace(kernels, groups=codes), Resources()
         self._weigh(
             np.ones(n) if sample_weight is None else vector("sample_weight", sample_weight, n)
@@ -143,14 +144,10 @@ class PointSpace:
         bank : KernelBank or list of kernels, optional
             As for `KSpace.from_data`.
         """
-        groups = groups_of(X) if groups is None else groups
-        X, y = _aligned(X, y, targets, sample_weight, groups)
         bank = as_bank(bank)
-        n = len(as_views(X, is_precomputed(bank)))
-        check_dense((n, n))
-        weights = None if sample_weight is None else vector("sample_weight", sample_weight, n)
-        kernels = BaseKernels.from_data(X, bank, Resources(), weights)
-        return cls(kernels, y, C, targets=targets, sample_weight=weights, groups=groups)
+        data = _settled(X, y, targets, sample_weight, groups, is_precomputed(bank))
+        check_dense((len(data.y), len(data.y)))
+        return cls._of(BaseKernels.from_data(data.X, bank, Resources(), data.weights), data, C)
 
     @classmethod
     def from_grams(
@@ -175,12 +172,16 @@ class PointSpace:
         """
         if isinstance(names, float | int):
             raise TypeError(f"The third argument is the kernels' names; write C={names!r}.")
-        groups = groups_of(K) if groups is None else groups
-        K, y = _aligned(K, y, targets, sample_weight, groups)
-        kernels = BaseKernels.of(read_square(K, names))
+        data = _settled(K, y, targets, sample_weight, groups, stack=True)
+        kernels = BaseKernels.of(read_square(data.X, names))
         if isinstance(K, Mapping):  # each matrix is a view
             kernels = replace(kernels, views={name: [k] for k, name in enumerate(kernels.names)})
-        return cls(kernels, y, C, targets=targets, sample_weight=sample_weight, groups=groups)
+        return cls._of(kernels, data, C)
+
+    @classmethod
+    def _of(cls, kernels: BaseKernels, data: Settled, C: float) -> "PointSpace":
+        y, targets = (None, data.y) if data.regression else (data.y, None)
+        return cls(kernels, y, C, targets=targets, sample_weight=data.weights, groups=data.groups)
 
     @property
     def C(self) -> float:
@@ -304,13 +305,11 @@ def _is_definite(K: Floats, ridge: float) -> bool:
     return not dpotrf(work.T, lower=True, overwrite_a=True, clean=False)[1]
 
 
-def _aligned(
-    X: Data, y: object, targets: object, weights: object, groups: object
-) -> tuple[Data, object]:
-    """What `read_data` gave, unpacked; and no pandas object in another order than the points."""
-    X, found = unpack(X, y)
-    y = found if targets is None else y
-    given = {"y": y, "targets": targets, "sample_weight": weights, "groups": groups}
-    for name, values in given.items():
-        check_index(X, values, name)
-    return X, y
+def _settled(X: Data, y: Data, targets: Data, weights: Data, groups: Data, stack: bool) -> Settled:
+    if y is not None and targets is not None:
+        raise ValueError("Give either labels y or regression targets=, and not both.")
+    check_index(unpack(X)[0], targets, "targets")
+    y, task = (
+        (y, "auto") if targets is None else (vector("targets", targets, signed=True), "regression")
+    )
+    return settle(X, y, task=task, sample_weight=weights, groups=groups, stack=stack)

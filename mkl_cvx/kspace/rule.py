@@ -160,10 +160,11 @@ class PairRule:
 
         Unless ``balanced``, only the sum of the two is meant.
         """
-        uneven = self.pair_weights is not None or self.groups is not None
-        if uneven or (self.balanced and self.labels is None):
+        if self.pair_weights is not None or (self.balanced and self.labels is None):
             return None
         labels = self.labels if self.balanced and self.labels is not None else np.zeros(n, np.intp)
+        if self.groups is not None:
+            return _between_groups(labels, self.groups) if self.point_weights is None else None
         v = self.point_weights
         per_class = np.bincount(labels, v).astype(float)
         if v is None:
@@ -174,6 +175,17 @@ class PairRule:
             classes = np.split(v[labels.argsort(kind="stable")], ends)
             same = sum(u[1:] @ np.cumsum(u)[:-1] for u in classes) + (v @ v if self.diagonal else 0)
         return np.array([same, per_class[1:] @ np.cumsum(per_class)[:-1]])
+
+
+def _between_groups(labels: Ints, groups: Ints) -> Floats:
+    """How many pairs from two groups are of the same class, and how many are not."""
+
+    def pairs(keys: Ints) -> int:
+        counts = np.unique(keys, return_counts=True)[1]
+        return int(counts @ (counts - 1)) // 2
+
+    same = pairs(labels) - pairs(groups * (int(labels.max()) + 1) + labels)
+    return np.array([same, pairs(0 * groups) - pairs(groups) - same], dtype=float)
 
 
 def unit_sum(weights: Floats, name: str) -> Floats:
@@ -191,8 +203,8 @@ def divisors(total: Floats, balanced: bool) -> Divisors:
         raise ValueError("The weights of the pairs overflow when added; scale them down.")
     if same + different <= 0:
         raise ValueError(
-            "Every pair has weight zero; give more points or pairs a positive weight, or take a "
-            "larger sample."
+            "Every pair has weight zero, or lies within one group; give more points or pairs a "
+            "positive weight, or take a larger sample."
         )
     if balanced and min(same, different) <= 0:
         kind = "same-class" if same <= 0 else "different-class"

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from mkl_cvx._checks import integer, positive, vector
 from mkl_cvx._typing import Data, Floats, Ints, Seed
 from mkl_cvx.data.callables import on_points
-from mkl_cvx.data.views import as_views, unpack
+from mkl_cvx.data.views import as_views
 from mkl_cvx.execution import Resources
 from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import Grams
@@ -25,11 +25,10 @@ from mkl_cvx.kspace.options import (
     ResourceOptions,
     SpaceOptions,
     check_names,
-    check_order,
     flag,
-    groups_of,
     resources_of,
     rule_of,
+    settled,
 )
 from mkl_cvx.kspace.pairs import AllPairs, ListedPairs, pairs_by
 from mkl_cvx.kspace.rule import unit_sum
@@ -66,8 +65,9 @@ class KSpace:
         Make c_ij proportional to these, times any point weights.
     groups : n labels, optional
         Points that depend on each other, such as the samples of one patient. A pair within a group
-        has weight 0, and intervals and tests treat a group as one draw. By default, those that
-        `Views` or `read_data` know of.
+        has weight 0, and intervals and tests treat a group as one draw. Rows that share an ID are
+        a group too, and so are exact copies of a row of continuous measurements;
+        ``groups=range(n)`` says that all points are independent.
     memory : float, default 1e9
         The budget in bytes. Rows are kept if they fit in half of it, else recomputed in tiles.
         It shrinks to half of what the process has left, if that is less.
@@ -163,11 +163,10 @@ class KSpace:
             See `KSpace`.
         """
         check_names("from_data", options, SpaceOptions)
-        options.setdefault("groups", groups_of(X))
-        X, y = unpack(X, y)
-        check_order(X, y, options)
         seconds = None if time_limit is None else positive("time_limit", time_limit)
         resources, bank = resources_of(options, seconds), as_bank(bank)
+        data = settled(X, y, options, is_precomputed(bank))
+        X, y, options["groups"] = data.X, data.y, data.groups
         n = len(as_views(X, is_precomputed(bank)))
         rule = rule_of(n, y, options)  # so as to fail before fitting
         kernels = BaseKernels.from_data(X, bank, resources, rule.point_weights)
@@ -184,6 +183,8 @@ class KSpace:
     ) -> "KSpace":
         """All pairs, from Gram matrices used exactly as given: neither copied nor centred.
 
+        Pairs of copies count like any others, though intervals and tests treat copies as one draw.
+
         Parameters
         ----------
         K : array of shape (n, n, p), or a list of p arrays of shape (n, n)
@@ -195,10 +196,11 @@ class KSpace:
             See `KSpace`.
         """
         check_names("from_grams", options, SpaceOptions)
-        options.setdefault("groups", groups_of(K))
-        K, y = unpack(K, y)
-        check_order(K, y, options)
-        return cls(BaseKernels.from_grams(K, names), y, **options)
+        data = settled(K, y, options, stack=True)
+        options["groups"] = data.declared
+        space = cls(BaseKernels.from_grams(data.X, names), data.y, **options)
+        space._kernels = replace(space.kernels, groups=data.groups)
+        return space
 
     @classmethod
     def from_rows(

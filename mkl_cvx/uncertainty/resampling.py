@@ -12,10 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Ints
+from mkl_cvx.data.groups import group_labels, joined
 from mkl_cvx.data.matching import check_index
 from mkl_cvx.execution import progress, serial_blas, spans
 from mkl_cvx.kspace import KSpace, PointSpace
-from mkl_cvx.kspace.options import group_codes
 from mkl_cvx.solvers import quiet_solves
 from mkl_cvx.solvers.problem import Space
 
@@ -50,7 +50,10 @@ def prepared(
         kernels = replace(kernels, views=_positions(views, kernels.names), separate=True)
     if isinstance(space, PointSpace) or 4 * info.n_pairs >= kernels.n_points**2:
         kernels = replace(kernels, grams=kernels.grams.stored(space.resources.memory / 2))
-    codes = kernels.groups if groups is None else group_codes(groups, kernels.n_points)
+    codes = kernels.groups
+    if groups is not None:
+        given = group_labels(groups, kernels.n_points)
+        codes = joined(given, codes) if given.has_duplicates else None
     return space.with_kernels(kernels), replace(kernels, groups=codes).units()
 
 

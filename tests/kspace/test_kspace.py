@@ -269,7 +269,7 @@ def test_the_groups_of_a_file_reach_the_space(tmp_path):
     table.to_csv(tmp_path / "d.csv", index=False)
     data = mkl.read_data(tmp_path / "d.csv", target="label", groups="patient")
     assert mkl.KSpace.from_data(data).info.n_groups == 7
-    assert mkl.KSpace.from_data(data, groups=None).info.n_groups is None
+    assert mkl.KSpace.from_data(data, groups=range(14)).info.n_groups is None
     assert mkl.KSpace.from_data(Views({"a": X}, index=table.patient), y).info.n_groups == 7
 
 
