@@ -15,7 +15,6 @@ from scipy.spatial.distance import cdist
 from sklearn.model_selection import GroupKFold
 
 import mkl_cvx as mkl
-from mkl_cvx._stored import BY_NAME
 from mkl_cvx.kernels import RBF, ChiSquared, Cosine, Intersection, Linear
 from mkl_cvx.learn import OneStage
 from mkl_cvx.learn.storage.archive import VERSION
@@ -144,10 +143,6 @@ def freeze():
         found["outputs"] = outputs(model, new_points(name)).tolist()
         lines.append(f'"{name}": {json.dumps(found)}')
     (folder(VERSION) / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    tags = "".join(
-        f"{name} {' '.join(BY_NAME[name].fields)}".strip() + "\n" for name in sorted(BY_NAME)
-    )
-    (folder(VERSION) / "tags.txt").write_text(tags)
 
 
 if __name__ == "__main__":

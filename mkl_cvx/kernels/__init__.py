@@ -1,6 +1,6 @@
 """Kernel functions, their algebra, the fitted bank, and feature-space geometry."""
 
-from mkl_cvx.kernels import geometry, migrations  # noqa: F401 (those register themselves)
+from mkl_cvx.kernels import geometry
 from mkl_cvx.kernels.bank import KernelBank
 from mkl_cvx.kernels.defaults import default_kernels
 from mkl_cvx.kernels.functions.algebra import Kernel

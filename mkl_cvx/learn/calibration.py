@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.execution import spans
 from mkl_cvx.learn.machines import Machine
@@ -16,7 +15,6 @@ _SHARED_SD, _DEPARTURE_SD = 5.0, 0.5
 _MOST_VALUES = 2**21
 
 
-@stored("Calibration")
 @dataclass(frozen=True)
 class Calibration:
     """Log-probabilities, up to a constant: b_c - log sum_j exp(-a_cj g(E_cj)), for evidence E.
@@ -102,7 +100,6 @@ class Calibration:
         return np.exp(_log_softmax(scores - self.log_class_weights))
 
 
-@stored("Temperature")
 @dataclass(frozen=True)
 class Temperature:
     """softmax(scores / T): the calibration of the models in files of formats 1 and 2."""

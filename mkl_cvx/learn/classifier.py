@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.kernels.bank import KernelBank, Kernels
 from mkl_cvx.learn.estimator import RandomState
@@ -25,7 +24,6 @@ def _calibrated(classifier: "MKLClassifier") -> bool:
     return True
 
 
-@stored("mkl_cvx.MKLClassifier")
 class MKLClassifier(ClassifierMixin, MKLPredictor):
     """Learn kernel weights mu, then train a machine on the kernel sum_k mu_k K_k.
 

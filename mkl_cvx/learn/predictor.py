@@ -19,7 +19,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from mkl_cvx._checks import integer
 from mkl_cvx._files import PathLike
-from mkl_cvx._stored import migration, stored
 from mkl_cvx._typing import Data, Floats, Index
 from mkl_cvx.data.views import Views
 from mkl_cvx.execution import check_dense, serial_blas
@@ -34,7 +33,7 @@ from mkl_cvx.learn.outcomes import Outcomes
 from mkl_cvx.learn.scoring import Scorer, Scoring, score_of
 from mkl_cvx.learn.search import fit_machines, own_machine
 from mkl_cvx.learn.splits import Split, within
-from mkl_cvx.learn.storage import archive
+from mkl_cvx.learn.storage import archive, estimator
 from mkl_cvx.learn.training import STACK_BYTES, Training, check_count
 from mkl_cvx.solvers import quiet_solves
 
@@ -42,7 +41,6 @@ from mkl_cvx.solvers import quiet_solves
 _MINOR_SHARE = 0.5
 
 
-@stored("Reserve")
 @dataclass(frozen=True)
 class Reserve:
     """The points of stage one with all their views, from which to fit models that lack some."""
@@ -73,7 +71,7 @@ class MKLPredictor(MKLEstimator):
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one .npz file, atomically and without pickle; see `load`."""
         check_is_fitted(self)
-        archive.write(self, path)
+        archive.write(estimator.describe(self), path)
 
     def view_contributions(self, X: Data) -> pd.DataFrame:
         """Each view's part of each point's decision value, or of its predicted output.
@@ -337,15 +335,3 @@ def _is_not_saved(parameter: object) -> bool:
 def _sums_to_zero(machine: Machine) -> bool:
     sums, sizes = (abs(a.sum(axis=0)) for a in (machine.coefficients, abs(machine.coefficients)))
     return bool((sums <= 1e-9 * sizes).all())
-
-
-@migration("estimator", until=2)
-def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
-    """Such a model has one temperature, and puts a point that lacks a view at its origin."""
-    T = state.pop("_temperature")
-    solutions = filter(None, [state["solution_"], *(state["solutions_"] or {}).values()])
-    return state | {
-        "_calibration": None if T is None else Temperature(T),
-        "_reserve": None,
-        "converged_": all(solution.status != "inaccurate" for solution in solutions),
-    }

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.kernels.bank import KernelBank, Kernels
 from mkl_cvx.kernels.basis import Basis
@@ -18,7 +17,6 @@ from mkl_cvx.learn.scoring import Scoring
 from mkl_cvx.learn.splits import CV
 
 
-@stored("mkl_cvx.MKLRegressor")
 class MKLRegressor(MultiOutputMixin, RegressorMixin, MKLPredictor):
     """Learn kernel weights mu, then fit kernel ridge on sum_k mu_k K_k.
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import number, positive, vector
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
 from mkl_cvx.model import expressions
 from mkl_cvx.model.convexity import checked_constraints
@@ -68,7 +67,6 @@ def as_constraints(constraints: Any) -> tuple[Constraint, ...]:
     )
 
 
-@stored("model.Simplex")
 @dataclass(frozen=True)
 class Simplex(Constraint):
     """sum_k mu_k = total.
@@ -90,7 +88,6 @@ class Simplex(Constraint):
         return abs(float(mu.sum()) - self.total)
 
 
-@stored("model.NormBall")
 @dataclass(frozen=True)
 class NormBall(Constraint):
     """||mu||_p <= radius.
@@ -117,7 +114,6 @@ class NormBall(Constraint):
         return max(0.0, float(np.linalg.norm(mu, self.p)) - self.radius)
 
 
-@stored("model.Bounds")
 @dataclass(frozen=True)
 class Bounds(Constraint):
     """lower <= mu <= upper.
@@ -159,7 +155,6 @@ class Bounds(Constraint):
         return float(max(0.0, np.max(np.array(self.lower) - mu), np.max(mu - np.array(self.upper))))
 
 
-@stored("model.Budget")
 @dataclass(frozen=True)
 class Budget(Constraint):
     """cost.mu <= limit.

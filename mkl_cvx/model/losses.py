@@ -7,12 +7,10 @@ import numpy as np
 from scipy.special import entr, expit
 
 from mkl_cvx._checks import number, positive
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
 from mkl_cvx.model.loss import Loss, as_loss, is_elementwise
 
 
-@stored("model.Hinge")
 @dataclass(frozen=True)
 class Hinge(Loss):
     """f(m) = max(0, margin - m).
@@ -47,7 +45,6 @@ class Hinge(Loss):
         return self.margin * slopes
 
 
-@stored("model.Squared")
 @dataclass(frozen=True)
 class Squared(Loss):
     """f(m) = (margin - m)^2.
@@ -80,7 +77,6 @@ class Squared(Loss):
         return self.margin * slopes + slopes**2 / 4
 
 
-@stored("model.SquaredHinge")
 @dataclass(frozen=True)
 class SquaredHinge(Squared):
     """f(m) = max(0, margin - m)^2.
@@ -107,7 +103,6 @@ class SquaredHinge(Squared):
         return np.where(margins < self.margin, 2.0, 0.0)
 
 
-@stored("model.Logistic")
 @dataclass(frozen=True)
 class Logistic(Loss):
     """f(m) = ln(1 + exp(-m))."""
@@ -132,7 +127,6 @@ class Logistic(Loss):
         return np.asarray(-entr(-slopes) - entr(1 + slopes))
 
 
-@stored("model.CVaR")
 @dataclass(frozen=True)
 class CVaR(Loss):
     """The mean loss of the worst rows: min over t of t + sum_t c_t max(0, f(m_t) - t) / level.

@@ -11,13 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import listing, number, vector
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.model.expressions import is_simple_fraction
 from mkl_cvx.model.penalty import Penalty, Quadratic
 
 
-@stored("model.L2")
 @dataclass(frozen=True)
 class L2(Penalty):
     """(lam / 2) ||mu||_2^2.
@@ -39,7 +37,6 @@ class L2(Penalty):
         return Quadratic(self.lam)
 
 
-@stored("model.L1")
 @dataclass(frozen=True)
 class L1(Penalty):
     """(lam / 2) ||mu||_1. Note the 1/2.
@@ -64,7 +61,6 @@ class L1(Penalty):
         return np.copysign(self.lam / 2, mu + 0.0)
 
 
-@stored("model.Lp")
 @dataclass(frozen=True)
 class Lp(Penalty):
     """(lam / 2) sum_k |mu_k|^p, which is `L1` at p = 1 and `L2` at p = 2.
@@ -106,7 +102,6 @@ class Lp(Penalty):
             return 1.0, (1 - 1 / self.p) * float(g @ best)
 
 
-@stored("model.GroupLasso")
 @dataclass(frozen=True)
 class GroupLasso(Penalty):
     """(lam / 2) sum_G sqrt(|G|) ||mu_G||_2, which keeps or drops whole groups of kernels.
@@ -176,7 +171,6 @@ class GroupLasso(Penalty):
         return [(np.array(G), self.lam / 2 * size**0.5) for size, G in by_size.items() if size]
 
 
-@stored("model.Prior")
 @dataclass(frozen=True)
 class Prior(Penalty):
     """(lam / 2) ||mu - weights||_2^2: the distance to weights that you believe in.

@@ -12,7 +12,6 @@ import cvxpy as cp
 import numpy as np
 
 from mkl_cvx._checks import positive
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
 from mkl_cvx.model.convexity import checked_penalty
 from mkl_cvx.model.expressions import value_at
@@ -130,7 +129,6 @@ class Penalty(Parameters, ABC):
         return replace(self, lam=lam)
 
 
-@stored("model.Sum")
 @dataclass(frozen=True, repr=False)
 class PenaltySum(Penalty):
     """A sum of penalties, possibly of none. Its lam is the sum of theirs."""

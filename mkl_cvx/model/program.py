@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import number, vector
-from mkl_cvx._stored import stored
 from mkl_cvx.execution import check_dense
 from mkl_cvx.kspace import Block, KSpace, PointSpace
 from mkl_cvx.model.constraints import Constraint, as_constraints
@@ -22,7 +21,6 @@ from mkl_cvx.model.term import Parameters
 from mkl_cvx.model.trace import Function
 
 
-@stored("model.Program")
 @dataclass(frozen=True, init=False, repr=False)
 class Program(Parameters):
     """Minimise penalty(mu) + sum_t c_t loss(a_t.mu + offset_t) over mu >= 0 and constraints.

@@ -7,7 +7,6 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
 from mkl_cvx.execution import check_dense
 from mkl_cvx.kspace import KSpace, PointSpace, SpaceInfo, ustatistic
@@ -36,7 +35,6 @@ class Proof:
     lifted: bool = False
 
 
-@stored("Solution")
 @dataclass(frozen=True, repr=False, eq=False)
 class Solution:
     """Feasible weights, with proof of how far they can be from the optimum.

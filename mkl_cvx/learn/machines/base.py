@@ -9,7 +9,6 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats, Ints
 
 
@@ -81,7 +80,6 @@ class Machine(ABC):
     _one_for_two: ClassVar[bool] = False
 
 
-@stored("Machine")
 class OneVsOne(Machine):
     """An SVM for each pair of classes, in the order of ``combinations(classes, 2)``.
 
@@ -120,7 +118,6 @@ class OneVsOne(Machine):
         return len(self.classes)
 
 
-@stored("machine.OneVsRest")
 class OneVsRest(Machine):
     """An SVM for each class against all the others; its value is the class's score."""
 
@@ -136,7 +133,6 @@ class OneVsRest(Machine):
         return (cls(classes, *_side_by_side(svms)) for svms in zip(*paths, strict=True))
 
 
-@stored("machine.Ridge")
 class Ridge(Machine):
     """Least squares on outputs or one-hot classes, with a free intercept; C is 1 / alpha."""
 
@@ -151,7 +147,6 @@ class Ridge(Machine):
         return (cls(classes, *ridge) for ridge in kernel.ridges(Y, Cs, weights))
 
 
-@stored("machine.Mean")
 class Mean(Machine):
     """A class's score is the mean over all training points x' of [x' is in it] K(x, x').
 

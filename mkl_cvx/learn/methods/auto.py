@@ -6,7 +6,6 @@ from collections.abc import Collection
 import numpy as np
 
 from mkl_cvx._checks import choice, number
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.learn.machines import ExactKernel
@@ -27,7 +26,6 @@ _VIEW_SIZE = 6
 _RIDGE_CS = np.array([0.1, 1.0, 10.0, 100.0, 1000.0])
 
 
-@stored("method.Mixture")
 class Mixture(Method):
     """mu = the sum of share * weights over some ingredients, each scaled to sum to 1.
 
@@ -68,7 +66,6 @@ class Mixture(Method):
         return Learned(mu, max((part.gap for part in parts.values()), default=None), None, parts)
 
 
-@stored("method.Auto")
 class Auto(Method):
     """Average the best of the uniform weights, TS-MKL on pairs and on triplets, and mixtures.
 

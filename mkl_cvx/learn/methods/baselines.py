@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import integer, listing, number, positive, vector
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.learn.machines.exact import fit_svc
@@ -23,7 +22,6 @@ GivenWeights: TypeAlias = Solution | Mapping[str, float] | ArrayLike
 _ODDS = (10.0, 1.0, 0.1, 0.01)
 
 
-@stored("method.Uniform")
 class Uniform(Method):
     """mu_k = 1 / p: the baseline that every method must beat.
 
@@ -42,7 +40,6 @@ class Uniform(Method):
         return np.full(len(task.names), 1 / len(task.names))
 
 
-@stored("method.Fixed")
 class Fixed(Method):
     """Exactly the weights that are given, which is what ``method=solution`` or an array means.
 
@@ -86,7 +83,6 @@ class Fixed(Method):
         return Learned(vector("The weights given as method", values, p))
 
 
-@stored("method.BestKernel")
 class BestKernel(Method):
     """All weight on the one kernel whose machine has the best cross-validated score.
 
@@ -122,7 +118,6 @@ class BestKernel(Method):
         return np.where(np.arange(p) == self.index, 1.0, 0.0)
 
 
-@stored("method.Align")
 class Align(Method):
     """mu_k proportional to <K_k, Y>_F / ||K_k||_F, with K_k centred, and 0 if that is negative.
 
@@ -151,7 +146,6 @@ class Align(Method):
         return _unit(np.maximum(kernels @ target, 0) / np.where(sizes > 0, sizes, 1))
 
 
-@stored("method.AlignF")
 class AlignF(Method):
     """Minimise v'Mv - 2 v'a over v >= 0, with M_kl = <K_k, K_l>_F and a_k = <K_k, Y>_F.
 
@@ -182,7 +176,6 @@ class AlignF(Method):
         return _unit(nonnegative_qp(M, -(kernels @ target) / sizes, np.zeros(len(M))) / sizes)
 
 
-@stored("method.EasyMKL")
 class EasyMKL(Method):
     """Weigh each kernel by the distance that it puts between the classes' convex hulls.
 

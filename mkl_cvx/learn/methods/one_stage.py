@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from mkl_cvx._checks import number
-from mkl_cvx._stored import stored
 from mkl_cvx.learn.machines import Machine, OneVsRest, Ridge
 from mkl_cvx.learn.methods.two_stage import named_loss, program_of
 from mkl_cvx.learn.task import Learned, Method, Task
@@ -13,7 +12,6 @@ from mkl_cvx.model import NormBall, Program, Simplex
 from mkl_cvx.solvers import Solution, solve
 
 
-@stored("method.OneStage")
 class OneStage(Method):
     """Solve a `Program` on the points, and predict with the machine that it optimised.
 

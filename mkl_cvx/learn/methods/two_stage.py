@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from mkl_cvx._checks import choice
-from mkl_cvx._stored import stored
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.learn.machines import Mean
 from mkl_cvx.learn.task import Learned, Method, Rows, Task
@@ -19,7 +18,6 @@ _FRACTIONS_OF_LAM_MAX = (0.5, 0.2, 0.05, 0.01, 0.001)
 _ROUNDS = 5
 
 
-@stored("method.TwoStage")
 class TwoStage(Method):
     """Learn the weights by classifying pairs of points; see `Program`.
 

@@ -1,3 +1,4 @@
+import inspect
 import json
 import subprocess
 import sys
@@ -11,9 +12,9 @@ import saved_models
 from sklearn.model_selection import StratifiedKFold
 
 import mkl_cvx as mkl
-from mkl_cvx._stored import BY_NAME, migration_for
 from mkl_cvx.kernels import RBF, Laplacian, Linear, Overlap, Polynomial
 from mkl_cvx.learn.methods import NAMED
+from mkl_cvx.learn.storage.settings import TYPES
 from problems import KERNELS, blobs, stack
 
 X, Y = blobs(30, classes=3, shift=2)
@@ -112,10 +113,23 @@ def test_a_released_file_gives_the_same_scores_and_can_be_saved_again(version, n
         )
 
 
-def test_every_tag_and_field_of_format_3_is_still_known():
+def test_every_setting_of_format_3_is_still_known():
     for line in (saved_models.folder(3) / "tags.txt").read_text().splitlines():
         tag, *fields = line.split()
-        assert migration_for(tag, 3) or set(fields) <= set(BY_NAME[tag].fields), tag
+        if tag.split(".")[0] in ("kernel", "model", "method", "cv", "KernelBank", "Solution"):
+            assert set(fields) - learned(tag) <= set(TYPES[tag][1].split()), tag
+
+
+def learned(tag):
+    """The arguments of a kernel that a fit sets, and not a user."""
+    return {"source", "weights", "vocabulary", "scale"} if tag.startswith("kernel.") else set()
+
+
+@pytest.mark.parametrize("tag", TYPES)
+def test_no_argument_of_a_setting_is_left_out_of_the_schema(tag):
+    cls, fields = TYPES[tag]
+    arguments = {name for name in inspect.signature(cls).parameters if name[0] != "_"}
+    assert arguments - learned(tag) == set(fields.split())
 
 
 def test_a_callable_kernel_is_refused_and_the_old_file_kept(tmp_path):
@@ -199,7 +213,7 @@ def test_damaged_foreign_and_newer_files(tmp_path):
             ),
             "not a saved",
         ),
-        (document(format="mkl_cvx.MKLClassifier", version=4), "newer.*Upgrade"),
+        (document(format="mkl_cvx.MKLClassifier", version=5), "newer.*Upgrade"),
     ]:
         np.savez(path, **arrays)
         with pytest.raises(ValueError, match=message):
