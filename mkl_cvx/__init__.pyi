@@ -37,6 +37,7 @@ from .solvers import (
     solve_path,
     solve_weighted,
     svm_dual,
+    trace,
 )
 from .uncertainty import bootstrap, permutation_test
 
@@ -88,4 +89,5 @@ __all__ = [
     "solve_path",
     "solve_weighted",
     "svm_dual",
+    "trace",
 ]

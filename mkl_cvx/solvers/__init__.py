@@ -6,6 +6,7 @@ from mkl_cvx.solvers.api import solve
 from mkl_cvx.solvers.path import Path, lam_max, solve_path
 from mkl_cvx.solvers.solution import Solution
 from mkl_cvx.solvers.svm import SVMSolution, svm_dual
+from mkl_cvx.solvers.tracing import Trace, trace
 from mkl_cvx.solvers.weighted.alternating import solve_weighted
 from mkl_cvx.solvers.weighted.goodness import Goodness, similarity_goodness
 
@@ -15,6 +16,7 @@ __all__ = [
     "Path",
     "SVMSolution",
     "Solution",
+    "Trace",
     "cross_check",
     "lam_max",
     "similarity_goodness",
@@ -22,4 +24,5 @@ __all__ = [
     "solve_path",
     "solve_weighted",
     "svm_dual",
+    "trace",
 ]

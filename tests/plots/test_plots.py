@@ -54,6 +54,16 @@ def test_convergence(ax):
         mkl.plots.convergence(SOLUTION, slow)
 
 
+def test_convergence_of_a_trace_finds_the_optimum_and_hides_infeasible_iterates(ax):
+    run = mkl.trace([0 * SOLUTION.mu, -SOLUTION.mu, SOLUTION.mu / 2], PROGRAM, SPACE)
+    mkl.plots.convergence({"$mine$": run, "exact": SOLUTION}, ax=ax, x="iteration")
+    expected = [[1, run.excess[0]], [2, np.nan], [3, run.excess[2]]]
+    np.testing.assert_allclose(ax.lines[0].get_xydata(), expected)
+    assert "1 infeasible" in ax.lines[0].get_label()
+    with pytest.raises(ValueError, match="different optima"):
+        mkl.plots.convergence([run, mkl.solve(PROGRAM.with_lam(1), SPACE)])
+
+
 def test_comparison(ax, found):
     assert mkl.plots.comparison(found, ax) is ax
     assert [bar[0].get_xdata()[0] for bar in ax.containers] == found.summary["mean"].tolist()
