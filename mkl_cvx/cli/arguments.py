@@ -148,6 +148,16 @@ def _compare(command: ArgumentParser) -> None:
         help="scikit-learn's scorers, such as f1_macro; the first ranks the methods "
         "(default: accuracy, or r2)",
     )
+    add(
+        "--grid",
+        action="append",
+        default=[],
+        metavar="NAME=V,V",
+        help="run every method at each value, such as lam=0.1,0.01 or n_train=50,all; repeat for "
+        "more factors",
+    )
+    add("--rows", metavar="NAME,NAME", help="of the table: dataset, method or factors of --grid")
+    add("--columns", metavar="NAME,NAME", help="of the table (default: method)")
     add("--table", choices=("markdown", "latex"), help="print only this table, sets by methods")
     add("--digits", type=int, default=3, metavar="N", help="decimals of a score (default: 3)")
     add("--percent", action="store_true", help="write 0.953 as 95.3")
