@@ -1,10 +1,13 @@
 """Columns that identify or number the rows, in a file or in a DataFrame.
 
 As a feature, such a column gives the labels away if cases were enrolled after controls, or if one
-individual has several rows. Each test asks for evidence that measurements do not give by chance.
+individual has several rows. There are three rules:
+
+1. Its name says so, as ``patient_id`` does, and it holds text or whole numbers.
+2. Its values are exactly a counter: k, k + 1, ..., k + n - 1, in any order.
+3. It is text that hardly repeats.
 """
 
-import math
 import re
 from collections.abc import Collection, Sequence
 
@@ -12,104 +15,104 @@ import numpy as np
 import pandas as pd
 
 from mkl_cvx._typing import Data, Floats
-from mkl_cvx.data.points import Points, Schema
 
-# Fewer values than this are often distinct, or in order, by chance.
+# Fewer values than this are often distinct, or consecutive, by chance.
 _FEWEST = 10
+# With fewer levels, a column named "case" or "subject" is a category.
+_FEWEST_NAMED = 8
 _WHO = r"patient|subject|participant|individual|person|donor|sample|specimen|animal|mouse|case"
 _SERIAL = r"id|no|nr|num|number|code|code number|key|index|name|barcode|accession"
-# Names for the one who was measured; for the ID of anything; and for what may be an ID.
+# Names for the one who was measured, and those that pandas gives to a saved index.
 _PERSON = re.compile(
     rf"({_WHO}) ?({_SERIAL})?|[efiprs]?id|mrn|(pat|pt|u?subj|ind) ?(id|no|nr|num)|subj"
+    r"|unnamed 0|index level \d+"
 )
+# Names for the ID of anything, such as site_id, which is a category if it has few levels.
 _ANY_ID = re.compile(r".* (id|identifier|barcode|uuid)|id .*|identifier|barcode|uuid")
+# Names that a measurement may have too.
 _PERHAPS_ID = re.compile(
     rf"(row|record|serial|obs|observation|entry|study|run|seq)? ?({_SERIAL}|idx)?|unnamed \d+"
 )
 
 
-def words(name: str) -> str:
-    """PatientID and patient_id as "patient id"."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+def named_as_id(name: str, levels: int, n: int) -> bool:
+    """Whether a column's name says that its n values, with so many levels, are IDs."""
+    if levels < _FEWEST_NAMED:
+        return False
+    words = _words(name)
+    return bool(
+        _PERSON.fullmatch(words)
+        or (levels**2 > n and _ANY_ID.fullmatch(words))
+        or (levels >= 0.9 * n and _PERHAPS_ID.fullmatch(words))
+    )
 
 
-def id_columns(names: Sequence[str], numbers: Floats) -> list[str]:
-    """The columns of integers, in an (n, d) matrix, that identify or number the rows."""
-    top = numbers[:50]
-    whole = np.flatnonzero(~(np.abs(top - np.round(top)) > 0).any(axis=0))
-    by_name, by_values = [], []
-    for k in whole.tolist() if len(numbers) >= _FEWEST else ():
-        values = numbers[~np.isnan(numbers[:, k]), k]
-        levels = len(set(values.tolist()))
-        if named_as_id(names[k], levels, len(values)) and not (values % 1).any():
-            by_name.append(names[k])
-        elif levels >= _FEWEST and (
-            _are_serial(values, len(names)) if levels == len(values) else _count_on(values, levels)
-        ):
-            by_values.append(names[k])
-    ranks = len(by_values) > max(2, len(names) / 2)  # in a table of ranks, no column repeats
-    return by_name + ([] if ranks else by_values)
+def has_id_name(name: str) -> bool:
+    """Whether a name is that of an ID, whatever the values, as ``Entrez_Gene_Id`` is."""
+    return _ANY_ID.fullmatch(_words(name)) is not None
 
 
-def names_rows(name: str, levels: int, n: int) -> bool:
-    """Whether n words with so many levels identify the rows, or hardly ever repeat."""
+def is_id_text(name: str, levels: int, n: int) -> bool:
+    """Whether n cells of text, with so many levels, are named as IDs or hardly ever repeat."""
     return levels >= max(_FEWEST, 0.9 * n) or named_as_id(name, levels, n)
 
 
-def refuse_ids(X: Data, schema: Schema, points: Points, read: Collection[int]) -> None:
-    """Refuse to ``read`` such a column of a frame, unless ``X.attrs["features"]`` lists it."""
+def id_columns(names: Sequence[str], numbers: Floats) -> list[str]:
+    """The columns of an (n, d) matrix that hold whole numbers, and are named as IDs or count."""
+    top = numbers[:50]
+    whole = np.flatnonzero(~(np.abs(top - np.round(top)) > 0).any(axis=0))
+    by_name, counters = [], []
+    for k in whole.tolist() if len(numbers) >= _FEWEST else ():
+        values = numbers[np.isfinite(numbers[:, k]), k]
+        n = len(values)
+        consecutive = n >= _FEWEST and np.ptp(values) == n - 1
+        # Levels are slow to count, so first ask whether any number of them would matter.
+        if (consecutive or named_as_id(names[k], n, n)) and not (values % 1).any():
+            levels = len(pd.unique(values))
+            if named_as_id(names[k], levels, n):
+                by_name.append(names[k])
+            elif consecutive and levels == n:
+                counters.append(names[k])
+    ranks = len(counters) > max(2, len(names) / 2)  # in a table of ranks, every column counts
+    return by_name + ([] if ranks else counters)
+
+
+def refuse_id_columns(X: Data, positions: Collection[int]) -> None:
+    """Refuse such a column at some positions of a frame, unless ``X.attrs["features"]`` has it."""
     if not isinstance(X, pd.DataFrame):
         return
-    meant = set(X.attrs.get("features", ()))
-    unsure = {str(schema.label(k)): k for k in sorted(read) if schema.label(k) not in meant}
-    numeric = {name: k for name, k in unsure.items() if schema.kinds[k] == "number"}
-    found = [
-        name
-        for name, k in unsure.items()
-        if schema.kinds[k] == "category"
-        and names_rows(name, len(schema.categories[k]), X.iloc[:, k].count())
+    meant, labels = set(X.attrs.get("features", ())), X.columns.tolist()
+    table = X.iloc[:, [k for k in sorted(positions) if labels[k] not in meant]].infer_objects()
+    numeric = np.array([dtype.kind in "fiu" for dtype in table.dtypes], dtype=bool)
+    found = texts = [
+        str(label)
+        for label, column in table.loc[:, ~numeric].items()
+        if _is_text(cells := column.dropna())
+        and is_id_text(str(label), cells.nunique(), len(cells))
     ]
     if X.shape[1] > 1:  # a number that stands alone is the measurement
-        found += id_columns(list(numeric), points.numbers.take(list(numeric.values()), axis=1))
+        numbers = table.loc[:, numeric]
+        found = texts + id_columns([*map(str, numbers)], numbers.to_numpy(float, na_value=np.nan))
     if found:
-        label = schema.label(unsure[found[0]])
+        label = next(label for label in labels if str(label) == found[0])
         strings = f" Make sequences a view of their own, Views({{{found[0]!r}: X[{label!r}]}})."
         raise ValueError(
             f"Column {label!r} of X seems to identify or number the rows, and as a feature it "
             f"could give the labels away. Drop it, or use X.set_index({label!r}); if it repeats, "
-            f"pass it as groups=.{strings * (found[0] not in numeric)} If it is a feature, say so "
-            f'with X.attrs["features"] = [{label!r}].'
+            f"pass it as groups=.{strings if texts else ''} If it is a feature, say so with "
+            f'X.attrs["features"] = [{label!r}].'
         )
 
 
-def named_as_id(name: str, levels: int, n: int) -> bool:
-    """Whether a column's name says that its n values, with so many levels, are IDs."""
-    if levels < _FEWEST - 2:
-        return False
-    spelled = words(name)
-    return bool(
-        _PERSON.fullmatch(spelled)
-        or (levels**2 > n and _ANY_ID.fullmatch(spelled))
-        or (levels >= 0.9 * n and _PERHAPS_ID.fullmatch(spelled))
-    )
+def refuse_ids(X: Data, schema: object, points: object, read: Collection[int]) -> None:
+    """As `refuse_id_columns`."""
+    refuse_id_columns(X, read)
 
 
-def _count_on(values: Floats, levels: int) -> bool:
-    """Whether values that repeat are a counter with a few slips, or one of many equal blocks."""
-    steps, n = np.diff(values), len(values)
-    if levels >= 0.9 * n:
-        return bool(max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.8)
-    blocks = values[0] + np.arange(n) // (n / levels)
-    return bool(levels**2 > n and n % levels == 0 and np.array_equal(values, blocks))
+def _is_text(cells: pd.Series) -> bool:
+    return cells.dtype == "category" or pd.api.types.infer_dtype(cells.astype(object)) == "string"
 
 
-def _are_serial(values: Floats, n_columns: int) -> bool:
-    """Whether distinct integers are in order, or too close together never to tie.
-
-    n measurements are in order with a chance of 2 / n!. They tie about half as often as they
-    differ by 1, so after 30 such neighbours the chance of no tie is about exp(-15).
-    """
-    steps, neighbours = np.diff(values), (np.diff(np.sort(values)) == 1).sum()
-    seldom = math.factorial(min(len(values), 20)) > 2e4 * n_columns
-    ordered = seldom and ((steps > 0).all() or (steps < 0).all())
-    return bool((ordered or neighbours >= min(30, len(steps))) and not (values % 1).any())
+def _words(name: str) -> str:
+    """PatientID and patient_id as "patient id"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()

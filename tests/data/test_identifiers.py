@@ -17,12 +17,10 @@ IDS = {
     "SubjectID": np.arange(N) // 5 * 1.0,
     "donor": pd.Categorical([f"d{i // 5}" for i in range(N)]),
     "Unnamed: 0": np.arange(N),
-    "in_order": ENROLLED,
+    "from_3001": np.arange(N) + 3001,
     "shuffled": RNG.permutation(N) + 1,
-    "with_blanks": pd.array([None, *ENROLLED[1:]], dtype="Int64"),
+    "with_blanks": pd.array([None, *range(1, N)], dtype="Int64"),
     "PTID": [f"p{i % 20}" for i in range(N)],
-    "blocks": np.arange(N) // 4 + 3001,
-    "with_a_slip": np.where(np.arange(N) == 7, 6, np.arange(N)),
     "text": [f"TCGA-{i}" for i in ENROLLED],
 }
 
@@ -73,8 +71,10 @@ def test_a_function_may_look_its_points_up():
         NOISE.rank(),
         NOISE.assign(time=np.linspace(0, 1, N), case=Y, no=RNG.integers(50, size=N)),
         pd.DataFrame({"dose": np.arange(N)}),
+        NOISE.assign(income=ENROLLED, temperature=20 * np.arange(N)[::-1]),
+        NOISE.assign(day=np.arange(N) // 4 + 1, score=RNG.choice(120, N, replace=False)),
     ],
-    ids=["sorted with ties", "pixels", "few rows of counts", "ranks", "names", "alone"],
+    ids=["ties", "pixels", "few counts", "ranks", "names", "alone", "sorted", "blocks and close"],
 )
 def test_measurements_pass(X):
     assert mkl.KernelBank([k.Linear()]).fit(X).names_ == ["linear"]

@@ -14,7 +14,9 @@ from mkl_cvx.data.files.columns import Column
 from mkl_cvx.data.files.formats.content import File, Grid
 from mkl_cvx.data.files.names import looks_numeric, says_missing
 from mkl_cvx.data.files.options import Options
-from mkl_cvx.data.identifiers import id_columns, names_rows, words
+from mkl_cvx.data.identifiers import _words as words
+from mkl_cvx.data.identifiers import id_columns
+from mkl_cvx.data.identifiers import is_id_text as names_rows
 from mkl_cvx.data.summaries import statistic, total
 
 # What tables of genes, probes, markers, taxa and peaks call the columns that describe them.

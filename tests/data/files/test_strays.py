@@ -32,7 +32,7 @@ SPARSE = RNG.choice(9000, 24, replace=False) + 1000
         ("patient_id", SPARSE),
         ("SampleID", SPARSE),
         ("subject", np.arange(24) // 2),
-        ("enrolled", np.sort(SPARSE)),
+        ("enrolled", np.arange(24) + 701),
         ("n", RNG.permutation(24)),
         ("tube", [f"t{k}" for k in SPARSE]),
         ("donor", [f"d{k // 2}" for k in range(24)]),
@@ -92,6 +92,8 @@ def test_ordinary_tables_are_read_as_they_are(seed):
     columns = {
         "age": rng.integers(18, 90, n),
         "income": rng.integers(10**4, 10**6, n),
+        "salary": np.sort(rng.choice(10**6, n, replace=False)),
+        "dose": 5 * np.arange(n),
         "year": np.sort(rng.integers(2000, 2004, n)),
         "change": rng.integers(-1, 2, n),
         "reads": rng.negative_binomial(0.3, 0.01, n),
@@ -99,7 +101,7 @@ def test_ordinary_tables_are_read_as_they_are(seed):
         "rare": (np.arange(n) >= n - 2).astype(int),
         "case": rng.integers(2, size=n),
     }
-    frame = pd.DataFrame(columns).sample(int(rng.integers(1, 9)), axis=1, random_state=seed)
+    frame = pd.DataFrame(columns).sample(int(rng.integers(1, 11)), axis=1, random_state=seed)
     text = frame.assign(label=np.arange(n) % 2).to_csv(index=False)
     assert_array_equal(read_text(text).X, frame)
 
