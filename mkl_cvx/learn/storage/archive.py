@@ -25,8 +25,8 @@ VERSION = 4
 # A part of the document. Its values are records, lists, arrays, and the cells of tables.
 Record: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
-# The name of each array by its id, so that one that several records share is written once.
-_Members: TypeAlias = dict[int, tuple[str, NDArray[Any]]]
+# The name of each array by its place in memory, so that one that records share is written once.
+_Members: TypeAlias = dict[object, tuple[str, NDArray[Any]]]
 
 # Our files are not compressed. One that someone has compressed may grow so much, and no more.
 _MOST_GROWTH, _ANY_SIZE = 100, 1e8
@@ -90,7 +90,8 @@ def to_json(value: object, arrays: _Members) -> Any:
         case dict() as record:
             return {key: to_json(item, arrays) for key, item in record.items()}
         case np.ndarray() as array if array.dtype != object:
-            name, _ = arrays.setdefault(id(array), (f"array{len(arrays)}", array))
+            place = array.ctypes.data, array.shape, array.strides, array.dtype
+            name, _ = arrays.setdefault(place, (f"array{len(arrays)}", array))
             return {"$": "array", "value": name}
         case other:
             tag, parts = _parts(other)
