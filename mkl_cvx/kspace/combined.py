@@ -13,7 +13,8 @@ from mkl_cvx.kernels.grams import Grams
 from mkl_cvx.kspace.block import Block
 from mkl_cvx.kspace.given import default_names
 from mkl_cvx.kspace.info import SpaceInfo
-from mkl_cvx.kspace.source import RowSource
+from mkl_cvx.kspace.selected import Condition
+from mkl_cvx.kspace.source import NO_POINTS, RowSource, Subset
 
 
 class Concatenated(RowSource):
@@ -82,6 +83,28 @@ class Concatenated(RowSource):
                 counts[claims.argmax()] += 1
         parts = [p.sample(int(m), balanced, rng) for p, m in zip(self.parts, counts, strict=True)]
         return Concatenated(parts, self.shares, self.same_points, self.has_pairs)
+
+    def select(self, kernels: Ints) -> "Concatenated":
+        parts = [part.select(kernels) for part in self.parts]
+        return Concatenated(parts, self.shares, self.same_points, self.has_pairs)
+
+    def where(self, keep: Condition) -> Subset:
+        if not self.same_points:
+            raise ValueError(NO_POINTS)
+        parts, shares = [], []
+        for part, share in zip(self.parts, self.shares, strict=True):
+            if subset := part.where(keep):
+                parts.append(subset[0])
+                shares.append(share * subset[1])
+        if not (weight := sum(shares)):
+            return None
+        return Concatenated(parts, np.array(shares) / weight, True, self.has_pairs), weight
+
+    def row_points(self) -> Ints:
+        each = [part.row_points() for part in self.parts]
+        if not self.same_points or len(set(map(len, each))) > 1:
+            raise ValueError(NO_POINTS)
+        return np.hstack(each)
 
     def _conform(self, block: Block, share: float) -> Block:
         lacks_offsets = self.has_offsets and block.offsets is None
@@ -156,6 +179,17 @@ class Weighted(RowSource):
 
     def reweighted(self, v: Floats, balanced: bool) -> "Weighted":
         return Weighted(self.pairs.reweighted(v, balanced), self.w)
+
+    def select(self, kernels: Ints) -> "Weighted":
+        return Weighted(self.pairs.select(kernels), self.w)
+
+    def where(self, keep: Condition) -> Subset:
+        subset = self.pairs.where(keep)
+        return subset and (Weighted(subset[0], self.w), subset[1])
+
+    def row_points(self) -> Ints:
+        pairs = self.pairs.row_points()
+        return np.hstack([pairs, pairs[::-1]])
 
     def _both_orders(self, block: Block) -> Iterator[Block]:
         assert block.signs is not None

@@ -1,5 +1,6 @@
 """Rows that the user computed."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from mkl_cvx._checks import vector
-from mkl_cvx._typing import Floats, Ints
+from mkl_cvx._typing import Bools, Floats, Ints
 from mkl_cvx.data.names import distinct
 from mkl_cvx.execution import Resources, spans
 from mkl_cvx.kspace.block import Block
@@ -17,7 +18,10 @@ from mkl_cvx.kspace.source import RowSource, draw_unsigned
 
 
 class GivenRows(RowSource):
-    """A matrix of rows, read ``step`` at a time."""
+    """A matrix of rows, read ``step`` at a time. Subsets of it share the matrix."""
+
+    rows: Ints | None = None
+    columns: Ints | slice = slice(None)
 
     def __init__(self, A: NDArray[Any], weights: Floats, offsets: Floats | None, step: int) -> None:
         self.A, self.weights, self.offsets, self.step = A, weights, offsets, step
@@ -55,7 +59,8 @@ class GivenRows(RowSource):
         return iter(parts), len(parts)
 
     def read(self, piece: slice, mu: Floats | None = None) -> list[Block]:
-        values = np.ascontiguousarray(self.A[piece], dtype=float)
+        values = self.A[piece if self.rows is None else self.rows[piece]]
+        values = np.ascontiguousarray(values[:, self.columns], dtype=float)
         values = values if mu is None else (values @ mu)[:, None]
         offsets = None if self.offsets is None else self.offsets[piece]
         return [Block(values, self.weights[piece], offsets)]
@@ -64,13 +69,27 @@ class GivenRows(RowSource):
         return (np.arange(part.start, part.stop) for part in self.pieces()[0])
 
     def at(self, ranks: Ints) -> "GivenRows":
-        offsets = None if self.offsets is None else self.offsets[ranks]
-        return GivenRows(np.asarray(self.A[ranks]), self.weights[ranks], offsets, self.step)
+        other = copy.copy(self)
+        other.rows = ranks if self.rows is None else self.rows[ranks]
+        other.size, other.weights = len(ranks), self.weights[ranks]
+        other.offsets = None if self.offsets is None else self.offsets[ranks]
+        return other
+
+    def select(self, kernels: Ints) -> "GivenRows":
+        other = copy.copy(self)
+        other.columns = kernels if isinstance(self.columns, slice) else self.columns[kernels]
+        return other
+
+    def masked(self, mask: Bools) -> "GivenRows":
+        """Some rows, with weights that sum to 1."""
+        rows = self.at(np.flatnonzero(mask))
+        rows.weights = unit_sum(rows.weights, "weights of the rows chosen")
+        return rows
 
     def sample(self, size: int, balanced: bool, rng: np.random.Generator) -> "GivenRows":
         drawn = self.at(draw_unsigned(self.weights, size, balanced, rng))
-        drawn.weights = unit_sum(drawn.weights, "weights drawn")
-        return drawn
+        A = np.asarray(self.A[drawn.rows][:, self.columns])
+        return GivenRows(A, unit_sum(drawn.weights, "weights drawn"), drawn.offsets, self.step)
 
 
 def default_names(p: int) -> list[str]:

@@ -42,6 +42,8 @@ class SpaceInfo:
         How many of the points lack a view. Their nearness rests on the views that they have.
     n_groups : int or None
         How many groups the points are in, if they are in any.
+    subset : bool
+        Whether ``where`` chose the rows.
     """
 
     n_points: int
@@ -63,6 +65,7 @@ class SpaceInfo:
     neighbors: int | None = None
     n_incomplete: int = 0
     n_groups: int | None = None
+    subset: bool = False
 
     @staticmethod
     def joined(infos: Sequence["SpaceInfo"]) -> "SpaceInfo":
@@ -80,7 +83,7 @@ class SpaceInfo:
     @property
     def plain(self) -> bool:
         """Whether the rows are those of TS-MKL: pairs, with signs, chosen blind to the kernels."""
-        chosen = self.targets or self.pair_weights or self.neighbors or self.n_groups
+        chosen = self.targets or self.pair_weights or self.neighbors or self.n_groups or self.subset
         return self.kind == "pairs" and not chosen
 
     @property
@@ -97,7 +100,9 @@ class SpaceInfo:
             self.kind, self.kind
         )
         rows = f"{self.n_pairs:,} {'linked ' if self.links and noun == 'pairs' else ''}{noun}"
-        if self.sampled_from is not None:
+        if self.subset:
+            rows = f"a subset of {rows}"
+        elif self.sampled_from is not None:
             rows = f"this sample of {self.n_pairs:,} of the {self.sampled_from:,} {noun}"
         elif noun == "pairs" and not (self.links or self.neighbors):
             rows = f"all {rows}"

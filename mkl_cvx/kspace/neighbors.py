@@ -11,7 +11,7 @@ from mkl_cvx.errors import TooLargeError
 from mkl_cvx.execution import memory_left, spans, sweep
 from mkl_cvx.kernels.grams import CombinedGrams, Grams
 from mkl_cvx.kspace.block import Block
-from mkl_cvx.kspace.pairs import AllPairs, ListedPairs
+from mkl_cvx.kspace.pairs import ListedPairs, Pairs
 from mkl_cvx.kspace.source import ListedRows
 
 # Neighbours and triplets are listed, which takes about so many bytes for each.
@@ -35,7 +35,7 @@ class Triplets(ListedRows):
         return terms.take(where[: len(i)], 1) - terms.take(where[len(i) :], 1)
 
 
-def neighbors(pairs: AllPairs | ListedPairs, k: int, mu: Floats, balanced: bool) -> ListedPairs:
+def neighbors(pairs: Pairs, k: int, mu: Floats, balanced: bool) -> ListedPairs:
     """The pairs in which one point is among the other's k nearest, sorted by (i, j)."""
     _check_listed(min(pairs.size, k * pairs.grams.shape[0]), "neighbours")
     found = _nearest_pairs(pairs, k, mu, by_sign=False)
@@ -48,9 +48,7 @@ def neighbors(pairs: AllPairs | ListedPairs, k: int, mu: Floats, balanced: bool)
     return listed.at(np.lexsort(members[::-1])).normalized(balanced)
 
 
-def triplets(
-    pairs: AllPairs | ListedPairs, k: int, mu: Floats, point_weights: Floats | None
-) -> Triplets:
+def triplets(pairs: Pairs, k: int, mu: Floats, point_weights: Floats | None) -> Triplets:
     """Each i with its k nearest j of its class and l of another; by i, then nearest first."""
     n = pairs.grams.shape[0]
     _check_listed(min(pairs.size, 2 * k * n), "neighbours")
@@ -88,7 +86,7 @@ def _check_listed(count: int, what: str) -> None:
         )
 
 
-def _nearest_pairs(pairs: AllPairs | ListedPairs, k: int, mu: Floats, by_sign: bool) -> Block:
+def _nearest_pairs(pairs: Pairs, k: int, mu: Floats, by_sign: bool) -> Block:
     """The pairs in which one point is among the other's k nearest, of each sign if ``by_sign``.
 
     Only pairs of positive weight are candidates. The block's one column is the squared distance.
@@ -139,10 +137,10 @@ class _Metric:
     grain: float
 
     @classmethod
-    def of(cls, pairs: AllPairs | ListedPairs, mu: Floats) -> "_Metric":
+    def of(cls, pairs: Pairs, mu: Floats) -> "_Metric":
         grams = pairs.grams
         p, n, present = len(grams.names), grams.shape[0], grams.present
-        points = np.arange(n) if isinstance(pairs, AllPairs) else np.unique(pairs.members)
+        points = np.unique(pairs.members) if isinstance(pairs, ListedPairs) else np.arange(n)
         diagonal = np.zeros((n, 1 if present is None else p))
         for part in spans(len(points), pairs.side**2):
             values = grams.pairs(points[part], points[part]).T * mu
@@ -167,7 +165,7 @@ class _Metric:
 
 
 def _search(
-    pairs: AllPairs | ListedPairs,
+    pairs: Pairs,
     metric: _Metric,
     k: int,
     by_sign: bool,
@@ -183,7 +181,7 @@ def _search(
     wanted = np.zeros(len(block), bool)
     for kind, limits in zip(kinds, reach, strict=False):
         near = counts & kind & (squares <= np.maximum(limits[i], limits[j]).ravel())
-        if isinstance(pairs, AllPairs) and np.count_nonzero(near) > 4 * k * pairs.side:
+        if not isinstance(pairs, ListedPairs) and np.count_nonzero(near) > 4 * k * pairs.side:
             near = _shortlist(block.points[0], block.points[1], squares, near, k)
         wanted |= near
     block = replace(block, values=squares[:, None], factors=None).take(np.flatnonzero(wanted))
@@ -192,8 +190,9 @@ def _search(
 
 def _shortlist(i: Ints, j: Ints, squares: Floats, wanted: Bools, k: int) -> Bools:
     """The wanted pairs of a tile that are within the k-th least of their row or their column."""
-    i, j = i - i[0], j - j[0]
-    tile = np.full((i[-1] + 1, j[-1] + 1), np.inf)
+    # Number the tile's points without gaps, as those of a subset may lie far apart.
+    i, j = (np.cumsum(np.bincount(side) > 0)[side] - 1 for side in (i - i.min(), j - j.min()))
+    tile = np.full((i.max() + 1, j.max() + 1), np.inf)
     if k >= min(tile.shape):
         return wanted
     tile[i, j] = np.where(wanted, squares, np.inf)

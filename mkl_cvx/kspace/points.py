@@ -23,6 +23,7 @@ from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import Grams, read_square
 from mkl_cvx.kspace.base_kernels import BaseKernels
 from mkl_cvx.kspace.info import SpaceInfo
+from mkl_cvx.kspace.selected import Chosen, checked_mask, distinct_positions, selected
 
 # Negative eigenvalues, as shares of the trace: those of arithmetic, and those of stored digits.
 _RIDGES, _DIGITS = (1e-14, 1e-13, 1e-12), 1e-6
@@ -207,6 +208,28 @@ class PointSpace:
         """Each view's share of the combined kernel's trace, for mu of shape (p,)."""
         return self.kernels.view_weights(vector("mu", mu, self.n_kernels))
 
+    def where(self, keep: ArrayLike) -> "PointSpace":
+        """Some of the points, each with its weight and the same C. The others get weight 0.
+
+        Parameters
+        ----------
+        keep : boolean array of shape (n,)
+        """
+        if callable(keep):
+            raise TypeError("A PointSpace has no pairs, so where needs a mask of its points.")
+        check_index(self.kernels.X, keep, "keep")
+        return self._with(self.kernels, self.sample_weight * checked_mask(keep, self.n_points))
+
+    def select(self, kernels: Chosen) -> "PointSpace":
+        """The same points on some of the kernels, in the order given.
+
+        Parameters
+        ----------
+        kernels : names or positions, one of them, a slice, or a boolean mask of shape (p,)
+        """
+        chosen = distinct_positions(kernels, self.names)
+        return self._with(selected(self.kernels, chosen), self.sample_weight)
+
     def reweighted(self, v: ArrayLike) -> "PointSpace":
         """The same points, with their weights times v, rescaled to the same total.
 
@@ -214,12 +237,12 @@ class PointSpace:
         ----------
         v : non-negative array of shape (n,)
         """
-        weights, space = self.sample_weight * vector("v", v, self.n_points), copy.copy(self)
+        weights = self.sample_weight * vector("v", v, self.n_points)
+        space = self._with(
+            self.kernels, weights * (self.sample_weight.sum() / (weights.sum() or 1))
+        )
         if np.array_equal(weights > 0, self.sample_weight > 0):
-            vars(space)["stack"] = self.stack
-        else:
-            vars(space).pop("stack", None)
-        space._weigh(weights * (self.sample_weight.sum() / (weights.sum() or 1)))
+            space.stack = self.stack
         return space
 
     def with_kernels(self, kernels: BaseKernels) -> "PointSpace":
@@ -231,11 +254,7 @@ class PointSpace:
         """
         if (kernels.names, kernels.n_points) != (self.names, self.n_points):
             raise ValueError("The kernels need the names and the number of points of the space.")
-        space = copy.copy(self)
-        vars(space).pop("stack", None)
-        space.kernels = replace(kernels, groups=self.kernels.groups)
-        space._weigh(self.sample_weight)
-        return space
+        return self._with(replace(kernels, groups=self.kernels.groups), self.sample_weight)
 
     @cached_property
     def stack(self) -> Floats:
@@ -245,7 +264,9 @@ class PointSpace:
         """
         grams, counted = self.kernels.grams, self._counted
         whole = grams if len(counted) == self.n_points else grams.take(counted, counted)
-        stack, indefinite = np.array(whole.stack(), dtype=float, order="C"), []
+        # Matrices that are held already must not be changed; others are new, and need no copy.
+        stack = np.array(whole.stack(), order="C", copy=whole.array is not None or None)
+        indefinite = []
         for k, K in enumerate(stack):
             trace = abs(float(np.trace(K))) + 1e-290
             ridge = next((share for share in _RIDGES if _is_definite(K, share * trace)), None)
@@ -271,6 +292,13 @@ class PointSpace:
 
     def __repr__(self) -> str:
         return f"PointSpace({self.info}; {self.n_kernels:,} kernels, C={self.C:g})"
+
+    def _with(self, kernels: BaseKernels, weights: Floats) -> "PointSpace":
+        space = copy.copy(self)
+        vars(space).pop("stack", None)
+        space.kernels, space.names = kernels, kernels.names
+        space._weigh(weights)
+        return space
 
     def _weigh(self, weights: Floats) -> None:
         self.sample_weight, self.token = weights, uuid.uuid4().hex

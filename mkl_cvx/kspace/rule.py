@@ -22,6 +22,10 @@ _PROBES = 512
 _ROUNDING = 1e-6
 
 
+class NoPairsError(ValueError):
+    """No pair has a positive weight."""
+
+
 @dataclass(frozen=True, eq=False)
 class PairValues:
     """Symmetric, finite, and non-negative unless ``signed``; ``name`` is for messages."""
@@ -202,7 +206,7 @@ def divisors(total: Floats, balanced: bool) -> Divisors:
     if not np.isfinite(2 * (same + different)):
         raise ValueError("The weights of the pairs overflow when added; scale them down.")
     if same + different <= 0:
-        raise ValueError(
+        raise NoPairsError(
             "Every pair has weight zero, or lies within one group; give more points or pairs a "
             "positive weight, or take a larger sample."
         )

@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,19 @@ from mkl_cvx.execution import Deadline, Resources, spans, sweep
 from mkl_cvx.kernels.grams import CombinedGrams, Grams
 from mkl_cvx.kspace.block import Block, sparse_product
 from mkl_cvx.kspace.rule import divisors, totals, unit_sum
+from mkl_cvx.kspace.selected import Condition, SelectedGrams
 
 Region = TypeVar("Region")
+# Some rows, with weights that sum to 1 again, and the weight that they had; None if that is 0.
+Subset: TypeAlias = "tuple[RowSource, float] | None"
+
+# The share of the memory budget that one subset of a larger space may take.
+SUBSET_MEMORY = 1 / 16
+
+NO_POINTS = (
+    "These rows belong to no points: they were given as numbers, or joined from spaces that have "
+    "different points or kinds of rows. Ask each space of pairs on its own."
+)
 
 
 class RowSource(ABC):
@@ -66,6 +77,18 @@ class RowSource(ABC):
     def on(self, grams: Grams) -> "RowSource":
         """The same choice of rows, with the values of other kernels on the same points."""
         raise ValueError("These rows do not come from one set of kernels, so they take no others.")
+
+    def select(self, kernels: Ints) -> "RowSource":
+        """The same rows, with the columns of some kernels."""
+        raise ValueError(f"The rows of {type(self).__name__} cannot be cut to some kernels.")
+
+    def where(self, keep: Condition) -> Subset:
+        """The rows whose points meet a condition, in the same order."""
+        raise ValueError(NO_POINTS)
+
+    def row_points(self) -> Ints:
+        """The r points of each row, in the order of `KSpace.rows`; shape (r, n_rows)."""
+        raise ValueError(NO_POINTS)
 
     def reweighted(self, v: Floats, balanced: bool) -> "RowSource":
         """The pairs of points with v > 0, their weights multiplied by v_i v_j and normalised."""
@@ -125,6 +148,17 @@ class KernelRows(RowSource, Generic[Region]):
         other = copy.copy(self)  # which leaves the kept rows behind
         other.grams = grams
         return other
+
+    def select(self, kernels: Ints) -> Self:
+        other = copy.copy(self)
+        KernelRows.__init__(other, SelectedGrams(self.grams, kernels), self.resources, self.size)
+        return other
+
+    def within_budget_of(self, whole: "KernelRows[Any]") -> Self:
+        """As one of many subsets of rows that do not fit in memory, keep only a few."""
+        size = 8 * self.size * (len(self.grams.names) + 4)
+        self.in_memory &= whole.in_memory or size <= SUBSET_MEMORY * self.resources.memory
+        return self
 
     def data(self) -> list[object]:
         return [self.grams, self]
@@ -188,6 +222,14 @@ class ListedRows(KernelRows[slice]):
         same, other = (np.flatnonzero(sign * self.signs * self.weights > 0) for sign in (1, -1))
         first, second = draw_balanced(len(same), len(other), size, rng)
         return self.at(np.append(same[first], other[second])).normalized(balanced=True)
+
+    def where(self, keep: Condition) -> Subset:
+        rows = self.at(np.flatnonzero(keep(*self.members)))
+        weight = float(rows.weights.sum())
+        return (rows.normalized().within_budget_of(self), weight) if weight else None
+
+    def row_points(self) -> Ints:
+        return self.members.astype(np.intp)
 
     def normalized(self, balanced: bool = False) -> Self:
         """Make the weights sum to 1; if balanced, to 1/2 for each sign."""

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from mkl_cvx._checks import integer, positive, vector
 from mkl_cvx._typing import Data, Floats, Ints, Seed
 from mkl_cvx.data.callables import on_points
+from mkl_cvx.data.matching import check_index
 from mkl_cvx.data.views import as_views
-from mkl_cvx.execution import Resources
+from mkl_cvx.execution import Resources, check_dense
 from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import Grams
 from mkl_cvx.kspace.base_kernels import BaseKernels
@@ -30,8 +31,9 @@ from mkl_cvx.kspace.options import (
     rule_of,
     settled,
 )
-from mkl_cvx.kspace.pairs import AllPairs, ListedPairs, pairs_by
+from mkl_cvx.kspace.pairs import Pairs, pairs_by
 from mkl_cvx.kspace.rule import unit_sum
+from mkl_cvx.kspace.selected import Chosen, Condition, checked_mask, distinct_positions, selected
 from mkl_cvx.kspace.source import ListedRows, RowSource
 from mkl_cvx.kspace.sweeps import Sweeps
 
@@ -291,6 +293,67 @@ class KSpace:
         """The number of rows: one for each pair, or two in a weighted space."""
         return self.sweeps.n_rows
 
+    def where(self, keep: Callable[..., ArrayLike] | ArrayLike) -> "KSpace":
+        """Some of the pairs, in the same order, with their weights rescaled to sum to 1.
+
+        The subspace shares this space's kernels, with their centring, and its numbering of the
+        points. It costs at most a bit for each pair of this space, or a short list.
+
+        Parameters
+        ----------
+        keep : callable, or boolean array of shape (n,)
+            ``keep(i, j)`` gets two arrays of positions, with i <= j, and returns True for each
+            pair (i[t], j[t]) to keep. For triplets it gets three. A mask keeps the pairs whose
+            points are both in it; for given rows, it is a mask of the rows. A weighted space keeps
+            both orders of a pair.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> space = KSpace.from_grams([np.eye(4)], [0, 1, 0, 1])
+        >>> site = np.array(["a", "a", "b", "b"])
+        >>> space.where(lambda i, j: site[i] == site[j]).pairs()
+        (array([0, 2]), array([1, 3]))
+        """
+        source = self.sweeps.source
+        facts: dict[str, Any] = {"subset": True, "balanced": False, "sampled_from": None}
+        if isinstance(source, GivenRows) and not callable(keep):
+            return self.with_rows(source.masked(checked_mask(keep, source.size, "rows")), **facts)
+        mask = None if callable(keep) else checked_mask(keep, self.n_points)
+        check_index(self.kernels.X, keep, "keep")
+        if not (subset := source.where(Condition(mask, keep))):
+            raise ValueError("where keeps no pair of positive weight; loosen its condition.")
+        space = self.with_rows(subset[0], **facts)
+        if mask is not None:
+            v = self.kernels.point_weights
+            space._kernels = replace(self.kernels, point_weights=mask * (1.0 if v is None else v))
+        return space
+
+    def select(self, kernels: Chosen) -> "KSpace":
+        """The same rows on some of the kernels, in the order given. No other is evaluated.
+
+        Parameters
+        ----------
+        kernels : names or positions, one of them, a slice, or a boolean mask of shape (p,)
+        """
+        chosen, space = distinct_positions(kernels, self.names), copy.copy(self)
+        space.names = [self.names[k] for k in chosen]
+        if self._kernels is not None:
+            space._kernels = selected(self._kernels, chosen)
+        kappa = None if self.info.kappa is None else self.info.kappa[chosen]
+        indefinite = tuple(name for name in self.info.indefinite if name in space.names)
+        return space.with_rows(
+            self.sweeps.source.select(chosen), kappa=kappa, indefinite=indefinite
+        )
+
+    def pairs(self) -> tuple[Ints, ...]:
+        """The points (i, j) of each row, as two arrays of shape (n_rows,) in the order of `rows`.
+
+        Triplets give (i, j, l). No kernel is evaluated.
+        """
+        check_dense((4, self.n_rows))
+        return tuple(self.sweeps.source.row_points())
+
     def sample(self, n_pairs: int, balanced: bool = False, random_state: Seed = None) -> "KSpace":
         """A uniform sample of the pairs, triplets or rows, drawn without listing them all.
 
@@ -473,8 +536,8 @@ class KSpace:
         p = self.n_kernels
         return np.ones(p) if mu is None else p * unit_sum(vector("mu", mu, p), "entries of mu")
 
-    def _searchable(self, method: str) -> AllPairs | ListedPairs:
-        if not isinstance(source := self.sweeps.source, AllPairs | ListedPairs):
+    def _searchable(self, method: str) -> Pairs:
+        if not isinstance(source := self.sweeps.source, Pairs):
             raise ValueError(
                 f"{method} searches pairs of one set of points, but this space has {self.info}. "
                 "Call it on a space from from_data or from_grams, before weighted or concat."

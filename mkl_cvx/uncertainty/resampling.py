@@ -10,12 +10,12 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from mkl_cvx._checks import listing
 from mkl_cvx._typing import Ints
 from mkl_cvx.data.groups import group_labels, joined
 from mkl_cvx.data.matching import check_index
 from mkl_cvx.execution import progress, serial_blas, spans
 from mkl_cvx.kspace import KSpace, PointSpace
+from mkl_cvx.kspace.selected import positions
 from mkl_cvx.solvers import quiet_solves
 from mkl_cvx.solvers.problem import Space
 
@@ -60,15 +60,8 @@ def prepared(
 def _positions(views: KernelsByView, names: list[str]) -> dict[str, list[int]]:
     if not isinstance(views, Mapping) or not views:
         raise TypeError('views must map names to kernels, such as {"rna": [0, 1], "dna": [2]}.')
-    known: dict[str | int, int] = {key: k for k, name in enumerate(names) for key in (k, name)}
-    for view, listed in views.items():
-        some = not isinstance(listed, str | int) and len(listed)
-        if not some or np.asarray(listed).dtype == bool or set(listed) - known.keys():
-            raise ValueError(
-                f"views[{view!r}] must list one or more kernels, by position from 0 to "
-                f"{len(names) - 1} or by name ({listing(names, 3)}); got {listed!r}."
-            )
-    return {view: sorted({known[key] for key in listed}) for view, listed in views.items()}
+    found = {view: positions(own, names, f"views[{view!r}]") for view, own in views.items()}
+    return {view: np.unique(own).tolist() for view, own in found.items()}
 
 
 def repeat(
