@@ -11,7 +11,6 @@ from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
 
 from mkl_cvx._checks import vector
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.data.labels import class_codes
 
@@ -19,7 +18,6 @@ ClassWeight: TypeAlias = Mapping[Hashable, float] | str | None
 Labels: TypeAlias = NDArray[Any]  # numbers or text
 
 
-@stored("Outcomes")
 @dataclass(frozen=True)
 class Outcomes:
     """The supervision of n points; index it to take some of them.

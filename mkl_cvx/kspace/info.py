@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
 
 
-@stored("SpaceInfo")
 @dataclass(frozen=True)
 class SpaceInfo:
     """How a K-space was built.

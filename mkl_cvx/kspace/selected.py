@@ -22,7 +22,7 @@ def positions(kernels: Chosen, names: list[str], argument: str = "kernels") -> I
     p = len(names)
     if isinstance(kernels, slice):
         kernels = range(p)[kernels]
-    listed = (
+    listed: list[Any] = (
         list(kernels)
         if isinstance(kernels, Iterable) and not isinstance(kernels, str)
         else [kernels]

@@ -326,7 +326,9 @@ class KSpace:
         space = self.with_rows(subset[0], **facts)
         if mask is not None:
             v = self.kernels.point_weights
-            space._kernels = replace(self.kernels, point_weights=mask * (1.0 if v is None else v))
+            space._kernels = replace(
+                self.kernels, point_weights=np.where(mask, 1.0 if v is None else v, 0)
+            )
         return space
 
     def select(self, kernels: Chosen) -> "KSpace":

@@ -156,7 +156,7 @@ def test_what_would_be_misread_is_refused():
         with pytest.raises(ValueError, match="index of groups disagrees"):
             resample(mkl.Program(None, penalty), space, groups=backwards)
         with pytest.raises(ValueError, match="by position from 0"):
-            resample(mkl.Program(None, penalty), space, views={"some": mask, "rest": ~mask})
+            resample(mkl.Program(None, penalty), space, views={"some": mask[1:]})
     with pytest.raises(ValueError, match="index of groups disagrees"):
         mkl.PointSpace.from_data(X, y, groups=backwards)
     kinks = np.linspace(0.5, 1, space.n_rows)

@@ -84,7 +84,7 @@ TYPES: dict[str, tuple[type, str]] = {
         SpaceInfo,
         "n_points n_pairs sampled_from balanced diagonal point_weights links weighted "
         "fitted_kernels kappa indefinite n_classes w_max kind targets pair_weights neighbors "
-        "n_incomplete n_groups",
+        "n_incomplete n_groups subset",
     ),
 }
 _NAMES = {cls: name for name, (cls, _) in TYPES.items()}
