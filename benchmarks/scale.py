@@ -10,9 +10,8 @@ import numpy as np
 
 import mkl_cvx as mkl
 from common import bank, load
-from mkl_cvx.data.views import as_views
 from mkl_cvx.kernels import Linear, per_feature, standard_kernels
-from mkl_cvx.kernels.basis import Basis
+from mkl_cvx.kernels.bank import fit_copy
 
 
 def _peak():
@@ -41,7 +40,7 @@ def _measured(program, X, y, kernels, memory=1e9, time_limit=None):
 
 def bare_sweep(folder):
     """Seconds to evaluate every kernel once on every pair of magic, and do nothing else."""
-    raw = Basis.fit(standard_kernels(), as_views(load("magic", folder)[0]), True).training()
+    raw = fit_copy(mkl.KernelBank(standard_kernels(), center=False), load("magic", folder)[0], 0)[1]
     raw.block(slice(0, 2), slice(0, 2))  # loading the compiled loops is no part of a sweep
     seconds = []
     for _ in range(3):

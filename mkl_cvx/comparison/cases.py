@@ -15,9 +15,9 @@ from mkl_cvx._typing import Bools, Data, Floats, Ints
 from mkl_cvx.data.files import Dataset
 from mkl_cvx.data.labels import class_codes, class_labels, is_continuous
 from mkl_cvx.data.matching import check_index
-from mkl_cvx.data.points import count_points
+from mkl_cvx.data.points import Points
 from mkl_cvx.data.summaries import refuse_totals
-from mkl_cvx.data.view_points import ViewsSchema
+from mkl_cvx.data.tables import count_points
 from mkl_cvx.data.views import as_views
 from mkl_cvx.kernels.bank import KernelBank, Kernels, is_precomputed
 from mkl_cvx.learn.outcomes import Labels
@@ -84,7 +84,7 @@ def notes_on(case: Case) -> list[str]:
     Points that no kernel can read are refused.
     """
     views = as_views(case.X, is_precomputed(case.kernels))
-    return ViewsSchema.fit(views)[0].notes(views)
+    return Points.fit(views).notes(views)
 
 
 def by_name(argument: str, value: T | Mapping[str, T], names: Collection[str]) -> Mapping[str, T]:

@@ -23,7 +23,7 @@ from mkl_cvx.comparison.cases import Case
 from mkl_cvx.comparison.methods import Rival, Tuning, learns_weights
 from mkl_cvx.comparison.scoring import Metric, needs_probabilities, reads_only_predictions
 from mkl_cvx.comparison.splits import TrainTest
-from mkl_cvx.data.points import take_points
+from mkl_cvx.data.tables import take_points
 from mkl_cvx.data.views import Views, as_views
 from mkl_cvx.execution import progress
 from mkl_cvx.kernels.bank import is_precomputed

@@ -11,10 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Bools, Floats, Ints
-from mkl_cvx.data.points import Matrix
 from mkl_cvx.data.standardizing import filled_with, moments, sample_rows, strips
+from mkl_cvx.data.view import Matrix
 from mkl_cvx.execution import spans
 
 # The covariance of the standardised columns is shrunk by this share towards the identity.
@@ -30,7 +29,6 @@ _DONORS, _NEAREST, _LAST, _PRIOR = 500, 4, 12, 2
 _VALUES = 2**16
 
 
-@stored("Imputer")
 @dataclass(frozen=True)
 class Imputer:
     """A Gaussian on the numeric ``columns``; each array has an entry or a row for each of them.
@@ -51,29 +49,29 @@ class Imputer:
     donors: Floats | None = None
 
     @classmethod
-    def fit(cls, numbers: Floats, columns: Ints) -> "Imputer":
-        """Learn from an (n, d) matrix with NaN for blanks, by expectation maximisation."""
+    def fit(cls, numbers: Floats, columns: Ints, jointly: bool = True) -> "Imputer":
+        """Learn from an (n, d) matrix with NaN for blanks, by expectation maximisation.
+
+        Unless ``jointly``, the columns are independent, and so each is filled with its mean.
+        """
         X = numbers if len(columns) == numbers.shape[1] else numbers[:, columns]
         centre, spread, count = moments(X)
+        low, high = (np.nan_to_num(end.reduce(X, axis=0)) for end in (np.fmin, np.fmax))
+        idle, d = (spread == 0) & (count < len(X)), len(columns)
+        if not jointly:
+            return cls(columns, centre, np.zeros((d, 1)), np.ones(d), low, high, idle)
         scale = np.where(spread > 0, spread, 1.0)
         rows = sample_rows(X)
         Z: Matrix = np.empty(rows.shape, np.float32)  # which is twice as quick, and exact enough
         for j in strips(rows):
             Z[:, j] = (rows[:, j] - centre[j]) / scale[j]
         mean, loadings, noise = _factor_model(Z)
-        low, high = (np.nan_to_num(end.reduce(X, axis=0)) for end in (np.fmin, np.fmax))
-        idle = (spread == 0) & (count < len(X))
         mean, loadings, noise = centre + scale * mean, loadings * scale[:, None], noise * scale**2
-        donors = sample_rows(X, _DONORS).copy() if len(X) >= max(len(columns), 2 * _LAST) else None
+        donors = sample_rows(X, _DONORS).copy() if len(X) >= max(d, 2 * _LAST) else None
         return cls(columns, mean, loadings, noise, low, high, idle, donors)
 
-    def __call__(self, numbers: Floats) -> Floats:
-        """A copy of an (n, d) matrix, with the blanks of its ``columns`` filled."""
-        self.fill(filled := numbers.copy())
-        return filled
-
     def fill(self, numbers: Floats) -> None:
-        """The same, in place."""
+        """Fill the blanks of its ``columns`` in an (n, d) matrix, in place."""
         every = len(self.columns) == numbers.shape[1]
         X = numbers if every else numbers.take(self.columns, axis=1)
         X[:, self.idle] = self.low[self.idle]
@@ -106,6 +104,15 @@ class Imputer:
         unexplained = np.isnan(self.donors) * model.variances(precisions)
         variance = self.noise + np.square(self.loadings).sum(axis=1)
         return deviations, 2 * deviations / variance, (deviations**2 + unexplained) / variance
+
+
+def fit_imputers(numbers: Floats, blocks: Ints, blank: Bools) -> list[Imputer]:
+    """Imputers for the blocks of columns in which some are ``blank``; both have shape (d,)."""
+    wanted = np.flatnonzero(np.isin(blocks, blocks[blank]))
+    alone = np.bincount(blocks[wanted])[blocks[wanted]] == 1
+    shared = np.unique(blocks[wanted[~alone]])
+    imputers = [Imputer.fit(numbers, np.flatnonzero(blocks == block)) for block in shared]
+    return [*imputers, Imputer.fit(numbers, wanted[alone], False)] if alone.any() else imputers
 
 
 class _Factors:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from mkl_cvx._typing import Data, Floats
-from mkl_cvx.data.points import count_points, take_points
+from mkl_cvx.data.tables import count_points, take_points
 
 
 def takes_many(function: Callable[..., Any], *groups: Data) -> bool:

@@ -104,11 +104,6 @@ def refuse_id_columns(X: Data, positions: Collection[int]) -> None:
         )
 
 
-def refuse_ids(X: Data, schema: object, points: object, read: Collection[int]) -> None:
-    """As `refuse_id_columns`."""
-    refuse_id_columns(X, read)
-
-
 def _is_text(cells: pd.Series) -> bool:
     return cells.dtype == "category" or pd.api.types.infer_dtype(cells.astype(object)) == "string"
 

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mkl_cvx._checks import vector
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Bools, Data, Floats, Index, Ints
 from mkl_cvx.data.matching import as_text, common_index, is_numbering, locate, require_distinct
 from mkl_cvx.data.matrices import MOVE_AXIS, Matrices, looks_symmetric, require_finite, spaced
@@ -19,7 +18,6 @@ from mkl_cvx.data.tables import unmasked
 from mkl_cvx.execution import check_dense
 
 
-@stored("Pairwise")
 class Pairwise:
     """Matrices with a row for each point. Indexing takes rows, and keeps every column.
 

@@ -1,262 +1,198 @@
-"""Turn a table into the points that kernels read."""
+"""Points in all their views: any X after it is checked and read."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from numbers import Integral
-from typing import Any, TypeAlias
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import csr_array, issparse
 
 from mkl_cvx._checks import listing
-from mkl_cvx._stored import stored
-from mkl_cvx._typing import Data, Index, Ints
-from mkl_cvx.data.matching import is_numbering
-from mkl_cvx.data.tables import as_floats, as_table, column_kinds, plain_numbers
+from mkl_cvx._typing import Bools, Data, Index, Ints
+from mkl_cvx.data.matrices import as_slice, asymmetry_note
+from mkl_cvx.data.matrix_view import MatrixView
+from mkl_cvx.data.pairwise import Pairwise, Stack
+from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.view import View
+from mkl_cvx.data.view_kinds import MATRICES
+from mkl_cvx.data.views import ONLY_VIEW, Views, as_views
 
-Column: TypeAlias = int | str
-Columns: TypeAlias = Column | Sequence[Column] | slice | None
-Positions: TypeAlias = tuple[int, ...] | range
-# A float matrix with a row for each point: an array, or a CSR array.
-Matrix: TypeAlias = Any
+# What a kernel reads: a view, and the units of its columns.
+Source: TypeAlias = tuple[str, str]
+# Some columns of each of some sources.
+Selection: TypeAlias = Mapping[Source, Collection[int]]
 
 
-@stored("Points")
 @dataclass(frozen=True)
 class Points:
-    """Points as an (n, d) float matrix, with the cells as they came if some are not numbers.
+    """Several fitted views of the same points. Like each of them, it has fit, encode and take.
 
-    A categorical column holds codes in ``numbers``; a column of other objects holds zeros. A blank
-    is NaN, and in a categorical column it stays so, which equals no category.
+    Attributes
+    ----------
+    form : "table", "stack" or "views"
+        How X came, and so how new points must.
+    parts : dict from a source to a `View`
+        Each holds only points that have the view. That of a view which is not in use is empty.
+    rows : dict from the name of a view in use to an integer array of shape (n,)
+        Each point's row in the parts of that view, or -1 if it lacks the view.
     """
 
-    numbers: Matrix
-    cells: Data = None
-    _taken_from: "tuple[Points, Index] | None" = field(default=None, repr=False)
-    _features: dict[Hashable, Matrix] = field(default_factory=dict, repr=False)
+    form: str
+    parts: dict[Source, View]
+    rows: dict[str, Ints]
+
+    @classmethod
+    def fit(cls, X: Views) -> "Points":
+        """Read the views that some point of X has, in the units that they were given."""
+        parts: dict[Source, View] = {}
+        for name in (name for name in X.names if X.has(name).any()):
+            with X.about(name):
+                view = (MatrixView if X.kinds[name] in MATRICES else TableView).fit
+                parts[name, "given"] = view(X.view(name), X.kinds[name])
+        if not parts:
+            raise ValueError("No training point has any of the views; pass some that do.")
+        for source, part in parts.items():
+            if isinstance(part, MatrixView):
+                parts[source] = part.located(X.has(source[0]), X.index)
+        return cls(X.form, parts, {name: _places(X.has(name)) for name, _ in parts})
+
+    def encode(self, X: Data) -> "Points":
+        """Read new points as these were read. They may lack what is not in use."""
+        X = self.as_views(X)
+        if len(X) == 0:
+            raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+        lacking = [name for name in self.rows if name not in X.names]
+        if lacking and (X.missing != "allow" or not set(X.names) <= set(self.views)):
+            raise ValueError(
+                f"X lacks the views {listing(lacking)}, which are in use; it has "
+                f'{listing(X.names)}. Add them, or pass only known views, with missing="allow".'
+            )
+        parts = {}
+        for (name, units), part in self.parts.items():
+            if name in self.rows and not X.lacks(name).all():
+                with X.about(name):
+                    parts[name, units] = part.encode(X.view(name))
+        return Points(self.form, parts, {name: _places(~X.lacks(name)) for name in self.rows})
+
+    def take(self, index: Index) -> "Points":
+        """Some of the points. Nothing is copied."""
+        return Points(
+            self.form, self.parts, {name: rows[index] for name, rows in self.rows.items()}
+        )
 
     def __len__(self) -> int:
-        return int(self.numbers.shape[0])
+        return len(next(iter(self.rows.values())))
 
-    def __getitem__(self, index: Index) -> "Points":
-        cells = None if self.cells is None else self.cells[index]
-        return Points(self.numbers[index], cells, (self, index))
+    @property
+    def views(self) -> dict[str, View]:
+        """A part for each view, which describes its columns."""
+        return {name: part for (name, _), part in self.parts.items()}
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The kind of each view."""
+        return {name: part.kind for (name, _), part in self.parts.items()}
+
+    @property
+    def table(self) -> TableView | None:
+        """The view of a plain table; None if X was none."""
+        view = self.views[ONLY_VIEW] if self.form == "table" else None
+        return view if isinstance(view, TableView) else None
+
+    @property
+    def stack(self) -> tuple[int, int] | None:
+        """The numbers of training points and kernels of a stack; None if X was none."""
+        view = self.views[ONLY_VIEW] if self.form == "stack" else None
+        return (len(view.has), len(view.kinds)) if isinstance(view, MatrixView) else None
 
     @property
     def width(self) -> int:
-        """About how many values a point takes; a string or an object counts as a thousand."""
-        stored = self.numbers.size // max(len(self), 1)
-        return int(stored + (1 if self.cells is None else 1000))
+        """About how many values a point takes."""
+        return max(1, sum(part.width for part in self.parts.values()))
 
-    def columns(self, positions: Positions) -> Matrix:
-        """Some columns of ``numbers``, not to be written to."""
-        if positions == range(self.numbers.shape[1]):
-            return self.numbers
-        return self.numbers[:, list(positions)]
+    def has(self, view: str) -> Bools:
+        """Which points have a view."""
+        return self.rows[view] >= 0
 
-    def features(self, key: Hashable, make: "Callable[[Points], Matrix]") -> Matrix:
-        """The rows of ``make(points)``, made once for a whole set and sliced for its parts."""
-        if self._taken_from is not None:
-            whole, index = self._taken_from
-            return whole.features(key, make)[index]
-        if key not in self._features:
-            self._features[key] = make(self)
-        return self._features[key]
+    def part(self, source: Source) -> View:
+        """One source of every point. A point that lacks it borrows another's, to be masked."""
+        return self.parts[source].take(as_slice(np.maximum(self.rows[source[0]], 0)))
 
-    def keys(self) -> list[Hashable]:
-        """A value for each point, the same for points that are equal but for their objects."""
-        if not issparse(self.numbers):
-            return list(map(bytes, self.numbers))
-        parts = (self.numbers.indices.astype(np.intp), self.numbers.data)
-        columns, values = (np.split(part, self.numbers.indptr[1:-1]) for part in parts)
-        return list(zip(map(bytes, columns), map(bytes, values), strict=True))
+    def without(self, views: Collection[str]) -> "Points":
+        """The same points, none of which has some views."""
+        gone = {view: np.full(len(self), -1) for view in views if view in self.rows}
+        return replace(self, rows=self.rows | gone)
 
-    def kept(self, cells: Collection[int]) -> "Points":
-        """What a model keeps: the numbers, and the cells of some columns that are not blank."""
-        if self.cells is None or not cells:
-            return Points(self.numbers)
-        wanted = np.isin(np.arange(self.cells.shape[1]), list(cells)) & ~pd.isna(self.cells)
-        return Points(self.numbers, np.where(wanted, self.cells, np.array(None)))
+    def among(self, rows: Ints, n: int) -> "Points":
+        """For training points that are some rows of n; new matrices have a column for all n."""
+        parts = dict(self.parts)
+        for source, part in parts.items():
+            if isinstance(part, MatrixView):
+                parts[source] = replace(part, has=np.isin(np.arange(n), rows[part.has]))
+        return replace(self, parts=parts)
 
+    def only(self, columns: Selection, cells: Selection) -> "Points":
+        """With nothing but some ``columns``, and the ``cells`` of some of those."""
+        used, parts = {name for name, _ in columns}, {}
+        for source, part in self.parts.items():
+            if source in columns:
+                parts[source] = part.only(columns[source], cells[source])
+            elif source[0] not in used:
+                parts[source[0], "given"] = part.take(np.arange(0)).only((), ()).detached(False)
+        rows = {name: rows for name, rows in self.rows.items() if name in used}
+        return Points(self.form, parts, rows)
 
-class Header:
-    """The columns of a view, as a kernel chooses among them.
+    def detached(self, matrices: bool) -> "Points":
+        """A copy that holds no other points; with the given ``matrices`` among them, or not."""
+        parts = dict(self.parts)
+        for source, part in parts.items():
+            if (rows := self.rows.get(source[0])) is not None:
+                parts[source] = part.take(as_slice(rows[rows >= 0])).detached(matrices)
+        return Points(self.form, parts, {name: _places(self.has(name)) for name in self.rows})
 
-    ``flat`` is set when the view was a sequence of objects, and not a table.
-    """
+    def keys(self, sources: Collection[Source]) -> list[Hashable]:
+        """A value for each point, the same for points that are equal in some sources."""
+        columns = []
+        for source in sources:
+            keys = self.parts[source].keys() if source in self.parts else []
+            columns.append([keys[row] if row >= 0 else None for row in self.rows[source[0]]])
+        return list(zip(*columns, strict=True))
 
-    names: Sequence[Hashable] | None
-    kinds: list[str]
-    flat = False
-
-    def positions(self, columns: Columns, owner: str) -> Positions:
-        """Resolve positions and names to positions."""
-        every = range(len(self.kinds))
-        if columns is None:
-            return every
-        if isinstance(columns, slice):
-            found = tuple(every[columns])
+    def as_views(self, X: Data) -> Views:
+        """New points as Views. They must come in the form that the training points had."""
+        stack = self.views[ONLY_VIEW] if self.form == "stack" else None
+        if isinstance(stack, MatrixView):
+            names, n = stack.names or [], len(stack.has)
+            views = as_views(X, lambda K: Stack.cross(K, names, n, stack.labels))
+        elif self.form == "views" and isinstance(X, Mapping | Pairwise):
+            views = None
         else:
-            wanted = [columns] if isinstance(columns, int | str) else columns
-            found = tuple([self._position(column, owner) for column in wanted])
-        if not found:
-            raise ValueError(f"Kernel {owner} selects no column; give it at least one.")
-        return found
+            views = as_views(X)
+        if views is None or views.form != self.form:
+            wanted = {"table": "a table", "stack": "a stack", "views": "Views"}[self.form]
+            of = f", of {listing(self.views)}" * (self.form == "views")
+            raise TypeError(f"The training data were {wanted}, so X must be {wanted} too{of}.")
+        return views
 
-    def label(self, position: int) -> Hashable:
-        """The name of a column, or its position if it has none."""
-        return position if self.names is None else self.names[position]
+    def notes(self, X: Data) -> list[str]:
+        """Sentences on the points of X that lack some views, their blanks, and any asymmetry."""
+        X, notes = self.as_views(X), []
+        if gone := np.count_nonzero(~X.kept):
+            notes.append(f"{gone:,} of {len(X.kept):,} samples lack a view, and were left out.")
+        if lacking := [f"{n:,} lack {view!r}" for view in self.rows if (n := X.lacks(view).sum())]:
+            notes.append(f"Of the {len(X):,} points, {', '.join(lacking)}.")
+        where = {view: f" in {view!r}" * (X.form == "views") for view in self.rows}
+        if blank := [f"{n:,}{where[v]}" for v, n in X.n_blank.items() if n and v in where]:
+            notes.append(f"Blank cells were filled: {', '.join(blank)}.")
+        return notes + self.asymmetry_notes()
 
-    @cached_property
-    def _by_name(self) -> dict[Hashable, int]:
-        return {name: k for k, name in enumerate(self.names or [])}
-
-    def _position(self, column: Column, owner: str) -> int:
-        d = len(self.kinds)
-        if isinstance(column, int | Integral) and -d <= int(column) < d:
-            return int(column) % d
-        if isinstance(column, str) and column in self._by_name:
-            return self._by_name[column]
-        known = f"{d} unnamed columns" if self.names is None else f"columns {listing(self.names)}"
-        raise ValueError(
-            f"Kernel {owner} asks for column {column!r}, but X has {known}. "
-            "Select by position, or by name from a DataFrame."
-        )
-
-
-@stored("Schema")
-@dataclass(frozen=True)
-class Schema(Header):
-    """What the training data taught about the columns of a table.
-
-    ``kinds`` holds "number", "category", "date" or "object" for each column. ``sparse`` is set when
-    its points are kept as CSR. ``empty`` lists the columns that were blank throughout; whatever
-    new points hold there is read as blank too.
-    """
-
-    names: list[Hashable] | None
-    kinds: list[str]
-    categories: list[list[Hashable]]
-    flat: bool = False
-    sparse: bool = False
-    empty: tuple[int, ...] = ()
-
-    @classmethod
-    def fit(cls, X: Data, sparse: bool = False) -> tuple["Schema", Points]:
-        """Learn the columns of X, and return its points too."""
-        table, flat = (X, False) if sparse else as_table(X)
-        d = table.shape[1]
-        named = isinstance(X, pd.DataFrame)
-        if named and table.columns.has_duplicates:
-            twice = table.columns[table.columns.duplicated()]
-            raise ValueError(f"X has several columns named {listing(twice)}; rename them.")
-        kinds = ["number"] * d if sparse else column_kinds(table)
-        categories: list[list[Hashable]] = [
-            table.iloc[:, k].dropna().drop_duplicates().tolist() if kind == "category" else []
-            for k, kind in enumerate(kinds)
+    def asymmetry_notes(self) -> list[str]:
+        """A sentence for each view whose matrices were averaged with their transposes."""
+        return [
+            asymmetry_note(view.asymmetry, view.names or [name])
+            for name, view in self.views.items()
+            if isinstance(view, MatrixView) and view.asymmetry is not None
         ]
-        names = table.columns.tolist() if named else None
-        points = cls(names, kinds, categories, flat, sparse)._read(table, range(d))
-        empty = [] if sparse else np.flatnonzero(np.isnan(points.numbers).all(axis=0)).tolist()
-        if len(empty) == d:
-            raise ValueError("Every cell of X is blank (NaN); pass points that have some values.")
-        return cls(names, kinds, categories, flat, sparse, tuple(empty)), points
-
-    @cached_property
-    def numeric(self) -> Ints:
-        """The positions of the columns of numbers."""
-        return np.flatnonzero([kind == "number" for kind in self.kinds])
-
-    def encode(self, X: Data, needed: Collection[int] | None = None) -> Points:
-        """Read new points as the training points were read.
-
-        Named columns are matched by name; then all but the ``needed`` positions are left blank.
-        """
-        table = X if issparse(X) and self.sparse else as_table(X, self.flat)[0]
-        positions: Sequence[int] = range(len(self.kinds))
-        if self.names is not None and isinstance(X, pd.DataFrame):
-            positions = positions if needed is None or self.sparse else sorted(needed)
-            names = [self.names[k] for k in positions]
-            if missing := [name for name in names if name not in table.columns]:
-                raise ValueError(f"X lacks the training columns {listing(missing)}; add them.")
-            table = table[names]
-        if table.shape[1] != len(positions):
-            raise ValueError(
-                f"X has {table.shape[1]} features, but the training data had {len(positions)}; "
-                "pass the same columns."
-            )
-        if self.empty:
-            known = ~np.isin(positions, self.empty)
-            table, positions = table.loc[:, known], np.array(positions)[known].tolist()
-        return self._read(table, positions)
-
-    def _read(self, table: Data, positions: Sequence[int]) -> Points:
-        """Read a table whose columns are the training columns at some positions."""
-        if self.sparse:
-            return self._read_sparse(table)
-        where = np.array(positions, dtype=np.intp)
-        numbers = np.full((len(table), len(self.kinds)), np.nan)
-        numeric = np.isin(where, self.numeric)
-        plain = numeric & plain_numbers(table)
-        if plain.all() and len(where) == len(self.kinds):
-            numbers[...] = table.to_numpy()
-        else:
-            numbers[:, where[plain]] = table.loc[:, plain].to_numpy(dtype=float)
-        for t in np.flatnonzero(~plain).tolist():
-            numbers[:, positions[t]] = self._column(table, t, positions[t])
-        if (infinite := np.isinf(numbers)).any():
-            self._refuse(table, *np.argwhere(infinite)[0])
-        if numeric.all():
-            return Points(numbers)
-        cells = np.empty(numbers.shape, dtype=object)
-        cells[:, where] = table.to_numpy(dtype=object)
-        return Points(numbers, cells)
-
-    def _column(self, table: Data, t: int, position: int) -> Data:
-        column, kind, known = table.iloc[:, t], self.kinds[position], self.categories[position]
-        if kind == "number":
-            return as_floats(column, self.label(position))
-        if kind == "category":
-            # Unseen categories get codes of their own, so they match no training point.
-            codes = pd.Series([*known, *column], dtype=object).factorize()[0][len(known) :]
-            return np.where(codes < 0, np.nan, codes)
-        return np.where(column.isna().to_numpy(), np.nan, 0.0)
-
-    def _read_sparse(self, table: Data) -> Points:
-        if isinstance(table, pd.DataFrame):
-            table = table.sparse.to_coo() if hasattr(table, "sparse") else table.to_numpy(float)
-        if table.dtype.kind == "c":
-            raise ValueError("Complex data not supported; split X into real and imaginary columns.")
-        numbers = csr_array(table, dtype=float, copy=True)
-        numbers.sum_duplicates()
-        numbers.data[np.isnan(numbers.data)] = 0  # as nearly every other cell is
-        numbers.eliminate_zeros()
-        if len(bad := np.flatnonzero(np.isinf(numbers.data))):
-            row = np.searchsorted(numbers.indptr, bad[0], side="right") - 1
-            self._refuse(table, row, numbers.indices[bad[0]])
-        return Points(numbers)
-
-    def _refuse(self, table: Data, row: np.intp, position: np.intp) -> None:
-        index = getattr(table, "index", None)
-        label = "" if is_numbering(index) else f" (labelled {listing(table.index[[row]])})"
-        raise ValueError(
-            f"X contains infinity at row {row}, column {self.label(int(position))!r}{label}. "
-            "Correct the cell, or leave it blank (NaN) to have it filled."
-        )
 
 
-def count_points(X: Data) -> int:
-    """The number of points in X."""
-    shape = getattr(X, "shape", ())
-    return int(shape[0]) if shape and all(shape) else len(as_table(X)[0])
-
-
-def take_points(X: Data, index: Index | int) -> Data:
-    """Some points of X by position, in the form that X has; or, for an int, that point itself."""
-    if isinstance(X, list | tuple) and not isinstance(index, int | np.integer | slice):
-        return [X[i] for i in np.arange(len(X))[index]]
-    if isinstance(X, pd.DataFrame | pd.Series):
-        return X.iloc[index]
-    return (csr_array(X) if issparse(X) else X)[index]
+def _places(has: Bools) -> Ints:
+    return np.where(has, np.cumsum(has) - 1, -1)

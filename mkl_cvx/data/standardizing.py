@@ -1,4 +1,4 @@
-"""Standardise numeric columns, after taking logarithms of the skewed ones. Blanks are skipped."""
+"""Standardise numeric columns, as they are, as ranks or after logarithms. Blanks stay blank."""
 
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -6,12 +6,16 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mkl_cvx._stored import stored
-from mkl_cvx._typing import Floats, Ints
+from mkl_cvx._typing import Bools, Floats, Ints
 from mkl_cvx.execution import spans
 
 T = TypeVar("T", bound=np.generic)
 
+# Columns as they came; with mean 0 and variance 1; and that after ranks, or after logarithms.
+UNITS = ("given", "standard", "ranks", "unskewed")
+
+# Ranks are interpolated between at most this many quantiles of each column.
+_QUANTILES = 1000
 # A column is skewed if its standardised third moment is beyond this, on either side.
 _SKEWED = 2.0
 # The shape of the columns is learned from at most this many rows.
@@ -19,7 +23,6 @@ _ROWS = 2000
 _BISECTIONS = 6
 
 
-@stored("Logarithms")
 @dataclass(frozen=True)
 class Logarithms:
     """x -> sign(u) log(1 + |u|) with u = (x - origin) / width, for the columns at ``positions``.
@@ -63,30 +66,74 @@ class Logarithms:
         return out
 
 
-@stored("Standardizer")
+@dataclass(frozen=True)
+class Ranks:
+    """x -> its mid-rank among the training values, from 0 to 1, for the columns at ``positions``.
+
+    Each row of ``quantiles`` holds evenly spaced order statistics of one column. Between them the
+    rank is interpolated, and beyond them it is constant.
+    """
+
+    positions: Ints
+    quantiles: Floats
+
+    @classmethod
+    def fit(cls, numbers: Floats, columns: Ints) -> "Ranks":
+        """Learn from some columns."""
+        ordered = np.sort(numbers.T[columns])  # blanks come last
+        last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)
+        places = np.outer(last, np.linspace(0, 1, np.clip(len(numbers), 2, _QUANTILES)))
+        quantiles = np.take_along_axis(ordered, places.round().astype(np.intp), axis=1)
+        return cls(columns, np.nan_to_num(quantiles))
+
+    def __call__(self, numbers: Floats) -> Floats:
+        """A copy of an (n, d) matrix with those columns replaced."""
+        Q, columns = self.quantiles, numbers.T[self.positions]
+        # Equal quantiles share the mean of the first and the last of their places.
+        places, steps = np.linspace(0, 1, Q.shape[1]), Q[:, 1:] > Q[:, :-1]
+        first, last = np.zeros(Q.shape), np.ones(Q.shape)
+        first[:, 1:] = np.maximum.accumulate(places[1:] * steps, axis=1)
+        last[:, -2::-1] = 1 - np.maximum.accumulate(places[1:] * steps[:, ::-1], axis=1)
+        for column, quantiles, ranks in zip(columns, Q, (first + last) / 2, strict=True):
+            column[:] = np.interp(column, quantiles, ranks)
+        out = numbers.copy()
+        out[:, self.positions] = columns.T
+        return out
+
+
 @dataclass(frozen=True)
 class Standardizer:
-    """(x - mean) / scale for each column, after any logarithms."""
+    """(x - mean) / scale for each column, after any ``transform``."""
 
     mean: Floats
     scale: Floats
-    logarithms: Logarithms | None = None
+    transform: Logarithms | Ranks | None = None
 
     @classmethod
-    def fit(cls, numbers: Floats, columns: Ints, unskew: bool) -> "Standardizer":
-        """Learn from some columns of an (n, d) matrix; the others stay as they are."""
-        logarithms = Logarithms.fit(numbers, columns) if unskew else None
-        if logarithms is not None and len(logarithms.positions):
-            return replace(cls.fit(logarithms(numbers), columns, False), logarithms=logarithms)
+    def fit(cls, numbers: Floats, columns: Ints, units: str) -> tuple["Standardizer", Floats]:
+        """Learn from some columns of an (n, d) matrix, and return it in those units too."""
+        transform: Logarithms | Ranks | None = None
+        if units != "standard":
+            transform = (Ranks if units == "ranks" else Logarithms).fit(numbers, columns)
+            numbers = transform(numbers)
         mean, spread = moments(numbers)[:2]
         chosen = np.isin(np.arange(len(mean)), columns)
-        return cls(mean * chosen, np.where(chosen & (spread > 0), spread, 1.0))
+        step = cls(mean * chosen, np.where(chosen & (spread > 0), spread, 1.0))
+        return replace(step, transform=transform), step(numbers)
 
     def __call__(self, numbers: Floats) -> Floats:
         """A standardised copy of an (n, d) matrix."""
-        out = (numbers if self.logarithms is None else self.logarithms(numbers)) - self.mean
+        out = (numbers if self.transform is None else self.transform(numbers)) - self.mean
         out /= self.scale
         return out
+
+    def only(self, columns: Bools) -> "Standardizer":
+        """With nothing that was learned from the other columns."""
+        if (transform := self.transform) is not None:  # its arrays have a row for each position
+            kept = columns[transform.positions]
+            transform = type(transform)(*(array[kept] for array in vars(transform).values()))
+        mean, scale = np.where(columns, self.mean, 0.0), np.where(columns, self.scale, 1.0)
+        return Standardizer(mean, scale, transform)
 
 
 def moments(X: Floats) -> tuple[Floats, Floats, Floats]:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mkl_cvx._typing import Bools, Data, Floats
+from mkl_cvx._typing import Bools, Data, Floats, Index
 
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
@@ -42,6 +42,21 @@ def as_table(X: Data, flat: bool = False) -> tuple[pd.DataFrame, bool]:
     return X, flat
 
 
+def count_points(X: Data) -> int:
+    """The number of points in X."""
+    shape = getattr(X, "shape", ())
+    return int(shape[0]) if shape and all(shape) else len(as_table(X)[0])
+
+
+def take_points(X: Data, index: Index | int) -> Data:
+    """Some points of X by position, in the form that X has; or, for an int, that point itself."""
+    if isinstance(X, list | tuple) and not isinstance(index, int | np.integer | slice):
+        return [X[i] for i in np.arange(len(X))[index]]
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X.iloc[index]
+    return (sparse.csr_array(X) if sparse.issparse(X) else X)[index]
+
+
 def objects(X: Data) -> NDArray[Any]:
     """The items of X, each whole, as an array of shape (n,)."""
     if isinstance(X, str):
@@ -64,6 +79,11 @@ def plain_numbers(table: pd.DataFrame) -> Bools:
     return np.array([isinstance(t, np.dtype) and t.kind in "fiub" for t in table.dtypes], bool)
 
 
+def is_categorical(column: Data) -> bool:
+    """Whether a column's type says that it holds categories, as Arrow's dictionaries do too."""
+    return getattr(getattr(column, "dtype", None), "type", None) is pd.CategoricalDtype.type
+
+
 def column_kinds(table: pd.DataFrame) -> list[str]:
     """For each column: "number", "category", "date" or "object"."""
     plain = plain_numbers(table)
@@ -72,7 +92,7 @@ def column_kinds(table: pd.DataFrame) -> list[str]:
 
 def as_floats(column: pd.Series, label: Hashable) -> Floats:
     """A numeric column as floats, naming the first cell that is not a number."""
-    if pd.api.types.infer_dtype(column) in _DATES:  # which would be read as counts of ticks
+    if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column) in _DATES:
         raise ValueError(f"Column {label!r} of X holds dates, but held numbers in training.")
     try:
         return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
@@ -108,10 +128,12 @@ def _as_array(X: Data) -> NDArray[Any]:
 
 
 def _kind(column: pd.Series) -> str:
-    found = pd.api.types.infer_dtype(column)
-    if found in ("string", "categorical"):
+    if is_categorical(column):
         return "category"
-    if found in _DATES:
+    found = pd.api.types.infer_dtype(column.dropna().to_numpy(dtype=object))
+    if found in ("string", "bytes", "interval") or column.dtype.type in (str, pd.Interval):
+        return "category"
+    if found in _DATES or column.dtype.kind in "mM":
         return "date"
     # A stray word among numbers leaves the column numeric, so that reading it names the word.
     if found in _NUMERIC or any(isinstance(cell, Number) for cell in column.dropna()):

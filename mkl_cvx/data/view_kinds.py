@@ -13,6 +13,7 @@ from mkl_cvx.data.pairwise import Pairwise
 from mkl_cvx.data.tables import (
     as_table,
     column_kinds,
+    is_categorical,
     looks_like_sequences,
     plain_numbers,
     unmasked,
@@ -45,7 +46,7 @@ def read_view(view: Data) -> tuple[str, Data, Ints]:
     if isinstance(view, str | set) or not hasattr(view, "__len__"):
         raise TypeError(f"A view needs a row or an item for each point, got {view!r}.")
     view = unmasked(view)
-    if isinstance(getattr(view, "dtype", None), pd.CategoricalDtype):
+    if is_categorical(view):
         view = pd.DataFrame(view)
     if isinstance(view, list | tuple | range) or len(getattr(view, "shape", ())) == 1:
         return _read_items(view)

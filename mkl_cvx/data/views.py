@@ -21,7 +21,7 @@ from mkl_cvx.data.matching import (
     require_distinct,
 )
 from mkl_cvx.data.pairwise import Pairwise, Stack
-from mkl_cvx.data.points import count_points, take_points
+from mkl_cvx.data.tables import count_points, take_points
 from mkl_cvx.data.view_kinds import MATRICES, count_blanks, looks_pairwise, read_view
 
 # The name of the one view that a plain table or a stack becomes.
@@ -188,6 +188,16 @@ class Views:
         views = ", ".join(f"{name} ({kind}{notes[name]})" for name, kind in self.kinds.items())
         return f"<Views of {len(self)} points: {views}>"
 
+    @classmethod
+    def _single(cls, data: Data) -> "Views":
+        """A plain table or a stack. Its rows go by position, and every point has it."""
+        X, n, stack = object.__new__(cls), count_points(data), isinstance(data, Stack)
+        X.form, kind = ("stack", "gram") if stack else ("table", "table")
+        X.names, X.kinds, X.missing = [ONLY_VIEW], {ONLY_VIEW: kind}, "error"
+        X._data, X._rows, X.kept = {ONLY_VIEW: data}, {ONLY_VIEW: np.arange(n)}, np.ones(n, bool)
+        X._sizes, X.index, X._numbering = {ONLY_VIEW: n}, data.index if stack else None, None
+        return X
+
     def _match(self, name: str, labels: pd.Index | None, rows: Ints, n: int) -> Ints:
         records = self.index is not None and self.index.has_duplicates
         if records and self.index.equals(labels):
@@ -239,19 +249,6 @@ class Views:
         return f"rows {listing(points)}" if self.index is None else listing(self.index[points])
 
 
-class _OneView(Views):
-    """A plain table or a stack. Its rows go by position, and every point has it."""
-
-    def __init__(self, data: Data) -> None:
-        stack = isinstance(data, Stack)
-        n = count_points(data)
-        self.form, kind = ("stack", "gram") if stack else ("table", "table")
-        self.names, self.kinds, self.missing = [ONLY_VIEW], {ONLY_VIEW: kind}, "error"
-        self._data, self._sizes = {ONLY_VIEW: data}, {ONLY_VIEW: n}
-        self._rows, self.kept = {ONLY_VIEW: np.arange(n)}, np.ones(n, bool)
-        self.index, self._numbering = data.index if stack else None, None
-
-
 def as_views(X: Data, stack: bool | Callable[[Data], Stack] = False) -> Views:
     """Any X as Views: a table, Views, what `read_data` returns, or Gram matrices if ``stack``.
 
@@ -262,12 +259,12 @@ def as_views(X: Data, stack: bool | Callable[[Data], Stack] = False) -> Views:
     if isinstance(X, Views):
         return X
     if stack:
-        return _OneView((stack if callable(stack) else Stack.square)(X))
+        return Views._single((stack if callable(stack) else Stack.square)(X))
     if issparse(X):
         raise TypeError(
             'X is a sparse matrix. Keep it sparse as Views({"name": X}), or pass X.toarray().'
         )
-    return _OneView(X)
+    return Views._single(X)
 
 
 def unpack(X: Data, y: Data = None) -> tuple[Data, Data]:

@@ -1,8 +1,9 @@
 """The bank: a list of kernels with the statistics of the training data."""
 
+import copy
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,12 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from mkl_cvx._checks import choice
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Data, Floats, Ints
-from mkl_cvx.data.view_points import ViewsSchema
+from mkl_cvx.data.identifiers import refuse_id_columns
+from mkl_cvx.data.points import Points
+from mkl_cvx.data.preprocessing import Preprocessor
+from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.view_kinds import MATRICES, is_sparse
 from mkl_cvx.data.views import as_views
 from mkl_cvx.execution import Resources
 from mkl_cvx.kernels.basis import Basis
@@ -22,20 +26,9 @@ from mkl_cvx.kernels.functions.given import Precomputed
 from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts, screen
 from mkl_cvx.kernels.placement import Kernels, place
 
-__all__ = [
-    "BankState",
-    "KernelBank",
-    "Kernels",
-    "as_bank",
-    "count_kernels",
-    "fit_copy",
-    "is_precomputed",
-    "kernels_among",
-    "refit_copy",
-]
+__all__ = ["BankState", "KernelBank", "Kernels"]
 
 
-@stored("KernelBank")
 class KernelBank(BaseEstimator):
     """p kernels, standardised, centred and normalised with training statistics only.
 
@@ -115,42 +108,23 @@ class KernelBank(BaseEstimator):
         return np.moveaxis(self.state_.scaled(raw).stack(), 0, -1)
 
     def _fit(
-        self,
-        X: Data,
-        memory: float,
-        resources: Resources | None = None,
-        rows: Ints | None = None,
-        sample: Ints | None = None,
+        self, X: Data, memory: float, resources: Resources | None = None, rows: Ints | None = None
     ) -> Grams:
-        choice("normalize", self.normalize, ("trace", "diagonal", None))
-        if isinstance(self.standardize, str) and self.standardize != "auto":
-            raise ValueError(
-                f'standardize must be "auto", True or False; got {self.standardize!r}.'
-            )
-        views = as_views(X, is_precomputed(self))
-        basis = Basis.fit(
-            self.kernels, views if rows is None else views[rows], self.standardize, sample
-        )
-        if rows is not None:
-            basis = replace(basis, schema=basis.schema.among(rows, len(views)))
-        raw = _held(basis, memory, resources)
-        psd = np.array([kernel.psd for kernel in basis.kernels])
-        found = screen(raw, np.flatnonzero(~psd), bool(self.center), _origins(basis))
-        self._measure(basis, raw, found)
-        if views.form == "views":
-            absent = dict.fromkeys(views.names, raw.shape[0])  # from every training point
-            self.n_missing_ = absent | self.n_missing_
+        kernels, given, n_missing = read_training(self, X, rows)
+        basis = Basis.fit(kernels, Preprocessor.of(given))[0].trimmed()
+        raw = stored(basis.training(), memory, resources)
+        indefinite = screened(basis, raw, bool(self.center))
+        scaling, shifts = Scaling.fit(raw, bool(self.center), self.normalize)
+        self._record(BankState(basis, scaling, shifts), indefinite, n_missing)
         return raw
 
-    def _measure(self, basis: Basis, raw: Grams, indefinite: list[str]) -> None:
-        scaling, shifts = Scaling.fit(raw, bool(self.center), self.normalize)
-        self.state_ = BankState(basis, scaling, shifts)
-        self.names_, self.indefinite_ = raw.names, indefinite
-        sup, psd = (np.array([getattr(k, fact) for k in basis.kernels]) for fact in ("sup", "psd"))
-        self.kappa_ = scaling.kappa(sup, psd)
-        views = list(basis.schema.views) if basis.schema.form == "views" else []
-        self.n_missing_ = {v: int((~basis.points.has(v)).sum()) for v in views}
-        self.groups_ = basis.groups
+    def _record(self, state: "BankState", indefinite: list[str], n_missing: dict[str, int]) -> None:
+        basis, kernels = state.basis, state.basis.kernels
+        self.state_, self.indefinite_ = state, indefinite
+        self.names_, self.groups_ = [kernel.name for kernel in kernels], basis.groups
+        sup, psd = (np.array([getattr(k, fact) for k in kernels]) for fact in ("sup", "psd"))
+        self.kappa_ = state.scaling.kappa(sup, psd)
+        self.n_missing_ = n_missing
         self.view_sizes_ = _view_sizes(basis, self.groups_)
 
 
@@ -165,12 +139,12 @@ class BankState:
     @property
     def has_statistics(self) -> bool:
         """Whether the values of the kernels depend on the training points."""
-        scaling, preparation = self.scaling, self.basis.preparation
+        scaling, parts = self.scaling, self.basis.points.parts.values()
         leaves = (leaf for kernel in self.basis.kernels for leaf in kernel.leaves())
         return (
             scaling.center
             or scaling.normalize == "trace"
-            or bool(preparation.standardizers or preparation.imputers)
+            or any(isinstance(v, TableView) and (v.standardizer or v.imputers) for v in parts)
             or any(leaf.learned for leaf in leaves)
         )
 
@@ -196,7 +170,7 @@ class BankState:
         The answer is None when only some of them are training points.
         """
         basis = self.basis
-        points = basis.encode(X, all_columns=True)
+        points = basis.encode(X)
         new, training = basis.keys(points), basis.keys(basis.points)
         if new is not None and new == training:
             return self.scaled(basis.training()), True
@@ -212,23 +186,64 @@ def fit_copy(
     resources: Resources | None = None,
     *,
     rows: Ints | None = None,
-    sample: Ints | None = None,
 ) -> tuple[KernelBank, Grams]:
     """A fitted copy of a bank, and its raw training kernels, stored if they fit in ``memory``.
 
     Only ``rows`` of X, in ascending order, have any effect; but the matrices of new points still
-    have a column for each row of X. With a ``sample`` of those rows, the columns are learned from
-    them all, and the training points are the sample.
+    have a column for each row of X.
     """
     fitted: KernelBank = clone(bank)
-    return fitted, fitted._fit(X, memory, resources, rows, sample)
+    return fitted, fitted._fit(X, memory, resources, rows)
 
 
-def refit_copy(bank: KernelBank, basis: Basis, memory: float) -> tuple[KernelBank, Grams]:
-    """`fit_copy`, from a basis that has its matrices, such as `Basis.without` some views."""
-    fitted: KernelBank = clone(bank)
-    fitted._measure(basis, raw := _held(basis, memory), [])
-    return fitted, raw
+def read_training(
+    bank: KernelBank, X: Data, rows: Ints | None = None
+) -> tuple[list[Kernel], Points, dict[str, int]]:
+    """A bank's kernels attached to some ``rows`` of X, those points, and its ``n_missing_``."""
+    choice("normalize", bank.normalize, ("trace", "diagonal", None))
+    if isinstance(bank.standardize, str) and bank.standardize != "auto":
+        raise ValueError(f'standardize must be "auto", True or False; got {bank.standardize!r}.')
+    whole = as_views(X, is_precomputed(bank))
+    views = whole if rows is None else whole[rows]
+    given = Points.fit(views) if rows is None else Points.fit(views).among(rows, len(whole))
+    kernels = [k.attached(given, bank.standardize) for k in place(bank.kernels, views, given)]
+    # A function of the user's may well look its points up by their IDs.
+    leaves = (leaf for kernel in kernels for leaf in kernel.leaves() if not leaf.reads_cells)
+    for (name, _), positions in columns_read(leaves).items():
+        if not is_sparse(view := views.view(name)):
+            with views.about(name):
+                refuse_id_columns(view, positions)
+    return kernels, given, views.n_missing if views.form == "views" else {}
+
+
+def fitted_with(
+    bank: KernelBank, state: BankState, indefinite: list[str], n_missing: dict[str, int]
+) -> KernelBank:
+    """A copy of a bank, fitted with statistics that are known already."""
+    fitted = copy.copy(bank)
+    fitted._record(state, indefinite, n_missing)
+    return fitted
+
+
+def stored(raw: Grams, memory: float, resources: Resources | None = None) -> Grams:
+    """Kernels that are computed with some resources, once and for all if they fit in memory."""
+    raw.resources = resources = resources or Resources()
+    raw = raw.stored(memory)
+    raw.resources = resources
+    return raw
+
+
+def screened(basis: Basis, raw: Grams, center: bool) -> list[str]:
+    """Warn of the kernels that are found to be indefinite, and return their names."""
+    kinds = basis.points.kinds
+
+    def origin(kernel: Kernel) -> str:
+        if type(kernel) is Precomputed:
+            return "matrix"
+        return "derived" if any(kinds[view] in MATRICES for view in kernel.views) else "function"
+
+    unknown = np.flatnonzero([not kernel.psd for kernel in basis.kernels])
+    return screen(raw, unknown, center, [origin(kernel) for kernel in basis.kernels])
 
 
 def kernels_among(
@@ -250,7 +265,7 @@ def kernels_among(
         with warnings.catch_warnings():  # of the categories of points that do not count
             warnings.filterwarnings("ignore", ".*categories that training lacked")
             grams = bank.state_.among(X)[0]
-    for note in bank.state_.basis.schema.averaged() if on_sample else ():
+    for note in bank.state_.basis.points.asymmetry_notes() if on_sample else ():
         warnings.warn(note, stacklevel=4)
     return grams if resources.client is None else grams.for_cluster(resources), bank, on_sample
 
@@ -273,32 +288,12 @@ def count_kernels(kernels: KernelBank | Kernels, X: Data) -> int:
     views, listed = as_views(X, is_precomputed(kernels)), as_bank(kernels).kernels
     if isinstance(listed, list | tuple) and views.form != "views":
         return len(listed)
-    return len(place(listed, views, ViewsSchema.fit(views)[0]))
-
-
-def _held(basis: Basis, memory: float, resources: Resources | None = None) -> Grams:
-    raw = basis.training()
-    raw.resources = resources = resources or Resources()
-    raw = raw.stored(memory)
-    raw.resources = resources
-    return raw
-
-
-def _origins(basis: Basis) -> list[str]:
-    """For each kernel, whether it is a "matrix" as given, "derived" from some, or a "function"."""
-
-    def origin(kernel: Kernel) -> str:
-        if type(kernel) is Precomputed:
-            return "matrix"
-        given = any(basis.schema.kinds[view] in ("gram", "distances") for view in kernel.views)
-        return "derived" if given else "function"
-
-    return [origin(kernel) for kernel in basis.kernels]
+    return len(place(listed, views, Points.fit(views)))
 
 
 def _view_sizes(basis: Basis, groups: dict[str, list[int]]) -> Ints | None:
     """For each kernel the size of its group, if the groups are separate sources."""
-    if basis.schema.form != "views":
+    if basis.points.form != "views":
         read = (columns_read(basis.kernels[k] for k in members) for members in groups.values())
         columns = [set().union(*by_source.values()) for by_source in read]
         if len(groups) == 1 or sum(map(len, columns)) > len(set().union(*columns)):

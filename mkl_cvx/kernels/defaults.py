@@ -7,9 +7,11 @@ import pandas as pd
 from mkl_cvx._typing import Data
 from mkl_cvx.data.matrices import spaced
 from mkl_cvx.data.pairwise import Stack
-from mkl_cvx.data.points import Columns, Header, Schema, take_points
+from mkl_cvx.data.points import Points
+from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.tables import is_categorical, take_points
+from mkl_cvx.data.view import Columns, View
 from mkl_cvx.data.view_kinds import dense, has_dummies
-from mkl_cvx.data.view_points import ViewsSchema
 from mkl_cvx.data.views import Views, as_views
 from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.counts import Cosine
@@ -49,12 +51,12 @@ def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list
     X = as_views(X)
     if views is not None and X.form != "table":
         raise ValueError("X has its own views; leave out views=.")
-    schema = ViewsSchema.fit(X)[0]
+    schema = Points.fit(X)
     return [kernel for name in schema.views for kernel in for_view(X, name, schema, views)]
 
 
 def for_view(
-    X: Views, name: str, schema: ViewsSchema, groups: Mapping[str, Columns] | None = None
+    X: Views, name: str, schema: Points, groups: Mapping[str, Columns] | None = None
 ) -> list[Kernel]:
     """The default kernels of one view."""
     kernels: list[Kernel]
@@ -93,9 +95,9 @@ def _for_stack(stack: Stack) -> list[Kernel]:
 
 
 def _for_table(
-    X: Views, name: str, schema: Header, groups: Mapping[str, Columns] | None
+    X: Views, name: str, schema: View, groups: Mapping[str, Columns] | None
 ) -> list[Kernel]:
-    assert isinstance(schema, Schema)
+    assert isinstance(schema, TableView)
     table, view = X.view(name), name if X.form == "views" else None
     _check_table(schema, table)
     if groups is not None:
@@ -114,7 +116,7 @@ def _for_table(
     return kernels
 
 
-def _on_group(schema: Schema, columns: Columns, view: str | None) -> list[Kernel]:
+def _on_group(schema: TableView, columns: Columns, view: str | None) -> list[Kernel]:
     positions = schema.positions(columns, f"view {view!r}")
     numeric = [k for k in positions if schema.kinds[k] == "number"]
     categorical = [k for k in positions if schema.kinds[k] == "category"]
@@ -129,7 +131,7 @@ def _on_group(schema: Schema, columns: Columns, view: str | None) -> list[Kernel
     return kernels
 
 
-def _check_table(schema: Schema, X: Data) -> None:
+def _check_table(schema: TableView, X: Data) -> None:
     if "date" in schema.kinds:
         raise ValueError(
             f"Column {schema.label(schema.kinds.index('date'))!r} of X holds dates or times. "
@@ -143,7 +145,7 @@ def _check_table(schema: Schema, X: Data) -> None:
             'KSpace.from_grams or kernels="precomputed".'
         )
     for k, categories in enumerate(schema.categories):
-        if categories and not (isinstance(X, pd.DataFrame) and X.iloc[:, k].dtype == "category"):
+        if categories and not (isinstance(X, pd.DataFrame) and is_categorical(X.iloc[:, k])):
             _check_text(schema.label(k), categories)
 
 

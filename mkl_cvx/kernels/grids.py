@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from mkl_cvx._checks import positive
-from mkl_cvx.data.points import Column, Columns
+from mkl_cvx.data.view import Column, Columns
 from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.custom import as_kernels
 from mkl_cvx.kernels.functions.standard import RBF, Polynomial

@@ -175,7 +175,7 @@ class _Changed(Grams):
     def __init__(self, whole: Grams) -> None:
         self.whole, self.names, self.shape, self.square = whole, whole.names, whole.shape, True
         self.compiled, self.width, self.held = whole.compiled, whole.width, whole.held
-        self.compact, self.on_disk = whole.compact, whole.on_disk
+        self.compact = whole.compact
         self.present = self.present_columns = whole.present
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Data, Floats, Ints
 from mkl_cvx.execution import check_dense, spans
 from mkl_cvx.kernels.basis import Basis
@@ -59,7 +58,6 @@ class Weights(np.ndarray[tuple[int], np.dtype[np.float64]]):
     __str__ = __repr__
 
 
-@stored("Combination")
 @dataclass(frozen=True)
 class Combination:
     """sum_k mu_k K_k(x, z) against the training points z, over the kernels in use only."""
@@ -73,7 +71,7 @@ class Combination:
     def of(cls, training: Training, mu: Floats) -> "Combination":
         # One kernel stays to tell the points apart by, even if none has weight.
         used = np.flatnonzero(mu) if mu.any() else np.arange(1)
-        basis, shifts = training.bank.state_.basis, training.shifts.at(slice(None), used)
+        basis, shifts = training.basis, training.shifts.at(slice(None), used)
         return cls(basis.select(used), training.scaling.select(used), shifts, mu[used])
 
     def grams(self, X: Data) -> ScaledGrams:

@@ -22,7 +22,7 @@ from mkl_cvx._files import PathLike
 from mkl_cvx._typing import Data, Floats, Index
 from mkl_cvx.data.views import Views
 from mkl_cvx.execution import check_dense, serial_blas
-from mkl_cvx.kernels.bank import as_bank, refit_copy
+from mkl_cvx.kernels.bank import as_bank
 from mkl_cvx.kernels.basis import Basis
 from mkl_cvx.learn.attribution import Parts, in_order, permuted_scores
 from mkl_cvx.learn.calibration import Calibration, Temperature
@@ -34,7 +34,7 @@ from mkl_cvx.learn.scoring import Scorer, Scoring, score_of
 from mkl_cvx.learn.search import fit_machines, own_machine
 from mkl_cvx.learn.splits import Split, within
 from mkl_cvx.learn.storage import archive, estimator
-from mkl_cvx.learn.training import STACK_BYTES, Training, check_count
+from mkl_cvx.learn.training import Training, check_count
 from mkl_cvx.solvers import quiet_solves
 
 # New points that lack views with more of the weight than this get a model that is tuned anew.
@@ -223,16 +223,15 @@ class MKLPredictor(MKLEstimator):
         if self.n_landmarks is None:
             if not len(held_out):
                 return ExactKernel(K := training.grams.combine(mu)), K[:0]
-            if training.raw.refills:  # blanks are filled from the fold alone
+            if training.refits:  # blanks are filled from the fold alone
                 part, others = training.split(train, held_out)
                 own = part.grams
             else:
-                own, others = training.grams.split(train, held_out)
+                own, others = (training.grams.take(rows, train) for rows in split)
             return ExactKernel(own.combine(mu)), others.combine(mu)
         pool = np.flatnonzero(~np.isin(study.sample, held_out))
-        if len(held_out) and training.raw.refills:
-            basis = training.bank.state_.basis.fold(pool)
-            training = Training.of(training.X, *refit_copy(training.bank, basis, STACK_BYTES))
+        if len(held_out) and training.refits:
+            training = training.split(pool, pool[:0])[0]
             pool = np.arange(len(pool))
         landmarks = np.sort(np.random.default_rng(study.seed).permutation(pool)[: self.n_landmarks])
         points = training.views[study.outcomes.index[np.concatenate(split)]]
@@ -318,7 +317,7 @@ class MKLPredictor(MKLEstimator):
             quick.method, quick.lam, quick.C = self.method_, "auto", self.C_ * reserve.unit
 
         basis, outcomes = reserve.basis.without(list(views)), reserve.outcomes
-        training = Training.of(reserve._X, *refit_copy(as_bank(self.kernels), basis, STACK_BYTES))
+        training = Training.of_fitted(reserve._X, as_bank(self.kernels), basis)
         every = np.arange(len(outcomes))
         study = Study(training, outcomes, reserve.splits, every, reserve.seed, reserve.unit)
         for model in attempts:

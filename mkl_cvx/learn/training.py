@@ -1,36 +1,71 @@
 """The kernels between the training points: computed once, and rescaled for each inner fold."""
 
-from collections.abc import Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
 from mkl_cvx._typing import Data, Floats, Ints
-from mkl_cvx.data.points import take_points
+from mkl_cvx.data.points import Points
+from mkl_cvx.data.preprocessing import Preprocessor
+from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.tables import take_points
 from mkl_cvx.data.views import Views, as_views
 from mkl_cvx.errors import TooLargeError
 from mkl_cvx.execution import DEFAULT_MEMORY, check_dense
-from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, fit_copy, is_precomputed
+from mkl_cvx.kernels.bank import (
+    BankState,
+    KernelBank,
+    Kernels,
+    as_bank,
+    fitted_with,
+    is_precomputed,
+    read_training,
+    screened,
+    stored,
+)
+from mkl_cvx.kernels.basis import Basis
+from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts
 from mkl_cvx.kspace import PointSpace
+
+# From a table's name and some units, to its (m, d) numbers at the m training points that have it,
+# and the positions of those among the points of the whole fit.
+ColumnReader: TypeAlias = Callable[[str, str], tuple[Floats, Ints]]
+# Chooses kernels by looking at the training points.
+Design: TypeAlias = Callable[[ColumnReader], Sequence[Kernel]]
 
 # A stack up to this size is kept in memory; a larger one is recomputed in tiles.
 STACK_BYTES = DEFAULT_MEMORY / 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Training:
-    """Raw kernels between some points, with the statistics of exactly those points.
+    """Kernels between some points, with the statistics of exactly those points.
 
-    ``X`` is what ``fit`` got, and ``bank`` is fitted on the points of stage one.
+    No kernel is evaluated until its values are asked for.
+
+    Attributes
+    ----------
+    X : what ``fit`` got
+    options : KernelBank
+        The bank as it was given, which says how to standardise, centre and normalise.
+    basis : Basis
+    index : integer array
+        The positions of these points among those of the whole fit.
     """
 
     X: Data
-    bank: KernelBank
-    raw: Grams
-    scaling: Scaling
-    shifts: Shifts
+    options: KernelBank
+    basis: Basis
+    index: Ints
+    _preprocessor: Preprocessor
+    _n_missing: dict[str, int]
+    _design: Design | None = None
+    _memory: float = STACK_BYTES
+    _window: Grams | None = None  # a fold's raw kernels, if they are part of the whole's
 
     @classmethod
     def prepare(
@@ -41,15 +76,94 @@ class Training:
         rows: Ints | None = None,
         sample: Ints | None = None,
     ) -> "Training":
-        """Fit a copy of the bank on some ``rows`` of X; stage one may see just a ``sample``."""
+        """Read some ``rows`` of X. They all teach its columns, but the points are a ``sample``."""
         check_count(len(as_views(X, is_precomputed(kernels))), len(y))
         if sample is None:
             check_held(*[len(y if rows is None else rows)] * 2)
-        return cls.of(X, *fit_copy(as_bank(kernels), X, STACK_BYTES, rows=rows, sample=sample))
+        attached, given, n_missing = read_training(bank := as_bank(kernels), X, rows)
+        preprocessor = Preprocessor.of(given, sample)
+        basis = Basis.fit(attached, preprocessor)[0]
+        return cls(X, bank, basis, np.arange(len(basis.points)), preprocessor, n_missing)
 
     @classmethod
-    def of(cls, X: Data, bank: KernelBank, raw: Grams) -> "Training":
-        return cls(X, bank, raw, bank.state_.scaling, bank.state_.shifts)
+    def of_fitted(cls, X: Data, bank: KernelBank, basis: Basis) -> "Training":
+        """From kernels that are fitted, on points that are preprocessed and have their matrices."""
+        return cls(X, bank, basis, np.arange(len(basis.points)), Preprocessor.of(basis.points), {})
+
+    def redesigned(self, design: Design) -> "Training":
+        """The same points with the kernels of a design, which each fold calls anew."""
+        basis = self._designed(design, self._preprocessor, self.index)[0]
+        return replace(self, basis=basis, _design=design, _window=None)
+
+    def split(
+        self, train: Ints, held_out: Ints, memory: float = STACK_BYTES
+    ) -> tuple["Training", Grams]:
+        """Some points with statistics of their own, and the kernels between others and them."""
+        preprocessor, index = self._preprocessor.fold(train, held_out), self.index[train]
+        window = None
+        if self._design is not None:
+            basis, others = self._designed(self._design, preprocessor, index)
+            cross = basis.between(others, basis.points)
+        elif self.refits:
+            basis, others = Basis.fit(self.kernels, preprocessor, ready=self.kernels)
+            cross = basis.between(others, basis.points)
+        else:
+            basis = replace(self.basis, points=self.points.take(train))
+            window, cross = self.raw.take(train, train), self.raw.take(held_out, train)
+        fold = replace(
+            self,
+            basis=basis,
+            index=index,
+            _preprocessor=preprocessor,
+            _memory=memory,
+            _window=window,
+        )
+        cross = cross.stored(memory)
+        return fold, ScaledGrams(cross, fold.scaling.shifts(cross), fold.shifts)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return self.basis.kernels
+
+    @property
+    def points(self) -> Points:
+        return self.basis.points
+
+    @property
+    def tables(self) -> dict[str, TableView]:
+        """The views that are tables, as given."""
+        views = self._preprocessor.given.views.items()
+        return {
+            k: view for k, view in views if isinstance(view, TableView) and view.kind == "table"
+        }
+
+    @property
+    def refits(self) -> bool:
+        """Whether a fold has raw values of its own: it has a design, or blanks to fill anew."""
+        tables = (part for part in self.points.parts.values() if isinstance(part, TableView))
+        return self._design is not None or any(table.imputers for table in tables)
+
+    @cached_property
+    def raw(self) -> Grams:
+        """The kernels before they are centred and normalised."""
+        return stored(self._window or self.basis.training(), self._memory)
+
+    @cached_property
+    def bank(self) -> KernelBank:
+        """A bank that is fitted on these points."""
+        state = BankState(self.basis.trimmed(), self.scaling, self.shifts)
+        return fitted_with(self.options, state, self._statistics[2], self._n_missing)
+
+    @property
+    def scaling(self) -> Scaling:
+        return self._statistics[0]
+
+    @property
+    def shifts(self) -> Shifts:
+        return self._statistics[1]
 
     @cached_property
     def grams(self) -> Grams:
@@ -72,23 +186,16 @@ class Training:
     @cached_property
     def views(self) -> Views:
         """X, in the form of which any rows can be taken."""
-        return as_views(self.X, is_precomputed(self.bank))
+        return as_views(self.X, is_precomputed(self.options))
 
     def rows(self, index: Ints) -> Data:
         """Some rows of X, as X has them."""
-        listed = is_precomputed(self.bank) and not isinstance(self.X, np.ndarray)
+        listed = is_precomputed(self.options) and not isinstance(self.X, np.ndarray)
         return take_points(self.views if listed else self.X, index)
-
-    def split(self, train: Ints, held_out: Ints) -> tuple["Training", Grams]:
-        """Some points with statistics of their own, and the kernels between others and them."""
-        raw, cross = (part.stored(STACK_BYTES) for part in self.raw.split(train, held_out))
-        scaling, shifts = Scaling.fit(raw, self.scaling.center, self.scaling.normalize)
-        part = replace(self, raw=raw, scaling=scaling, shifts=shifts)
-        return part, ScaledGrams(cross, scaling.shifts(cross), shifts)
 
     def can_hold(self, n_pairs: int) -> bool:
         """Whether the values of so many pairs fit in the budget."""
-        return 8 * n_pairs * len(self.raw.names) <= STACK_BYTES
+        return 8 * n_pairs * len(self.kernels) <= STACK_BYTES
 
     @property
     def traces(self) -> Floats:
@@ -109,6 +216,32 @@ class Training:
         sizes = np.abs(mu * self.traces)
         sizes = sizes if sizes.any() else np.abs(mu)
         return {view: float(sizes[k].sum() / sizes.sum()) for view, k in self.bank.groups_.items()}
+
+    def _designed(
+        self, design: Design, preprocessor: Preprocessor, index: Ints
+    ) -> tuple[Basis, Points]:
+        def columns(view: str, units: str) -> tuple[Floats, Ints]:
+            given = preprocessor.given
+            table = preprocessor.part(
+                (view, units), np.zeros(len(given.views[view].kinds), np.intp)
+            )
+            assert isinstance(table, TableView)
+            rows = given.rows[view][preprocessor.train]
+            return table.numbers[rows[rows >= 0]], index[rows >= 0]
+
+        ready, standardize = set(map(id, self.kernels)), self.options.standardize
+        kernels = [
+            kernel if id(kernel) in ready else kernel.attached(preprocessor.given, standardize)
+            for kernel in design(columns)
+        ]
+        return Basis.fit(kernels, preprocessor, ready=self.kernels)
+
+    @cached_property
+    def _statistics(self) -> tuple[Scaling, Shifts, list[str]]:
+        """With the names of the indefinite kernels, which a fold does not look for again."""
+        center, in_fold = bool(self.options.center), self._preprocessor.in_fold
+        indefinite = [] if in_fold else screened(self.basis, self.raw, center)
+        return *Scaling.fit(self.raw, center, self.options.normalize), indefinite
 
     @cached_property
     def _stored(self) -> Grams:

@@ -9,11 +9,16 @@ from scipy import sparse
 import mkl_cvx as mkl
 from mkl_cvx import kernels as k
 from mkl_cvx.data.blanks import Imputer
-from mkl_cvx.kernels.bank import fit_copy
+from mkl_cvx.learn.training import Training
 
 
 def with_blanks(X, seed=0):
     return np.where(np.random.default_rng(seed).uniform(size=X.shape) < 0.2, np.nan, X)
+
+
+def filled(train, new):
+    Imputer.fit(train, np.arange(train.shape[1])).fill(new := new.copy())
+    return new
 
 
 def factors(n, d, r):
@@ -31,7 +36,7 @@ MIXED = HOLES.assign(site=np.array(["x", "y", None, "z"])[np.arange(N) % 4])
 def test_the_error_is_near_that_of_the_true_conditional_mean(n, d, slack):
     X, W = factors(n + 40, d, 3)
     blank = with_blanks(X)
-    found, best = Imputer.fit(blank[:n], np.arange(d))(blank[n:]), blank[n:].copy()
+    found, best = filled(blank[:n], blank[n:]), blank[n:].copy()
     for row in best:
         has = ~np.isnan(row)
         row[~has] = W[~has] @ np.linalg.solve(W[has].T @ W[has] + np.eye(3) / 2, row[has] @ W[has])
@@ -43,14 +48,15 @@ def test_a_curve_is_followed_where_one_gaussian_could_give_only_the_means():
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (400, 1)) * np.arange(1, 5)
     X = np.c_[np.sin(angles), np.cos(angles)]  # no two columns are correlated
     blank = with_blanks(X)
-    ours = Imputer.fit(blank[:300], np.arange(8))
-    errors = [np.sum((fill(blank[300:]) - X[300:]) ** 2) for fill in (ours, np.nan_to_num)]
+    errors = [
+        np.sum((Z[300:] - X[300:]) ** 2) for Z in (filled(blank[:300], blank), np.nan_to_num(blank))
+    ]
     assert errors[0] < errors[1] / 2
 
 
 def test_the_units_of_the_columns_do_not_matter():
     X, units = with_blanks(factors(80, 5, 2)[0]), np.geomspace(1e-6, 1e6, 5)
-    plain, scaled = (Imputer.fit(Z, np.arange(5))(Z) for Z in (X, (X + 1e3) * units))
+    plain, scaled = (filled(Z, Z) for Z in (X, (X + 1e3) * units))
     np.testing.assert_allclose(scaled / units - 1e3, plain, atol=1e-3)
 
 
@@ -71,10 +77,10 @@ def test_every_kernel_stays_positive_semidefinite(X):
 def test_a_fold_is_filled_from_its_training_rows_alone(memory):
     X, bank = HOLES.to_numpy(), raw([k.Linear(), k.RBF()])
     inner, rest = np.arange(20), np.arange(20, len(TRAIN))
-    fold = fit_copy(bank, X, memory)[1].split(TRAIN, TEST)
-    nested = fold[0].stored(memory).split(inner, rest)
+    fold = Training.prepare(bank, X, Y).split(TRAIN, TEST, memory)
+    nested = fold[0].split(inner, rest, memory)
     for (square, cross), a, b in [(fold, TRAIN, TEST), (nested, TRAIN[inner], TRAIN[rest])]:
-        np.testing.assert_allclose(square.stack().T, bank.fit_transform(X[a]), atol=1e-9)
+        np.testing.assert_allclose(square.raw.stack().T, bank.fit_transform(X[a]), atol=1e-9)
         np.testing.assert_allclose(np.moveaxis(cross.stack(), 0, -1), bank.transform(X[b]), 1e-9)
 
 
@@ -144,3 +150,22 @@ def test_a_gram_matrix_may_lack_a_whole_sample_but_no_single_entry():
     K[2, 9] = K[9, 2] = np.nan
     with pytest.raises(ValueError, match="'network'.*NaN or infinity at row 2, column 9"):
         mkl.KernelBank().fit(mkl.Views({"table": TABLE, "network": mkl.Gram(K)}, missing="allow"))
+
+
+@pytest.mark.parametrize("blank_in_training", [False, True])
+@pytest.mark.parametrize("groups", [[[0, 1, 2], [3, 4, 5]], [[0], [1], [2, 3, 4, 5]]])
+def test_each_group_of_a_tables_columns_is_filled_from_itself_alone(groups, blank_in_training):
+    X = factors(80, 6, 1)[0]
+    train, new = with_blanks(X[:60]) if blank_in_training else X[:60], with_blanks(X[60:], 1)
+    kernels = k.per_view(k.Linear(), dict(zip("abc", groups, strict=False)))
+    found = raw(kernels).fit(train).transform(new)
+    for layer, columns in enumerate(groups):
+        alone = raw([k.Linear()]).fit(train[:, columns]).transform(new[:, columns])
+        np.testing.assert_allclose(found[..., layer], alone[..., 0], atol=1e-5)
+
+
+def test_groups_that_overlap_are_filled_together():
+    X = with_blanks(factors(80, 4, 1)[0])
+    kernels = k.per_view(k.Linear(), {"a": [0, 1], "b": [2, 3], "c": [1, 2]})
+    Z, found = filled(X, X), raw(kernels).fit_transform(X)
+    np.testing.assert_allclose(found[..., 0], Z[:, :2] @ Z[:, :2].T)

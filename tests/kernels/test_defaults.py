@@ -61,7 +61,7 @@ def test_skewed_columns_score_as_their_logarithms_do(skew, seed):
 def test_the_logarithm_keeps_the_order_beyond_the_training_range_and_spares_binary_columns():
     rng = np.random.default_rng(0)
     X = np.c_[rng.lognormal(0, 2, 300), rng.uniform(size=300) < 0.05]
-    step = Standardizer.fit(X, np.arange(2), unskew=True)
+    step = Standardizer.fit(X, np.arange(2), "unskewed")[0]
     assert abs(stats.skew(step(X)[:, 0])) < 0.1
     np.testing.assert_allclose(step(X)[:, 1], scale(X[:, 1]))
     assert (np.diff(step(np.c_[[-1e9, -1, 0, 1e-3, 1, 1e9], np.zeros(6)])[:, 0]) > 0).all()

@@ -11,6 +11,7 @@ from mkl_cvx import kernels as k
 from mkl_cvx.execution import Resources
 from mkl_cvx.kernels.bank import fit_copy
 from mkl_cvx.kernels.grams import CombinedGrams, Grams, StoredGrams
+from mkl_cvx.kernels.grams.base import Window
 
 N, RNG = 110, np.random.default_rng(0)
 X, NEW = RNG.normal(size=(N, 3)), RNG.normal(size=(95, 3))
@@ -99,6 +100,7 @@ CASES = {
     "stored, on disk": on_disk,
     "window, wide": lambda _: (stored(K).take(MOST, MOST), K[:, MOST][:, :, MOST]),
     "window, narrow": lambda _: (stored(K).take(FEW, MOST), K[:, FEW][:, :, MOST]),
+    "window": lambda _: (Window(computed()[1], MOST, MOST), K[:, MOST][:, :, MOST]),
     "window, beside blanks": beside_blanks,
     "scaled": lambda _: (scaled(), centred(K)),
     "scaled, compiled": lambda _: (compiled(scaled(), "raw"), centred(K)),
@@ -122,9 +124,8 @@ def same(found, expected):
 
 def test_every_class_is_here(tmp_path):
     classes = {type(make(tmp_path)[0]) for make in CASES.values()}
-    assert classes == {
-        c for c in Grams.__subclasses__() if c.__module__.startswith("mkl_cvx.kernels")
-    }
+    known = {*Grams.__subclasses__(), *Window.__subclasses__()}
+    assert classes == {c for c in known if c.__module__.startswith("mkl_cvx.kernels")}
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(3, 20), np.array([7, 2, 2, 19])], ids=str)
@@ -167,8 +168,11 @@ def test_whole_matrices_and_sums(case, tile):
 def test_some_of_the_points(case):
     grams, expected = case
     a, b = np.array([20, 4, 11, 5]), np.array([1, 29])
-    square, cross = grams.split(a, b)
+    square, cross = grams.take(a, a), grams.take(b, a)
     assert (square.square, cross.square) == (grams.square, False)
     same(square.stack(), expected[:, a][:, :, a])
     same(cross.stack(), expected[:, b][:, :, a])
+    same(
+        square.take(inner := np.array([2, 0]), inner).stack(), expected[:, a[inner]][:, :, a[inner]]
+    )
     same(grams.take(a, b).stack(), expected[:, a][:, :, b])

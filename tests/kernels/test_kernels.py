@@ -160,3 +160,23 @@ def test_a_huge_stack_is_refused_before_allocating():
     points = np.zeros((40_000, 1))
     with pytest.raises(TooLargeError, match="GB"):
         raw([k.RBF()]).fit(points).transform(points)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "kernel",
+    [k.Linear(), k.Polynomial(2, 1), k.RBF(0.1), k.Laplacian(0.1), k.Cosine(True), k.Overlap()],
+)
+def test_whole_weights_on_columns_are_copies_of_them(kernel, form):
+    X, w = np.random.default_rng(0).poisson(1.0, (12, 4)) * 1.0, [2, 0, 1, 3]
+    expected = kernel(np.repeat(X, w, axis=1))
+    np.testing.assert_allclose(kernel.weighted(w)(form(X)), expected, atol=1e-12)
+    found = kernel.weighted(w).normalized()(form(X))
+    np.testing.assert_allclose(found, k.geometry.normalize(expected), atol=1e-12)
+
+
+def test_bad_weights_on_columns_are_refused():
+    with pytest.raises(ValueError, match="2 weights for 3 columns"):
+        k.RBF().weighted([1, 2])(np.eye(3))
+    with pytest.raises(TypeError, match="cannot weigh"):
+        (k.RBF() + k.Intersection()).weighted([1, 2])

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 import mkl_cvx as mkl
-from mkl_cvx.data.views import as_views
 from mkl_cvx.kernels import RBF, Linear, Polynomial
-from mkl_cvx.kernels.basis import Basis
 from mkl_cvx.kernels.grams.moments import has_few_moments
 
 X = np.random.default_rng(0).normal(size=(1100, 3)) * [1, 30, 0.01] + 5
@@ -16,7 +14,7 @@ SLOW = [RBF(), RBF(0.5, columns=1), Polynomial(2, coef0=-1), Polynomial(6)]
 
 
 def test_moments_serve_the_kernels_that_have_few():
-    basis = Basis.fit(SLOW + QUICK, as_views(X), False)
+    basis = mkl.KernelBank(SLOW + QUICK, center=False).fit(X).state_.basis
     quick = [has_few_moments(kernel, basis.points) for kernel in basis.kernels]
     assert quick == [False] * len(SLOW) + [True] * len(QUICK)
 

@@ -17,7 +17,7 @@ from mkl_cvx.data.files.options import MAIN_VIEW, Role
 from mkl_cvx.data.files.sheet import Sheet
 from mkl_cvx.data.files.source import Source
 from mkl_cvx.data.matrices import looks_symmetric
-from mkl_cvx.data.points import Schema
+from mkl_cvx.data.table_view import TableView
 
 # What the collections of multi-view data call their labels and their features.
 _LABELS = ("y", "label", "labels", "gt", "gnd", "truth", "truelabel", "target")
@@ -128,7 +128,7 @@ class Arrays(Source):
             found = [vector.T for vector in found]
         return self._named([*map(self.file.dense, found)])
 
-    def table(self, schema: Schema, needed: Sequence[Hashable], view: str) -> Data:
+    def table(self, schema: TableView, needed: Sequence[Hashable], view: str) -> Data:
         found, d = self._named(self._chosen()), len(schema.kinds)
         X = found.get(view, found.get(self.name))
         if X is None or X.ndim != 2:

@@ -11,7 +11,7 @@ from mkl_cvx._checks import listing
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.data.files.arrays import Arrays
 from mkl_cvx.data.files.formats.content import Grid
-from mkl_cvx.data.points import Schema
+from mkl_cvx.data.table_view import TableView
 
 # With more columns than this, and a smaller share of values, a file is better off as a sparse view.
 _WIDE, _SPARSE = 500, 0.2
@@ -53,7 +53,7 @@ class Indexed(Arrays):
             )
         return self._as_table(grid if first.any() else grid.only(columns=slice(1, None)))
 
-    def table(self, schema: Schema, needed: Sequence[Hashable], view: str) -> Data:
+    def table(self, schema: TableView, needed: Sequence[Hashable], view: str) -> Data:
         X = self._matrix
         if schema.names is None:
             d = len(schema.kinds)

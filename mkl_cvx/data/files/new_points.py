@@ -25,9 +25,9 @@ from mkl_cvx.data.files.names import spelling
 from mkl_cvx.data.files.options import MAIN_VIEW, MATRICES, Inputs, Options
 from mkl_cvx.data.files.samples import Samples, refuse_unused_ids
 from mkl_cvx.data.files.source import Source
-from mkl_cvx.data.pairwise_points import MatrixSchema
-from mkl_cvx.data.points import Schema
-from mkl_cvx.data.view_points import ViewsSchema
+from mkl_cvx.data.matrix_view import MatrixView
+from mkl_cvx.data.points import Points
+from mkl_cvx.data.table_view import TableView
 
 Needs = Mapping[str | None, Sequence[Hashable]]
 
@@ -44,15 +44,13 @@ def read_stack(inputs: Inputs, how: Options, n_train: int, p: int) -> Dataset:
     return _points({MAIN_VIEW: (holders[0], stack)}, holders, labels, how, plain=True)
 
 
-def read_points(
-    inputs: Inputs, how: Options, schema: Schema | ViewsSchema, needs: Needs
-) -> Dataset:
+def read_points(inputs: Inputs, how: Options, schema: TableView | Points, needs: Needs) -> Dataset:
     """The table or Views for a model. ``needs`` has the columns in use for each view, or for None.
 
     Every row of every file is a point. Labels are optional, and y is None for points without one.
     """
     holders, labels = _open(inputs, how)
-    if isinstance(schema, Schema):
+    if isinstance(schema, TableView):
         source, *others = holders
         if others or source.role in MATRICES:
             raise ValueError(
@@ -91,7 +89,9 @@ def with_test_file(train: Dataset, test: Inputs, how: Options) -> Dataset:
     how = replace(how.of_file(MAIN_VIEW, alone=True), drop_rows=()).of_file("test", alone=False)
     (source,) = open_files(test, replace(how, per_file={}), training=False)
     groups, (labels, *_) = find_groups([source], how), find_labels([source], needed=True)
-    table = source.table(Schema.fit(train.X)[0], [*train.X.dropna(axis=1, how="all")], source.name)
+    table = source.table(
+        TableView.fit(train.X, "table"), [*train.X.dropna(axis=1, how="all")], source.name
+    )
     samples, notes = Samples.match({source: len(table)}, source), [*train.notes, *source.notes]
     samples = labelled(samples, labels, notes)
     new, samples = assemble(
@@ -161,7 +161,7 @@ def _known_labels(source: Source, y: Masked, samples: Samples) -> Data:
     return np.where(unknown, np.array(None), found) if unknown.any() else found
 
 
-def _pair_off(schema: ViewsSchema, holders: list[Source]) -> None:
+def _pair_off(schema: Points, holders: list[Source]) -> None:
     """The only file for a model of one view needs no name. A matrix still needs its role."""
     if len(schema.kinds) == len(holders) == 1:
         ((view, kind),), (source,) = schema.kinds.items(), holders
@@ -176,12 +176,12 @@ def _owner(view: str, holders: list[Source]) -> Source | None:
     return next(iter(own + outer), None)
 
 
-def _view(source: Source, view: str, schema: ViewsSchema, needed: Sequence[Hashable]) -> Data:
+def _view(source: Source, view: str, schema: Points, needed: Sequence[Hashable]) -> Data:
     trained, kind, option = schema.views[view], schema.kinds[view], source.how.option
     wanted = kind if kind in MATRICES else "features"
     if source.role not in (wanted, "data"):
         raise ValueError(f"View {view!r} was trained as {option(wanted)}; give it so again.")
-    if isinstance(trained, MatrixSchema):
+    if isinstance(trained, MatrixView):
         source.role = "gram" if kind == "gram" else "distances"
         return _against_training(source, view, trained)
     if kind == "objects":
@@ -194,7 +194,7 @@ def _view(source: Source, view: str, schema: ViewsSchema, needed: Sequence[Hasha
     return texts if trained.flat else texts.to_frame(trained.label(0))
 
 
-def _against_training(source: Source, view: str, trained: MatrixSchema) -> Data:
+def _against_training(source: Source, view: str, trained: MatrixView) -> Data:
     """A matrix whose columns are the training points: by name, or as in the training matrix."""
     found = source.matrices(len(trained.columns))
     if (matrix := found.get(view)) is None:
@@ -227,7 +227,7 @@ def _against_training(source: Source, view: str, trained: MatrixSchema) -> Data:
     return pd.DataFrame(known, columns=names) if len(set(names)) == len(names) else known
 
 
-def _usage(schema: ViewsSchema, needs: Needs, how: Options) -> str:
+def _usage(schema: Points, needs: Needs, how: Options) -> str:
     kinds = {view: kind for view, kind in schema.kinds.items() if view in needs}
     roles = {view: kind if kind in MATRICES else "features" for view, kind in kinds.items()}
     return "it uses " + " ".join(f"{how.option(role)} {v}=FILE" for v, role in roles.items()) + "."

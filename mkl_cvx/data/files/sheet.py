@@ -26,8 +26,8 @@ from mkl_cvx.data.files.names import (
 from mkl_cvx.data.files.options import MATRICES, Role
 from mkl_cvx.data.files.source import Source
 from mkl_cvx.data.matrices import looks_symmetric
-from mkl_cvx.data.points import Schema
 from mkl_cvx.data.summaries import total
+from mkl_cvx.data.table_view import TableView
 
 # What `id` and `drop` call the row names.
 _ROW_NAMES = "index"
@@ -163,7 +163,7 @@ class Sheet(Source):
             self.ids = pd.Index(free, dtype=object)
         return {self.name: pd.DataFrame(values, columns=free, copy=False) if named else values}
 
-    def table(self, schema: Schema, needed: Sequence[Hashable], view: str) -> pd.DataFrame:
+    def table(self, schema: TableView, needed: Sequence[Hashable], view: str) -> pd.DataFrame:
         labels = [schema.label(k) for k in range(len(schema.kinds))]
         wanted = set(labels if schema.names is None or schema.sparse or not needed else needed)
         names = self._by_position(schema) or all_matching(map(str, labels), self.columns)
@@ -373,7 +373,7 @@ class Sheet(Source):
                 f"else match the files with {option('id')}, or use {option('drop', column.name)}",
             )
 
-    def _by_position(self, schema: Schema) -> list[str | None]:
+    def _by_position(self, schema: TableView) -> list[str | None]:
         """The model's columns in order, where there are no names to match; else nothing."""
         bare = schema.names is None or all(str(name).isdigit() for name in schema.names)
         if self._headed and schema.names is not None and not (bare and is_counting(self.columns)):

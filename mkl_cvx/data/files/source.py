@@ -11,7 +11,7 @@ from mkl_cvx.data.files.columns import Column, Masked
 from mkl_cvx.data.files.formats.content import File, Grid, Texts
 from mkl_cvx.data.files.names import selected
 from mkl_cvx.data.files.options import Role
-from mkl_cvx.data.points import Schema
+from mkl_cvx.data.table_view import TableView
 
 
 class Source(ABC):
@@ -82,7 +82,7 @@ class Source(ABC):
         """The Gram or distance matrices by view; n is their number of columns, if known."""
 
     @abstractmethod
-    def table(self, schema: Schema, needed: Sequence[Hashable], view: str) -> Data:
+    def table(self, schema: TableView, needed: Sequence[Hashable], view: str) -> Data:
         """New points with a model's columns, of which only the ``needed`` must be there."""
 
     @abstractmethod

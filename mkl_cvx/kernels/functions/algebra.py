@@ -10,10 +10,9 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from mkl_cvx._checks import integer, listing, number, vector
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
-from mkl_cvx.data.points import Columns, Header
-from mkl_cvx.data.view_points import ViewPoints, ViewsSchema
+from mkl_cvx.data.points import Points
+from mkl_cvx.data.view import Columns, View
 from mkl_cvx.kernels.functions.base import KernelBase, columns_read
 from mkl_cvx.kernels.functions.tile import Tile
 
@@ -34,9 +33,10 @@ class Kernel(KernelBase):
     view : str, optional
         The view of a `Views` that the kernel reads. On a plain table it only names the kernel's
         group; see `per_view`.
-    units : "given", "standard" or "unskewed", optional
+    units : "given", "standard", "ranks" or "unskewed", optional
         The columns that its parameters presume in a `KernelBank`: as they came; with mean 0 and
-        variance 1; or that after logarithms of the skewed ones. By default the bank decides.
+        variance 1; or that after ranks, or after logarithms of the skewed ones. By default the
+        bank decides.
 
     Examples
     --------
@@ -99,18 +99,17 @@ class Composite(Kernel):
     def leaves(self) -> tuple[KernelBase, ...]:
         return tuple(leaf for part in self.parts for leaf in part.leaves())
 
-    def attached(self, schema: ViewsSchema, standardize: bool | str) -> Self:
-        parts = (
-            part.changed(view=self.view or part.view, units=self.units or part.units)
-            for part in self.parts
-        )
-        return self.changed(parts=tuple(part.attached(schema, standardize) for part in parts))
+    def attached(self, points: Points, standardize: bool | str) -> Self:
+        own = {"view": self.view, "units": self.units, "column_weights": self.column_weights}
+        shared = {name: value for name, value in own.items() if value is not None}
+        parts = (part.changed(**shared) for part in self.parts)
+        return self.changed(parts=tuple(part.attached(points, standardize) for part in parts))
 
-    def fitted(self, points: ViewPoints) -> Self:
+    def fitted(self, points: Points) -> Self:
         return self.changed(parts=tuple(part.fitted(points) for part in self.parts))
 
-    def bind(self, schema: Header) -> Self:
-        return self.changed(parts=tuple(part.bind(schema) for part in self.parts))
+    def bind(self, view: View) -> Self:
+        return self.changed(parts=tuple(part.bind(view) for part in self.parts))
 
     def evaluate(self, tile: Tile, out: Floats) -> None:
         self.write(tile, out)  # its parts find their own views
@@ -125,7 +124,6 @@ class Composite(Kernel):
         raise NotImplementedError
 
 
-@stored("kernel.Sum")
 @dataclass(frozen=True, repr=False)
 class Sum(Composite):
     """K_1 + K_2."""
@@ -142,7 +140,6 @@ class Sum(Composite):
         return f"({parts[0]} + {parts[1]})"
 
 
-@stored("kernel.Product")
 @dataclass(frozen=True, repr=False)
 class Product(Composite):
     """K_1 K_2."""
@@ -160,17 +157,16 @@ class Product(Composite):
         return f"({parts[0]} * {parts[1]})"
 
 
-@stored("kernel.Tensor")
 @dataclass(frozen=True, repr=False)
 class Tensor(Product):
     """K_1(x_A, z_A) K_2(x_B, z_B) for disjoint column groups A and B."""
 
-    def attached(self, schema: ViewsSchema, standardize: bool | str) -> Self:
+    def attached(self, points: Points, standardize: bool | str) -> Self:
         def columns(part: Kernel) -> set[object]:
             read = ((view, k) for (view, _), ks in columns_read([part]).items() for k in ks)
-            return set(read) if schema.table is None else {schema.table.label(k) for _, k in read}
+            return set(read) if points.table is None else {points.table.label(k) for _, k in read}
 
-        bound = super().attached(schema, standardize)
+        bound = super().attached(points, standardize)
         if shared := sorted(columns(bound.parts[0]) & columns(bound.parts[1]), key=str):
             raise ValueError(
                 f"Both factors of the tensor product {self.name} read {listing(shared)}. "
@@ -182,7 +178,6 @@ class Tensor(Product):
         return f"({parts[0]} @ {parts[1]})"
 
 
-@stored("kernel.Scaled")
 @dataclass(frozen=True, repr=False)
 class Scaled(Composite):
     """factor K, for factor >= 0."""
@@ -205,7 +200,6 @@ class Scaled(Composite):
         return f"({self.factor!r} * {parts[0]})"
 
 
-@stored("kernel.Power")
 @dataclass(frozen=True, repr=False)
 class Power(Composite):
     """K^degree, for a whole degree >= 0."""
@@ -228,7 +222,6 @@ class Power(Composite):
         return f"({parts[0]} ** {self.degree})"
 
 
-@stored("kernel.Series")
 @dataclass(frozen=True, repr=False)
 class Series(Composite):
     """sum_d coefficients[d] K^d, for coefficients >= 0."""
@@ -250,7 +243,6 @@ class Series(Composite):
         return f"{parts[0]}.series({list(self.coefficients)})"
 
 
-@stored("kernel.Normalized")
 @dataclass(frozen=True, repr=False)
 class Normalized(Composite):
     """K(x, z) / sqrt(K(x, x) K(z, z)), and 0 where either diagonal value is not positive."""
@@ -265,7 +257,7 @@ class Normalized(Composite):
         out *= left if tile.paired else left[:, None]
         out *= self._inverse_norms(tile.right)
 
-    def _inverse_norms(self, points: ViewPoints) -> Floats:
+    def _inverse_norms(self, points: Points) -> Floats:
         return inverse_root(self.parts[0].values(Tile(points, points, paired=True)))
 
     def _spell(self, parts: list[str]) -> str:

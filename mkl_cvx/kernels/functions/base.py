@@ -2,19 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from dataclasses import KW_ONLY, Field, dataclass, fields, replace
+from collections.abc import Collection, Iterable
+from dataclasses import KW_ONLY, Field, dataclass, field, fields, replace
 from functools import cache
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
-from mkl_cvx._checks import choice
-from mkl_cvx._typing import Data, Floats
-from mkl_cvx.data.points import Columns, Header, Positions
-from mkl_cvx.data.preparation import UNITS, Preparation
-from mkl_cvx.data.view_points import Source, ViewPoints, ViewsSchema
+from mkl_cvx._checks import choice, listing, vector
+from mkl_cvx._typing import Data, Floats, Ints
+from mkl_cvx.data.points import Points, Source
+from mkl_cvx.data.preprocessing import Preprocessor
+from mkl_cvx.data.standardizing import UNITS
+from mkl_cvx.data.view import Columns, Positions, View
 from mkl_cvx.data.views import ONLY_VIEW, Views, as_views
 from mkl_cvx.kernels.functions.tile import Tile
 
@@ -39,6 +41,7 @@ class KernelBase(ABC):
     name: str = ""
     view: str | None = None
     units: str | None = None
+    column_weights: Floats | None = field(default=None, compare=False)  # see `weighted`
     source: Source | None = None  # what it reads, once it is attached to training data
 
     # Whether `learn` made its values depend on the training points.
@@ -47,9 +50,10 @@ class KernelBase(ABC):
     _reads: ClassVar[tuple[str, ...]] = ("number",)
     # Whether its formula needs the values as given, whatever the bank does to other kernels.
     _as_given: ClassVar[bool] = False
-    # Whether it reads the cells as they came, and whether it compares categories by their codes.
+    # Whether it can be `weighted`.
+    _weighable: ClassVar[bool] = False
+    # Whether it reads the cells as they came, and not their numbers or codes.
     reads_cells: ClassVar[bool] = False
-    reads_codes: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         choice("units", self.units, (None, *UNITS))
@@ -62,14 +66,12 @@ class KernelBase(ABC):
 
     def __call__(self, X: Data, Z: Data = None) -> Floats:
         """The matrix K(x_i, z_j) on the columns as given, (len(X), len(Z)); Z defaults to X."""
-        schema, given = ViewsSchema.fit(_as_views(X))
-        kernel = self.attached(schema, standardize=False)
-        read = columns_read([kernel])
-        preparation, left = Preparation.fit(schema, given, read)
-        right = left
-        if Z is not None:
-            new = schema.encode(_as_views(Z), dict.fromkeys(schema.views))
-            right = preparation(schema, new, read, left)
+        given = Points.fit(_as_views(X))
+        kernel = self.attached(given, standardize=False)
+        read, cells = columns_read([kernel]), columns_read([kernel], cells=True)
+        blocks = {source: one_block(given, source, columns) for source, columns in read.items()}
+        left = Preprocessor.of(given)(blocks)[0].only(read, cells)
+        right = left if Z is None else left.encode(_as_views(Z))
         return kernel.fitted(left).values(Tile(left, right))
 
     @property
@@ -90,6 +92,15 @@ class KernelBase(ABC):
     def within(self, view: str) -> Self:
         """The same kernel, on its columns of one view of a `Views`."""
         return self.changed(view=view, name=f"{self.name}[{view}]")
+
+    def weighted(self, weights: ArrayLike) -> Self:
+        """The same kernel with a weight on each column's term, so that x.z is sum_j w_j x_j z_j.
+
+        There is a non-negative weight for each column of the table or view, read or not.
+        """
+        if not all(leaf._weighable for leaf in self.leaves()):
+            raise TypeError(f"Kernel {self.name} cannot weigh its columns.")
+        return self.changed(column_weights=vector("weights", weights))
 
     def changed(self, **values: object) -> Self:
         """A copy with other fields, unchecked and so quick to make."""
@@ -121,30 +132,43 @@ class KernelBase(ABC):
         )
         return f"{type(self).__name__}({arguments})"
 
-    def attached(self, schema: ViewsSchema, standardize: bool | str) -> Self:
+    def attached(self, points: Points, standardize: bool | str) -> Self:
         """A bound copy that knows its source; ``standardize`` is as for `KernelBank`."""
-        only = len(schema.views) == 1 and self.view is None
-        view = next(iter(schema.views)) if only else schema.view_of(self.view, self.name)
-        bound = self.bind(schema.views[view])
+        views, name = points.views, self.view
+        # On a table or a stack, a kernel's ``view`` is only the name of its group.
+        if points.form != "views" or (name is None and len(views) == 1):
+            name = next(iter(views))
+        elif name is None or name not in views:
+            asked = "names no view" if name is None else f"asks for the view {name!r}"
+            raise ValueError(
+                f"Kernel {self.name} {asked}, but the training points have {listing(views)}. "
+                "Give it one of those as view=, or pass kernels={view: [kernel, ...]}."
+            )
+        bound = self.bind(views[name])
         units = bound.units or ("given" if standardize == "auto" else "standard")
-        if not standardize or self._as_given or schema.kinds[view] != "table":
+        if not standardize or self._as_given or views[name].kind != "table":
             units = "given"
-        return bound.changed(source=(view, units))
+        return bound.changed(source=(name, units))
 
-    def fitted(self, points: ViewPoints) -> Self:
+    def fitted(self, points: Points) -> Self:
         """An attached kernel that has learned from the training points."""
         assert self.source is not None
         return self.learn(points.parts[self.source])
 
-    def bind(self, schema: Header) -> Self:
+    def bind(self, view: View) -> Self:
         """A copy whose columns are positions in the training data."""
-        positions = schema.positions(self.columns, self.name)
+        positions = view.positions(self.columns, self.name)
         for k in positions:
-            if schema.kinds[k] not in self._reads:
+            if view.kinds[k] not in self._reads:
                 raise ValueError(
-                    f"Kernel {self.name} cannot read column {schema.label(k)!r}, which "
-                    f"{_REMEDIES[schema.kinds[k]]}."
+                    f"Kernel {self.name} cannot read column {view.label(k)!r}, which "
+                    f"{_REMEDIES[view.kinds[k]]}."
                 )
+        if self.column_weights is not None and len(self.column_weights) != len(view.kinds):
+            raise ValueError(
+                f"Kernel {self.name} has {len(self.column_weights)} weights for "
+                f"{len(view.kinds)} columns; give one for each, whether it reads it or not."
+            )
         # A slice stands for all the columns, of which a sparse view may have millions.
         return self.changed(columns=slice(len(positions)) if self.columns is None else positions)
 
@@ -165,13 +189,24 @@ class KernelBase(ABC):
 
     def evaluate(self, tile: Tile, out: Floats) -> None:
         """`write`, on what this kernel reads of a tile."""
-        self.write(tile.of(self.source), out)
+        self.write(self.own_tile(tile), out)
+
+    def own_tile(self, tile: Tile) -> Tile:
+        """The pairs of a tile in this kernel's source, with its columns weighted."""
+        tile = tile.of(self.source)
+        if self.column_weights is None:
+            return tile
+        return tile.scaled(self._column_factors(self.column_weights))
 
     def values(self, tile: Tile) -> Floats:
         """The values of a bound kernel on a tile."""
         out = np.empty(tile.shape)
         self.evaluate(tile, out)
         return out
+
+    def _column_factors(self, weights: Floats) -> Floats:
+        """What multiplies each column, so that its term in a sum over the columns is weighted."""
+        return np.sqrt(weights)
 
     def _formula(self) -> str:
         arguments = ", ".join(
@@ -191,17 +226,22 @@ class KernelBase(ABC):
         object.__setattr__(self, field, value)
 
 
-def columns_read(
-    kernels: Iterable[KernelBase], counts: Callable[[KernelBase], bool] = lambda leaf: True
-) -> dict[Source, set[int]]:
-    """For each source of some attached kernels, the positions that leaves of some kind read."""
+def columns_read(kernels: Iterable[KernelBase], cells: bool = False) -> dict[Source, set[int]]:
+    """For each source of some attached kernels, the columns that they read, or read as cells."""
     found: dict[Source, set[int]] = {}
     for leaf in (leaf for kernel in kernels for leaf in kernel.leaves()):
         assert leaf.source is not None
         positions = found.setdefault(leaf.source, set())
-        if counts(leaf):
+        if leaf.reads_cells or not cells:
             positions.update(leaf.positions)
     return found
+
+
+def one_block(points: Points, source: Source, columns: Collection[int]) -> Ints:
+    """The `TableView.blocks` by which some columns are filled from each other, and no others."""
+    blocks = np.full(len(points.views[source[0]].kinds), -1)
+    blocks[list(columns)] = 0
+    return blocks
 
 
 def _as_views(X: Data) -> Views:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import diags_array, issparse
 
 from mkl_cvx._checks import positive
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
 from mkl_cvx.data.matrices import spaced
-from mkl_cvx.data.points import Matrix, Points
+from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.view import Matrix
 from mkl_cvx.kernels.functions import measures
 from mkl_cvx.kernels.functions.algebra import Kernel, inverse_root
 from mkl_cvx.kernels.functions.tile import Measure, Tile
@@ -23,7 +23,7 @@ class _OnCounts(Kernel):
     psd = True
     _as_given = True
 
-    def _counts(self, points: Points) -> Matrix:
+    def _counts(self, points: TableView) -> Matrix:
         counts = points.columns(self.positions)
         if (least := counts.min()) < 0:
             raise ValueError(
@@ -36,7 +36,6 @@ class _OnCounts(Kernel):
         return tile.between(measure, ("counts", self.positions), self._counts)
 
 
-@stored("kernel.Cosine")
 @dataclass(frozen=True, repr=False)
 class Cosine(_OnCounts):
     """K(x, z) = x.z / (||x|| ||z||), and 0 for a row of zeros.
@@ -60,8 +59,9 @@ class Cosine(_OnCounts):
     weights: Floats | None = field(default=None, kw_only=True, compare=False)  # the learned idf
 
     sup = 1.0
+    _weighable = True
 
-    def learn(self, points: Points) -> Self:
+    def learn(self, points: TableView) -> Self:
         if not self.idf:
             return self
         filled = (points.columns(self.positions) != 0).sum(axis=0)
@@ -71,7 +71,10 @@ class Cosine(_OnCounts):
         key = ("cosine", self.sqrt, self.idf, self.positions)
         out[...] = tile.between(measures.dot, key, self._directions)
 
-    def _directions(self, points: Points) -> Matrix:
+    def _column_factors(self, weights: Floats) -> Floats:
+        return weights if self.sqrt else np.sqrt(weights)
+
+    def _directions(self, points: TableView) -> Matrix:
         X = self._counts(points) ** 0.5 if self.sqrt else points.columns(self.positions)
         if self.weights is not None:
             X = X @ diags_array(self.weights) if issparse(X) else X * self.weights
@@ -81,7 +84,6 @@ class Cosine(_OnCounts):
         return (diags_array(factors) @ X).tocsr() if issparse(X) else X * factors[:, None]
 
 
-@stored("kernel.ChiSquared")
 @dataclass(frozen=True, repr=False)
 class ChiSquared(_OnCounts):
     """K(x, z) = exp(-gamma sum_d (x_d - z_d)^2 / (x_d + z_d)), for non-negative columns.
@@ -107,10 +109,10 @@ class ChiSquared(_OnCounts):
             self._set("gamma", positive("gamma", self.gamma))
         super().__post_init__()
 
-    def learn(self, points: Points) -> Self:
+    def learn(self, points: TableView) -> Self:
         if self.gamma is not None:
             return self
-        sample = points[spaced(len(points), _SAMPLE)]
+        sample = points.take(spaced(len(points), _SAMPLE))
         total = self._between(Tile(sample, sample), measures.chi_squared).sum()
         gamma = float(len(sample) * (len(sample) - 1) / total) if total else 1.0
         return self.changed(gamma=gamma, learned=True)
@@ -119,7 +121,6 @@ class ChiSquared(_OnCounts):
         tile.decay(self._between(tile, measures.chi_squared), self.gamma or 1.0, out)
 
 
-@stored("kernel.Intersection")
 @dataclass(frozen=True, repr=False)
 class Intersection(_OnCounts):
     """K(x, z) = sum_d min(x_d, z_d), the histogram intersection, for non-negative columns.

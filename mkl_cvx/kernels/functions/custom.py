@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_matrix, issparse
 
 from mkl_cvx._checks import positive
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.data.callables import takes_many
-from mkl_cvx.data.points import Header, Points
+from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.view import View
 from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.tile import Tile
 
@@ -65,18 +65,18 @@ class Custom(Kernel):
     def sup(self) -> float:
         return self.bound or math.inf
 
-    def bind(self, schema: Header) -> Self:
-        bound = super().bind(schema)
-        single = schema.flat or isinstance(self.columns, int | str)
-        numeric = all(schema.kinds[k] == "number" for k in bound.positions)
+    def bind(self, view: View) -> Self:
+        bound = super().bind(view)
+        single = self._form[0] or view.flat or isinstance(self.columns, int | str)
+        numeric = all(view.kinds[k] == "number" for k in bound.positions)
         return bound.changed(_form=(single, numeric), units=self.units if numeric else "given")
 
-    def learn(self, points: Points) -> Self:
+    def learn(self, points: TableView) -> Self:
         if self.vectorized is not None:
             return self
         # Neither group is as long as a point is wide, lest a function of two points fit by chance.
         a, b = [size for size in (2, 3, 4) if size != len(self.positions)][:2]
-        X, Z = (self._arguments(points[np.arange(size) % len(points)]) for size in (a, b))
+        X, Z = (self._arguments(points.take(np.arange(size) % len(points))) for size in (a, b))
         return self.changed(vectorized=takes_many(self.function, X, Z))
 
     def write(self, tile: Tile, out: Floats) -> None:
@@ -92,7 +92,7 @@ class Custom(Kernel):
         else:
             out[...] = self._matrix(X, Z)
 
-    def _arguments(self, points: Points) -> Data:
+    def _arguments(self, points: TableView) -> Data:
         single, numeric = self._form
         columns = list(self.positions)
         table = points.numbers[:, columns]
@@ -102,8 +102,9 @@ class Custom(Kernel):
                     f"Kernel {self.name} got a blank (None or NaN) where there is no number to "
                     "fill in. Give it a value, or drop the point."
                 )
-            cells = points.cells[:, columns]
-            table = np.where(pd.isna(cells), table, cells)  # numbers that were filled
+            table = table.astype(object)
+            for t in (t for t, k in enumerate(columns) if k in points.cells):
+                table[:, t] = points.cells[columns[t]]
         if issparse(table):
             table = table.toarray() if single else csr_matrix(table)  # whose rows stay 2-D
         return table[:, 0] if single else table

@@ -6,15 +6,13 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mkl_cvx._checks import positive
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
-from mkl_cvx.data.pairwise_points import MatrixPoints
+from mkl_cvx.data.matrix_view import MatrixView
 from mkl_cvx.execution import spans
 from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.tile import Tile
 
 
-@stored("kernel.Precomputed")
 @dataclass(frozen=True, repr=False)
 class Precomputed(Kernel):
     """K(x, z) = the entry of a `Gram` view.
@@ -33,7 +31,6 @@ class Precomputed(Kernel):
         out[...] = tile.entries(self.positions[0])
 
 
-@stored("kernel.FromDistances")
 @dataclass(frozen=True, repr=False)
 class FromDistances(Kernel):
     """K(x, z) = exp(-gamma d(x, z)^power / s) on a `Distances` view.
@@ -67,9 +64,9 @@ class FromDistances(Kernel):
         self._set("power", positive("power", self.power))
         super().__post_init__()
 
-    def learn(self, points: MatrixPoints) -> Self:
+    def learn(self, points: MatrixView) -> Self:
         n = len(points)
-        strips = (Tile(points[rows], points) for rows in spans(n, max(1, 2**20 // n)))
+        strips = (Tile(points.take(rows), points) for rows in spans(n, max(1, 2**20 // n)))
         total = sum(float(self._powers(strip).sum()) for strip in strips)
         return self.changed(scale=total / (n * (n - 1)) if total else 1.0, learned=True)
 

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
 from mkl_cvx._typing import Floats
-from mkl_cvx.data.points import Matrix
+from mkl_cvx.data.view import Matrix
 
 # From this many columns a matrix product beats summing squared differences.
 WIDE = 32

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from mkl_cvx._checks import integer, number, positive
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
+from mkl_cvx.data.view_kinds import dense
 from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.tile import Tile
 
 
-@stored("kernel.Linear")
 @dataclass(frozen=True, repr=False)
 class Linear(Kernel):
     """K(x, z) = x.z.
@@ -24,6 +24,7 @@ class Linear(Kernel):
     """
 
     psd = True
+    _weighable = True
 
     def write(self, tile: Tile, out: Floats) -> None:
         out[...] = tile.dot(self.positions)
@@ -31,6 +32,7 @@ class Linear(Kernel):
 
 class _WithGamma(Kernel):
     gamma: float | None
+    _weighable = True
 
     def __post_init__(self) -> None:
         if self.gamma is not None:
@@ -42,7 +44,6 @@ class _WithGamma(Kernel):
         return self.gamma or 1 / len(self.positions)
 
 
-@stored("kernel.Polynomial")
 @dataclass(frozen=True, repr=False)
 class Polynomial(_WithGamma):
     """K(x, z) = (gamma x.z + coef0)^degree.
@@ -83,7 +84,6 @@ class Polynomial(_WithGamma):
             out **= self.degree
 
 
-@stored("kernel.RBF")
 @dataclass(frozen=True, repr=False)
 class RBF(_WithGamma):
     """K(x, z) = exp(-gamma ||x - z||_2^2).
@@ -108,7 +108,6 @@ class RBF(_WithGamma):
         tile.gaussian(self.positions, self._gamma, out)
 
 
-@stored("kernel.Laplacian")
 @dataclass(frozen=True, repr=False)
 class Laplacian(_WithGamma):
     """K(x, z) = exp(-gamma ||x - z||_1).
@@ -132,8 +131,10 @@ class Laplacian(_WithGamma):
     def write(self, tile: Tile, out: Floats) -> None:
         tile.decay(tile.cityblock(self.positions), self._gamma, out)
 
+    def _column_factors(self, weights: Floats) -> Floats:
+        return weights
 
-@stored("kernel.Sigmoid")
+
 @dataclass(frozen=True, repr=False)
 class Sigmoid(_WithGamma):
     """K(x, z) = tanh(gamma x.z + coef0), which is in general indefinite.
@@ -163,7 +164,6 @@ class Sigmoid(_WithGamma):
         np.tanh(self._gamma * tile.dot(self.positions) + self.coef0, out=out)
 
 
-@stored("kernel.Overlap")
 @dataclass(frozen=True, repr=False)
 class Overlap(Kernel):
     """K(x, z) = the fraction of columns on which x and z are equal; for categorical columns.
@@ -180,7 +180,17 @@ class Overlap(Kernel):
     psd = True
     sup = 1.0
     _reads: ClassVar[tuple[str, ...]] = ("number", "category")
-    reads_codes = True
+    _weighable = True
 
     def write(self, tile: Tile, out: Floats) -> None:
-        np.subtract(1, tile.hamming(self.positions), out=out)
+        if self.column_weights is None:
+            np.subtract(1, tile.hamming(self.positions), out=out)
+        elif (weights := self.column_weights[list(self.positions)]).any():
+            X, Z = (dense(points.columns(self.positions)) for points in (tile.left, tile.right))
+            w = weights / weights.sum()
+            out[...] = (X == Z) @ w if tile.paired else 1 - cdist(X, Z, "hamming", w=w)
+        else:
+            out[...] = 0
+
+    def own_tile(self, tile: Tile) -> Tile:
+        return tile.of(self.source)

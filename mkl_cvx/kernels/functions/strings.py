@@ -9,15 +9,14 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from mkl_cvx._checks import integer
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Floats
-from mkl_cvx.data.points import Header, Matrix, Points
+from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.view import Matrix, View
 from mkl_cvx.kernels.functions import measures
 from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.tile import Tile
 
 
-@stored("kernel.Spectrum")
 @dataclass(frozen=True, repr=False)
 class Spectrum(Kernel):
     """K(s, t) = sum over the words u of k letters of (count of u in s) (count of u in t).
@@ -54,20 +53,20 @@ class Spectrum(Kernel):
         self._set("k", integer("k", self.k))
         super().__post_init__()
 
-    def bind(self, schema: Header) -> Self:
-        bound = super().bind(schema)
+    def bind(self, view: View) -> Self:
+        bound = super().bind(view)
         if (count := len(bound.positions)) > 1:
             raise ValueError(f"Kernel {self.name} got {count} columns; choose one with columns=.")
         return bound
 
-    def learn(self, points: Points) -> Self:
+    def learn(self, points: TableView) -> Self:
         return self.changed(vocabulary=self._extended([], self._strings(points)))
 
     def write(self, tile: Tile, out: Floats) -> None:
         key = ("spectrum", self.k, self.match_case, self.positions)
         out[...] = tile.between(_common_dot, key, self._counts)
 
-    def _counts(self, points: Points) -> Matrix:
+    def _counts(self, points: TableView) -> Matrix:
         from sklearn.feature_extraction.text import CountVectorizer
 
         # New k-mers match none of the training points', but do count in K(s, s).
@@ -84,8 +83,8 @@ class Spectrum(Kernel):
     def _kmers(self, string: str) -> list[str]:
         return [string[start : start + self.k] for start in range(len(string) - self.k + 1)]
 
-    def _strings(self, points: Points) -> list[str]:
-        cells = points.cells[:, self.positions[0]]
+    def _strings(self, points: TableView) -> list[str]:
+        cells = points.cells[self.positions[0]]
         cells = np.where(pd.isna(cells), "", cells)  # a blank matches nothing
         if others := [cell for cell in cells if not isinstance(cell, str)]:
             raise TypeError(f"Kernel {self.name} reads strings, but got {others[0]!r}.")

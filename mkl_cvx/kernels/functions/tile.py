@@ -8,8 +8,9 @@ import numpy as np
 from scipy.sparse import issparse
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.data.points import Matrix, Points, Positions
-from mkl_cvx.data.view_points import Source
+from mkl_cvx.data.points import Source
+from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.view import Matrix, Positions
 from mkl_cvx.kernels.functions import measures
 
 Measure = Callable[[Matrix, Matrix, bool], Floats]
@@ -21,7 +22,7 @@ _KEPT, _KEPT_VALUES = 4, 2**17
 class Tile:
     """Every left point against every right point, or, if paired, the t-th against the t-th.
 
-    The points are `ViewPoints` or, in the tile that a kernel writes on, one source of them.
+    The points are `Points` or, in the tile that a kernel writes on, one source of them.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class Tile:
         self.shape: tuple[int, ...] = (len(left),) if paired else (len(left), len(right))
         self._shared: dict[Hashable, Floats] = {}
         self._latest: tuple[Source, Tile] | None = None
+        self._scaled: tuple[Floats, Tile] | None = None
 
     def of(self, source: Source | None) -> "Tile":
         """The same pairs in one source."""
@@ -40,6 +42,14 @@ class Tile:
             right = left if self.right is self.left else self.right.part(source)
             self._latest = source, Tile(left, right, paired=self.paired, compiled=self.compiled)
         return self._latest[1]
+
+    def scaled(self, factors: Floats) -> "Tile":
+        """The same pairs of one source, with each column multiplied by its factor."""
+        if self._scaled is None or not np.array_equal(self._scaled[0], factors):
+            left = self.left.scaled(factors)
+            right = left if self.right is self.left else self.right.scaled(factors)
+            self._scaled = factors, Tile(left, right, paired=self.paired, compiled=self.compiled)
+        return self._scaled[1]
 
     def dot(self, columns: Positions) -> Floats:
         """Inner products."""
@@ -62,7 +72,9 @@ class Tile:
         """The fraction of columns that differ."""
         return self._measure(measures.hamming, columns)
 
-    def between(self, measure: Measure, key: Hashable, make: Callable[[Points], Matrix]) -> Floats:
+    def between(
+        self, measure: Measure, key: Hashable, make: Callable[[TableView], Matrix]
+    ) -> Floats:
         """A measure between the features ``make(points)``; the key tells those from others."""
 
         def compute() -> Floats:

@@ -1,6 +1,6 @@
 """Kernel values between sets of points, served in tiles."""
 
-from mkl_cvx.kernels.grams.base import CombinedGrams, Grams, StoredGrams, Window
+from mkl_cvx.kernels.grams.base import CombinedGrams, Grams, StoredGrams, StoredWindow
 from mkl_cvx.kernels.grams.computed import ComputedGrams
 from mkl_cvx.kernels.grams.scaling import ScaledGrams, Scaling, Shifts
 from mkl_cvx.kernels.grams.screening import screen
@@ -14,7 +14,7 @@ __all__ = [
     "Scaling",
     "Shifts",
     "StoredGrams",
-    "Window",
+    "StoredWindow",
     "read_cross",
     "read_square",
     "screen",

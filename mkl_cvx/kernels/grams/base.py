@@ -36,8 +36,6 @@ class Grams(ABC):
     present_columns: Bools | None = None
     compiled = False  # there are enough values to pay for loading the compiled loops
     held = False  # values are read, not computed, so listed pairs cost no more than a block's
-    array: Floats | None = None  # all of them, if they are one float64 array in memory
-    on_disk = False
     compact = False  # they are held on disk or in single precision, and want no second copy
     width = 1  # about how many coordinates of each point a value is computed from
     resources = Resources()
@@ -45,11 +43,6 @@ class Grams(ABC):
     @property
     def size(self) -> int:
         return len(self.names) * self.shape[0] * self.shape[1]
-
-    @property
-    def refills(self) -> bool:
-        """Whether `split` gives other values than these, as the points had blank cells."""
-        return False
 
     @abstractmethod
     def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
@@ -104,13 +97,6 @@ class Grams(ABC):
         """The kernels between some points. Pass one array twice for a square result."""
         return Window(self, rows, cols)
 
-    def split(self, train: Ints, held_out: Ints) -> tuple["Grams", "Grams"]:
-        """Square kernels among some points, and between others and them.
-
-        If the points had blank cells, those are filled anew, from the first set alone.
-        """
-        return self.take(train, train), self.take(held_out, train)
-
     def map(
         self, function: Callable[[slice, slice], R], label: str
     ) -> Iterator[tuple[slice, slice, R]]:
@@ -119,8 +105,6 @@ class Grams(ABC):
 
     def stack(self) -> Floats:
         """Every value, shape (p, n_rows, n_cols)."""
-        if self.array is not None:
-            return self.array
 
         def layers(rows: slice, cols: slice) -> Iterable[tuple[int | slice, Floats]]:
             if self.streams(rows, cols):
@@ -212,16 +196,13 @@ class CombinedGrams(Grams):
 
 
 class Window(Grams):
-    """Other kernels on some of their points, not copied. ``source`` is as for `StoredGrams`."""
+    """Other kernels on some of their points, not copied."""
 
-    def __init__(self, whole: Grams, rows: Ints, cols: Ints, source: Grams | None = None) -> None:
+    def __init__(self, whole: Grams, rows: Ints, cols: Ints) -> None:
         self._like(whole, rows, cols)
-        self.whole, self.rows, self.cols, self.source = whole, rows, cols, source
-        self.shape = len(rows), len(cols)
-        self.square = whole.square and rows is cols if source is None else source.square
-        self.held, self.on_disk, self.compact = whole.held, whole.on_disk, whole.compact
-        # Reading all of an array in order is quicker than picking half of it, as a fold would.
-        self._wide = whole.array is not None and 2 * self.size >= whole.size
+        self.whole, self.rows, self.cols = whole, rows, cols
+        self.shape, self.square = (len(rows), len(cols)), whole.square and rows is cols
+        self.held, self.compact = whole.held, whole.compact
 
     def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
         return self.whole.block(as_slice(self.rows[rows]), as_slice(self.cols[cols]), kernels)
@@ -230,13 +211,33 @@ class Window(Grams):
         return self.whole.pairs(self.rows[i], self.cols[j], kernels)
 
     def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
+        return self.whole.combined_block(as_slice(self.rows[rows]), as_slice(self.cols[cols]), mu)
+
+    def diagonal(self, rows: Ints) -> Floats:
+        return super().diagonal(rows) if self.square else self.whole.diagonal(self.rows[rows])
+
+
+class StoredWindow(Window):
+    """Stored matrices on some of their points. ``source`` is as for `StoredGrams`."""
+
+    whole: "StoredGrams"
+
+    def __init__(
+        self, whole: "StoredGrams", rows: Ints, cols: Ints, source: Grams | None = None
+    ) -> None:
+        super().__init__(whole, rows, cols)
+        self.source, self.square = source, self.square if source is None else source.square
+        # Reading all of an array in order is quicker than picking half of it, as a fold would.
+        self._wide = whole.array is not None and 2 * self.size >= whole.size
+
+    def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
         i, j = self.rows[rows], self.cols[cols]
         if self._wide and i.size and j.size:
             a, b = slice(i.min(), i.max() + 1), slice(j.min(), j.max() + 1)
             if (a.stop - a.start) * (b.stop - b.start) <= 4 * i.size * j.size:
                 K = self.whole.combined_block(a, b, mu)
                 return np.asarray(K.take(i - a.start, axis=-2).take(j - b.start, axis=-1))
-        return self.whole.combined_block(as_slice(i), as_slice(j), mu)
+        return super().combined_block(rows, cols, mu)
 
     def combine(self, mu: Floats) -> Floats:
         if not self._wide:
@@ -252,23 +253,21 @@ class Window(Grams):
         return super().row_sums(kernels)
 
     def diagonal(self, rows: Ints) -> Floats:
-        if self.square:
+        if self.square or self.source is None:
             return super().diagonal(rows)
-        return self.source.diagonal(rows) if self.source else self.whole.diagonal(self.rows[rows])
+        return self.source.diagonal(rows)
 
-    @property
-    def refills(self) -> bool:
-        return self.whole.refills
-
-    def split(self, train: Ints, held_out: Ints) -> tuple[Grams, Grams]:
-        if self.refills:
-            return self.whole.split(self.rows[train], self.rows[held_out])
-        return super().split(train, held_out)
+    def take(self, rows: Ints, cols: Ints) -> Grams:
+        if self.source is not None:
+            return super().take(rows, cols)
+        left = self.rows[rows]
+        return self.whole.take(left, left if self.square and rows is cols else self.cols[cols])
 
     def stored(self, memory: float) -> Grams:
-        if self.on_disk or (self._wide and self.source is None) or not self._fits(memory):
+        on_disk = isinstance(self.whole.matrices[0], np.memmap)
+        if on_disk or (self._wide and self.source is None) or not self._fits(memory):
             return self
-        values = self.block(slice(None), slice(None)) if self.held else self.stack()
+        values = self.block(slice(None), slice(None))
         return StoredGrams(values, self.names, self.square, source=self)
 
 
@@ -276,7 +275,7 @@ class StoredGrams(Grams):
     """Matrices in memory or on disk.
 
     ``source`` gives the same values, and knows what the matrices do not: which points lack a
-    kernel, K(x, x) of new points, and how blank cells are filled in a fold.
+    kernel, and K(x, x) of new points.
     """
 
     held = True
@@ -289,10 +288,9 @@ class StoredGrams(Grams):
         self.matrices, self.names, self.square, self.source = matrices, names, square, source
         first = matrices[0]
         self.shape = first.shape
-        self.on_disk = isinstance(first, np.memmap)
-        self.compact = self.on_disk or first.dtype != np.float64
-        if isinstance(matrices, np.ndarray) and not self.compact:
-            self.array = matrices
+        self.compact = isinstance(first, np.memmap) or first.dtype != np.float64
+        # All the values, if they are one float64 array in memory.
+        self.array = matrices if isinstance(matrices, np.ndarray) and not self.compact else None
 
     def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
         if isinstance(rows, slice) and isinstance(cols, slice):
@@ -331,14 +329,11 @@ class StoredGrams(Grams):
             raise ValueError("K(x, x) is unknown for the rows of matrices that are not square.")
         return self.source.diagonal(rows)
 
-    @property
-    def refills(self) -> bool:
-        return self.source is not None and self.source.refills
+    def take(self, rows: Ints, cols: Ints) -> Grams:
+        return StoredWindow(self, rows, cols)
 
-    def split(self, train: Ints, held_out: Ints) -> tuple[Grams, Grams]:
-        if self.source is not None and self.refills:
-            return self.source.split(train, held_out)
-        return super().split(train, held_out)
+    def stack(self) -> Floats:
+        return super().stack() if self.array is None else self.array
 
     def stored(self, memory: float) -> Grams:
         return self

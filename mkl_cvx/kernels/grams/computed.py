@@ -6,10 +6,9 @@ from functools import partial
 
 import numpy as np
 from scipy.linalg.blas import daxpy
-from scipy.sparse import issparse
 
 from mkl_cvx._typing import Bools, Floats, Index, Ints
-from mkl_cvx.data.view_points import ViewPoints
+from mkl_cvx.data.points import Points
 from mkl_cvx.execution import spans
 from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.standard import RBF, Laplacian, Linear, Overlap, Polynomial, Sigmoid
@@ -36,13 +35,14 @@ class KernelList:
         self._family, self._column = np.full((2, len(kernels)), -1)
         families: dict[tuple[object, ...], int] = {}
         for k, kernel in enumerate(kernels):
-            if type(kernel) in _STACKABLE and len(kernel.positions) == 1:
+            plain = type(kernel) in _STACKABLE and kernel.column_weights is None
+            if plain and len(kernel.positions) == 1:
                 formula = (getattr(kernel, name, None) for name in ("gamma", "degree", "coef0"))
                 key = (type(kernel), kernel.source, *formula)
                 self._family[k] = families.setdefault(key, len(families))
                 self._column[k] = kernel.positions[0]
 
-    def present(self, points: ViewPoints) -> Bools | None:
+    def present(self, points: Points) -> Bools | None:
         """Which kernels each point has, shape (p, n); None if all have all."""
         has = {view: points.has(view) for view in points.rows}
         if all(mask.all() for mask in has.values()):
@@ -50,14 +50,14 @@ class KernelList:
         masks = ([has[view] for view in kernel.views] for kernel in self.kernels)
         return np.array([np.all(mask, axis=0) for mask in masks])
 
-    def linear_columns(self, points: ViewPoints) -> Floats | None:
+    def linear_columns(self, points: Points) -> Floats | None:
         """Each kernel's column, shape (n, p), if all are linear on one dense column."""
         if (self._family < 0).any():
             return None
         tile, order = Tile(points, points), np.argsort(self._family, kind="stable")
         families = np.split(order, np.flatnonzero(np.diff(self._family[order])) + 1)
         firsts = [self.kernels[members[0]] for members in families]
-        if any(type(k) is not Linear or issparse(tile.of(k.source).left.numbers) for k in firsts):
+        if any(type(k) is not Linear or tile.of(k.source).left.sparse for k in firsts):
             return None
         out = np.empty((len(points), len(self.kernels)))
         for kernel, members in zip(firsts, families, strict=True):
@@ -110,7 +110,7 @@ class KernelList:
 class ComputedGrams(Grams):
     """A list of kernels between two sets of points."""
 
-    def __init__(self, kernels: KernelList, left: ViewPoints, right: ViewPoints) -> None:
+    def __init__(self, kernels: KernelList, left: Points, right: Points) -> None:
         self.kernels, self.left, self.right, self.names = kernels, left, right, kernels.names
         self.shape, self.square = (len(left), len(right)), left is right
         self.compiled, self.width = self.size >= base.COMPILE_FROM, left.width
@@ -124,7 +124,7 @@ class ComputedGrams(Grams):
     def streams(self, rows: Index, cols: Index) -> bool:
         if self.present is not None or self.present_columns is not None:
             return False
-        return len(self.left[rows]) * len(self.right[cols]) >= _SMALL_TILE
+        return len(self.left.take(rows)) * len(self.right.take(cols)) >= _SMALL_TILE
 
     def each(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Iterator[Floats]:
         if not self.streams(rows, cols):
@@ -137,7 +137,10 @@ class ComputedGrams(Grams):
     def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
         if mu.ndim > 1 or not self.streams(rows, cols):
             return super().combined_block(rows, cols, mu)
-        used, total = np.flatnonzero(mu), np.zeros((len(self.left[rows]), len(self.right[cols])))
+        used, total = (
+            np.flatnonzero(mu),
+            np.zeros((len(self.left.take(rows)), len(self.right.take(cols)))),
+        )
         for weight, K in zip(mu[used], self.each(rows, cols, used), strict=True):
             daxpy(K.ravel(), total.ravel(), a=weight)  # in place
         return total
@@ -153,19 +156,9 @@ class ComputedGrams(Grams):
         return U if U is None or self.present is None else U * self.present.T
 
     def take(self, rows: Ints, cols: Ints) -> Grams:
-        left = self.left[rows]
-        right = left if self.square and rows is cols else self.right[cols]
+        left = self.left.take(rows)
+        right = left if self.square and rows is cols else self.right.take(cols)
         return ComputedGrams(self.kernels, left, right)
-
-    @property
-    def refills(self) -> bool:
-        return bool(self.left.unfilled)
-
-    def split(self, train: Ints, held_out: Ints) -> tuple[Grams, Grams]:
-        if not self.refills:
-            return super().split(train, held_out)
-        old, new = self.left.split(train, held_out)
-        return ComputedGrams(self.kernels, old, old), ComputedGrams(self.kernels, new, old)
 
     def row_sums(self, kernels: Ints | None = None) -> Floats:
         if kernels is None and (U := self.roots()) is not None:
@@ -184,7 +177,7 @@ class ComputedGrams(Grams):
         return total
 
     def _tile(self, rows: Index, cols: Index) -> Tile:
-        return Tile(self.left[rows], self.right[cols], compiled=self.compiled)
+        return Tile(self.left.take(rows), self.right.take(cols), compiled=self.compiled)
 
     def _chosen(self, kernels: Ints | None) -> Ints:
         return np.arange(len(self.names)) if kernels is None else np.asarray(kernels, np.intp)
@@ -193,8 +186,8 @@ class ComputedGrams(Grams):
         """The values at (i[t], j[t]); without j, those of the row points with themselves."""
         parts = []
         for part in spans(len(i), max(1, _COPIED_VALUES // self.left.width)):
-            left, mask = self.left[i[part]], _at(self.present, i[part])
-            right = left if j is None else self.right[j[part]]
+            left, mask = self.left.take(i[part]), _at(self.present, i[part])
+            right = left if j is None else self.right.take(j[part])
             other = None if j is None else _at(self.present_columns, j[part])
             parts.append(self._values(Tile(left, right, paired=True), kernels, mask, other))
         if len(parts) == 1:

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.sparse import issparse
 
 from mkl_cvx._typing import Floats
-from mkl_cvx.data.points import Matrix
-from mkl_cvx.data.view_points import ViewPoints
+from mkl_cvx.data.points import Points
+from mkl_cvx.data.view import Matrix
 from mkl_cvx.execution import spans
 from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.standard import RBF, Linear, Polynomial
@@ -29,12 +29,12 @@ _ENTRIES = 2**17
 _STEP, _REACH = 0.25, 3.2
 
 
-def has_few_moments(kernel: Kernel, points: ViewPoints) -> bool:
+def has_few_moments(kernel: Kernel, points: Points) -> bool:
     """Whether a kernel has fewer moments than there are points."""
     n, kind = len(points), type(kernel)
     if n < _FROM_POINTS or kind not in (Linear, Polynomial, RBF):
         return False
-    if issparse(_columns(kernel, points[:1])):
+    if issparse(_columns(kernel, points.take(slice(1)))):
         return False
     if isinstance(kernel, RBF):
         return len(kernel.positions) == 1 and _in_steps(kernel, points).max() <= min(n / 32, 200)
@@ -42,7 +42,7 @@ def has_few_moments(kernel: Kernel, points: ViewPoints) -> bool:
     return kernel.psd and (len(kernel.positions) + 1) ** getattr(kernel, "degree", 1) <= n
 
 
-def summed_by_moments(points: ViewPoints, kernel: Kernel) -> Floats:
+def summed_by_moments(points: Points, kernel: Kernel) -> Floats:
     """sum_j K(x_i, x_j), shape (n,), for a kernel that `has_few_moments`."""
     if isinstance(kernel, RBF):
         x = _in_steps(kernel, points)
@@ -60,13 +60,13 @@ def summed_by_moments(points: ViewPoints, kernel: Kernel) -> Floats:
     )
 
 
-def _in_steps(kernel: RBF, points: ViewPoints) -> Floats:
+def _in_steps(kernel: RBF, points: Points) -> Floats:
     x = _columns(kernel, points)[:, 0]
     return np.asarray((x - x.min()) * (np.sqrt(kernel.gamma or 1.0) / _STEP))
 
 
-def _columns(kernel: Kernel, points: ViewPoints) -> Matrix:
-    return Tile(points, points).of(kernel.source).left.columns(kernel.positions)
+def _columns(kernel: Kernel, points: Points) -> Matrix:
+    return kernel.own_tile(Tile(points, points)).left.columns(kernel.positions)
 
 
 def _powers(U: Floats, degree: int) -> Iterator[tuple[Floats, Floats]]:

@@ -13,7 +13,6 @@ from functools import partial
 
 import numpy as np
 
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Bools, Floats, Index, Ints
 from mkl_cvx.execution import Resources, spans
 from mkl_cvx.kernels.functions.algebra import inverse_root
@@ -26,7 +25,6 @@ _REFERENCE_POINTS = 1_000
 _ROUNDING = 1e-13
 
 
-@stored("Scaling")
 @dataclass(frozen=True)
 class Scaling:
     """The statistics of p training kernels; each array has shape (p,)."""

@@ -9,7 +9,7 @@ from mkl_cvx._typing import Data
 from mkl_cvx.data.matrices import asymmetry_note, check_new, check_training
 from mkl_cvx.data.pairwise import Stack
 from mkl_cvx.data.views import ONLY_VIEW, as_views
-from mkl_cvx.kernels.grams.base import Grams, StoredGrams, Window
+from mkl_cvx.kernels.grams.base import Grams, StoredGrams
 
 
 def read_square(K: Data, names: Sequence[str] | None = None, kind: str = "gram") -> Grams:
@@ -24,7 +24,7 @@ def read_square(K: Data, names: Sequence[str] | None = None, kind: str = "gram")
         stack = stack.averaged(asymmetry > 0)
     grams = StoredGrams(stack.matrices, stack.names, square=True)
     whole = np.array_equal(stack.rows, np.arange(grams.shape[0]))
-    return grams if whole else Window(grams, stack.rows, stack.rows)
+    return grams if whole else grams.take(stack.rows, stack.rows)
 
 
 def read_cross(K: Data, names: list[str], n_train: int) -> Grams:

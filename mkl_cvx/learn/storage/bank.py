@@ -1,18 +1,18 @@
 """The learned kernel, to and from the schema: its kernels, and what they read of each view."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mkl_cvx._typing import Bools, Floats, Ints
+from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.data.blanks import Imputer
-from mkl_cvx.data.pairwise import Pairwise
-from mkl_cvx.data.pairwise_points import MatrixPoints, MatrixSchema
-from mkl_cvx.data.points import Matrix, Points, Schema
-from mkl_cvx.data.preparation import Preparation
-from mkl_cvx.data.standardizing import Logarithms, Standardizer
-from mkl_cvx.data.view_points import Part, Source, ViewPoints, ViewsSchema
+from mkl_cvx.data.matrix_view import MatrixView
+from mkl_cvx.data.points import Points, Source
+from mkl_cvx.data.standardizing import Logarithms, Ranks, Standardizer
+from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.view import Matrix, View
 from mkl_cvx.kernels.basis import Basis
 from mkl_cvx.kernels.functions.algebra import Composite, Kernel
 from mkl_cvx.kernels.functions.base import columns_read
@@ -28,6 +28,7 @@ _LEARNED = {
     "kernel.Spectrum": "vocabulary",
     "kernel.FromDistances": "scale",
 }
+_MATRIX = "has labels columns signature names asymmetry"
 _IMPUTER = "columns mean loadings noise low high idle donors"
 
 
@@ -54,7 +55,7 @@ def restore_kernel(record: Record) -> Combination:
 
 def view_shares(kernel: Combination) -> dict[str, float]:
     """Each view's share of sum_k |mu_k| trace(K_k), for a file that does not state them."""
-    if kernel.basis.schema.stack:
+    if kernel.basis.points.stack:
         return {"all": 1.0}
     shifts = Shifts(kernel.shifts)
     grams = ScaledGrams(kernel.basis.training(), shifts, shifts)
@@ -65,43 +66,33 @@ def view_shares(kernel: Combination) -> dict[str, float]:
 
 def describe_bank(basis: Basis) -> Record:
     """Some kernels, and no more of the training points than they read."""
-    kernels = [_describe_function(kernel) for kernel in basis.kernels]
-    read = columns_read(basis.kernels)
-    views = [_describe_view(basis, name, read) for name in basis.schema.views]
-    return {"input": basis.schema.form, "views": views, "kernels": kernels}
+    kernels, points = [_describe_function(k) for k in basis.kernels], basis.trimmed().points
+    views = [_describe_view(points, name) for name in points.views]
+    return {"input": points.form, "views": views, "kernels": kernels}
 
 
 def restore_bank(record: Record) -> Basis:
     """The inverse of `describe_bank`."""
-    schemas: dict[str, Schema | MatrixSchema] = {}
-    parts: dict[Source, Part] = {}
-    rows, preparation = {}, Preparation({}, {})
+    parts: dict[Source, View] = {}
+    rows = {}
     for view in record["views"]:
         name, present = view["name"], view["present"]
+        if "matrix" in view:
+            own: dict[str, View] = {"given": _restore_matrix(view["kind"], view["matrix"])}
+        else:
+            table = _restore_table(view["kind"], view["table"])
+            own = {each["transform"]: _restore_features(table, each) for each in view["features"]}
+            own = own or {"given": table}
+        parts |= {(name, units): part for units, part in own.items()}
         if present is not None:
             rows[name] = np.where(present, np.cumsum(present) - 1, -1)
-        if "matrix" in view:
-            schemas[name] = _restore_matrix(view["kind"], view["matrix"])
-            if present is not None:
-                parts[name, "given"] = _restore_matrix_points(view["matrix"])
-            continue
-        schemas[name], width = _restore_table(view["table"]), view["table"]["n_columns"]
-        for features in view["features"]:
-            source = name, features["transform"]
-            parts[source] = _restore_points(features, width, present)
-            if features["mean"] is not None:
-                preparation.standardizers[source] = _restore_standardizer(features, width)
-            for imputer in features["imputers"]:
-                preparation.imputers[source] = Imputer(**imputer)
+            if any(len(part) != present.sum() for part in own.values()):
+                raise ValueError("its training points do not fit their table")
     kernels = [_restore_function(kernel) for kernel in record["kernels"]]
     for source, positions in columns_read(kernels).items():
-        if source not in parts or not all(
-            0 <= k < len(schemas[source[0]].kinds) for k in positions
-        ):
+        if source not in parts or not positions <= set(range(len(parts[source].kinds))):
             raise ValueError("its kernels read columns that it lacks")
-    kinds = {view["name"]: view["kind"] for view in record["views"]}
-    schema = ViewsSchema(schemas, kinds, record["input"])
-    return Basis(kernels, schema, preparation, ViewPoints(parts, rows))
+    return Basis(kernels, Points(record["input"], parts, rows)).trimmed()
 
 
 def _describe_function(kernel: Kernel) -> Record:
@@ -123,90 +114,106 @@ def _restore_function(record: Record) -> Kernel:
     return kernel.changed(source=(record["reads"]["view"], record["reads"]["transform"]))
 
 
-def _describe_view(basis: Basis, name: str, read: dict[Source, set[int]]) -> Record:
-    schema, sources = basis.schema.views[name], [source for source in read if source[0] == name]
-    present = basis.points.has(name) if sources else None
-    view = {"name": name, "kind": basis.schema.kinds[name], "present": present}
-    if isinstance(schema, MatrixSchema):
-        return view | {"matrix": _describe_matrix(schema, basis.points.parts.get((name, "given")))}
-    return view | {
-        "table": _describe_table(schema, set().union(*(read[source] for source in sources))),
-        "features": [_describe_features(basis, source, read[source]) for source in sources],
+def _describe_view(points: Points, name: str) -> Record:
+    view, used = points.views[name], name in points.rows
+    record = {"name": name, "kind": view.kind, "present": points.has(name) if used else None}
+    if isinstance(view, MatrixView):
+        return record | {"matrix": _describe_matrix(view, used)}
+    parts = {
+        units: part
+        for (of, units), part in points.parts.items()
+        if of == name and isinstance(part, TableView)
     }
+    features = [_describe_features(units, part) for units, part in parts.items() if used]
+    return record | {"table": _describe_table(list(parts.values())), "features": features}
 
 
-def _describe_table(schema: Schema, read: set[int]) -> Record:
+def _describe_table(parts: list[TableView]) -> Record:
+    """Each part knows the categories of the columns that it reads."""
+    table = parts[0]
     return {
-        "n_columns": len(schema.kinds),
-        "names": schema.names,
+        "n_columns": len(table.kinds),
+        "names": table.names,
         "non_numeric": [
-            {"column": k, "kind": kind, "categories": schema.categories[k] if k in read else []}
-            for k, kind in enumerate(schema.kinds)
+            {
+                "column": k,
+                "kind": kind,
+                "categories": max((p.categories[k] for p in parts), key=len),
+            }
+            for k, kind in enumerate(table.kinds)
             if kind != "number"
         ],
-        "empty": list(schema.empty),
-        "flat": schema.flat,
-        "sparse": schema.sparse,
+        "empty": list(table.empty),
+        "flat": table.flat,
+        "sparse": table.sparse,
     }
 
 
-def _restore_table(table: Record) -> Schema:
-    kinds = ["number"] * table["n_columns"]
-    categories: list[list[Any]] = [[]] * table["n_columns"]
+def _restore_table(kind: str, table: Record) -> TableView:
+    """With no points."""
+    d = table["n_columns"]
+    kinds = ["number"] * d
+    categories: list[list[Any]] = [[]] * d
     for each in table["non_numeric"]:
         kinds[each["column"]], categories[each["column"]] = each["kind"], each["categories"]
-    empty = tuple(table["empty"])
-    return Schema(table["names"], kinds, categories, table["flat"], table["sparse"], empty)
+    none = (sparse.csr_array if table["sparse"] else np.empty)((0, d))
+    return TableView(
+        kind, table["names"], kinds, categories, none, {}, table["flat"], tuple(table["empty"])
+    )
 
 
-def _describe_features(basis: Basis, source: Source, read: set[int]) -> Record:
-    """The columns that kernels read of one view, after one transform."""
-    points, columns = basis.points.parts[source], np.array(sorted(read))
-    assert isinstance(points, Points)
-    standardizer = basis.preparation.standardizers.get(source)
-    imputer = basis.preparation.imputers.get(source)
-    if imputer is not None:
-        columns = np.union1d(columns, imputer.columns)
-    logarithms = None
-    if standardizer is not None and (found := standardizer.logarithms) is not None:
-        kept = np.isin(found.positions, columns)
-        logarithms = {
-            "columns": found.positions[kept],
-            "origin": found.origin[kept],
-            "width": found.width[kept],
-        }
-    text = columns_read(basis.kernels, lambda leaf: leaf.reads_cells)[source]
-    every = len(columns) == points.numbers.shape[1]
+def _describe_features(units: str, part: TableView) -> Record:
+    """The columns that kernels read of one view, or fill its blanks from, in some units."""
+    columns, step = part.inputs, part.standardizer
+    transform = None if step is None else step.transform
+    learned = {} if transform is None else dict(vars(transform))
+    learned["columns"] = learned.pop("positions", None)
+    every = len(columns) == len(part.kinds)
     return {
-        "transform": source[1],
+        "transform": units,
         "columns": None if every else columns,
-        "logarithms": logarithms,
-        "ranks": None,
-        "mean": None if standardizer is None else standardizer.mean[columns],
-        "scale": None if standardizer is None else standardizer.scale[columns],
-        "imputers": [] if imputer is None else [record_of(imputer, _IMPUTER)],
-        "blocks": None,
-        "values": points.numbers if every else points.numbers[:, columns],
-        "text": [{"column": k, "cells": points.cells[:, k].tolist()} for k in sorted(text)],
+        "logarithms": learned if isinstance(transform, Logarithms) else None,
+        "ranks": learned if isinstance(transform, Ranks) else None,
+        "mean": None if step is None else step.mean[columns],
+        "scale": None if step is None else step.scale[columns],
+        "imputers": [record_of(imputer, _IMPUTER) for imputer in part.imputers],
+        "blocks": None if part.blocks is None else part.blocks[columns],
+        "values": part.numbers if every else part.numbers[:, columns],
+        "text": [{"column": k, "cells": cells.tolist()} for k, cells in part.cells.items()],
     }
 
 
-def _restore_points(features: Record, width: int, present: Bools) -> Points:
-    numbers = _widened(features["values"], features["columns"], width, np.nan)
-    if numbers.shape != (present.sum(), width):
+def _restore_features(table: TableView, features: Record) -> TableView:
+    columns, d = features["columns"], len(table.kinds)
+    numbers = _widened(features["values"], columns, d, 0.0)
+    cells = {text["column"]: np.array(text["cells"], object) for text in features["text"]}
+    if numbers.shape[1] != d or any(len(each) != numbers.shape[0] for each in cells.values()):
         raise ValueError("its training points do not fit their table")
-    cells = np.full(numbers.shape, None) if features["text"] else None
-    for text in features["text"]:
-        cells[:, text["column"]] = text["cells"]  # type: ignore[index]
-    return Points(numbers, cells)
+    blocks = None
+    if table.kind == "table":  # before format 4, every column was filled from all the others
+        blocks = np.full(d, -1)
+        blocks[table.numeric] = 0
+        if features["blocks"] is not None:
+            blocks = _widened(features["blocks"], columns, d, -1)
+    return replace(
+        table,
+        numbers=numbers,
+        cells=cells,
+        standardizer=None if features["mean"] is None else _restore_standardizer(features, d),
+        imputers=[Imputer(**imputer) for imputer in features["imputers"]],
+        blocks=blocks,
+    )
 
 
 def _restore_standardizer(features: Record, width: int) -> Standardizer:
-    columns, logs = features["columns"], features["logarithms"]
+    transform: Logarithms | Ranks | None = None
+    if logs := features["logarithms"]:
+        transform = Logarithms(logs["columns"], logs["origin"], logs["width"])
+    elif ranks := features["ranks"]:
+        transform = Ranks(ranks["columns"], ranks["quantiles"])
+    mean = _widened(features["mean"], features["columns"], width, 0.0)
     return Standardizer(
-        _widened(features["mean"], columns, width, 0.0),
-        _widened(features["scale"], columns, width, 1.0),
-        None if logs is None else Logarithms(logs["columns"], logs["origin"], logs["width"]),
+        mean, _widened(features["scale"], features["columns"], width, 1.0), transform
     )
 
 
@@ -221,22 +228,18 @@ def _widened(values: Matrix, columns: Ints | None, width: int, fill: float) -> M
     return whole
 
 
-def _describe_matrix(schema: MatrixSchema, points: Part | None) -> Record:
-    record = record_of(schema, "has labels columns signature names asymmetry")
-    if not isinstance(points, MatrixPoints):  # no kernel reads this view
+def _describe_matrix(view: MatrixView, used: bool) -> Record:
+    record = record_of(view, _MATRIX)
+    if not used:
         return record | {"labels": None, "points": None, "diagonal": None, "entries": None}
-    entries = None if points.given is None else list(points.given.matrices)
-    return record | {"points": points.numbers, "diagonal": points.diagonal, "entries": entries}
+    entries = None if view.given is None else list(view.given.matrices)
+    return record | {"points": view.numbers, "diagonal": view.diagonal, "entries": entries}
 
 
-def _restore_matrix(kind: str, matrix: Record) -> MatrixSchema:
-    fields = ("has", "labels", "columns", "signature", "names", "asymmetry")
-    return MatrixSchema(kind, *(matrix[field] for field in fields))
-
-
-def _restore_matrix_points(matrix: Record) -> MatrixPoints:
-    if matrix["entries"] is None:
-        return MatrixPoints(matrix["points"], matrix["diagonal"])
-    order = np.arange(len(matrix["points"]))
-    given = Pairwise(matrix["entries"], order)
-    return MatrixPoints(matrix["points"], matrix["diagonal"], given, order)
+def _restore_matrix(kind: str, matrix: Record) -> MatrixView:
+    learned = {field: matrix[field] for field in _MATRIX.split()}
+    if matrix["points"] is None:
+        return MatrixView(kind, **learned, numbers=np.arange(0), diagonal=np.empty((0, 1)))
+    view = MatrixView(kind, **learned, numbers=matrix["points"], diagonal=matrix["diagonal"])
+    entries = matrix["entries"]
+    return view if entries is None else view.with_entries(entries)

@@ -17,7 +17,7 @@ from mkl_cvx.learn.storage.archive import Record, to_json
 from mkl_cvx.model.penalty import PenaltySum
 from mkl_cvx.solvers import Solution
 
-_KERNEL = "columns name view units"
+_KERNEL = "columns name view units column_weights"
 _FOLDS = "n_splits shuffle random_state"
 
 # No other class is ever built from a file. A name never changes; a field may be added, if its

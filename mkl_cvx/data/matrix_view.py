@@ -1,46 +1,115 @@
-"""The points of a Gram or distance view, and how a model finds its training points in one."""
+"""A view that is given as matrices between the points: Gram matrices, or distances."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from mkl_cvx._checks import listing
-from mkl_cvx._stored import stored
 from mkl_cvx._typing import Bools, Data, Floats, Index, Ints
 from mkl_cvx.data.matching import as_text, is_numbering, locate
 from mkl_cvx.data.matrices import ROUNDING, check_new, check_training, entries_at, spaced, window
 from mkl_cvx.data.pairwise import Pairwise, Stack
-from mkl_cvx.data.points import Header
+from mkl_cvx.data.view import View
 
 
-@stored("MatrixPoints")
-@dataclass(frozen=True)
-class MatrixPoints:
-    """Points known by their rows in p matrices.
+@dataclass(eq=False)
+class MatrixView(View):
+    """Points known by their rows in p matrices, and how to find the training points in new ones.
 
-    ``numbers`` says which training point each one is, or -1, and ``training`` holds the column
-    of each training point. ``diagonal`` has shape (n, p), with NaN where it is unknown. A model
-    keeps ``numbers`` and ``diagonal``, and not the matrices.
+    Attributes
+    ----------
+    has : boolean array
+        Which rows of the training X have the view.
+    labels, columns
+        Where those training points stood in their matrix.
+    signature : array
+        A sum of some entries for each of them, by which that matrix is recognised.
+    names : list of p str, or None
+        Those of a stack's matrices.
+    asymmetry : array of shape (p,), or None
+        That of each training matrix, if some were not symmetric.
+    numbers : integer array of shape (n,)
+        Which training point each of these points is, or -1.
+    diagonal : array of shape (n, p)
+        K(x, x), with NaN where it is unknown.
+    given, training : Pairwise and integer array, or None
+        The matrices, and the column of each training point in them. A model keeps neither.
     """
 
+    kind: str
+    has: Bools
+    labels: list[str] | None
+    columns: Ints
+    signature: Floats
+    names: list[str] | None
+    asymmetry: Floats | None
     numbers: Ints
     diagonal: Floats
     given: Pairwise | None = None
     training: Ints | None = None
 
-    width = 1
+    @classmethod
+    def fit(cls, data: Pairwise, kind: str) -> Self:
+        _require_own_columns(data)
+        checked = "uncentred" if kind == "gram" else kind
+        asymmetry = check_training(data.matrices, data.rows, data.own, checked, data.names)
+        signature, n = _signature(data, data.rows, data.own), len(data.rows)
+        view = cls(
+            kind,
+            np.ones(n, bool),
+            None,
+            data.own,
+            signature,
+            data.names,
+            asymmetry if asymmetry.any() else None,
+            np.arange(n),
+            np.empty(0),
+        )
+        return view._holding(data, data.own)._with(numbers=view.numbers)
+
+    def located(self, has: Bools, index: pd.Index | None) -> Self:
+        """Say which rows of X these training points are, and what labels all its rows have."""
+        return replace(self, has=has, labels=None if index is None else list(as_text(index[has])))
+
+    def encode(self, data: Data) -> Self:
+        if not isinstance(data, Pairwise) or data.kind != self.kind:
+            raise TypeError(f"It was trained as {self.kind.title()}(...); pass it as one again.")
+        training = self._find(data)
+        check_new(data.matrices, data.rows, training, self.kind, self.names)
+        return self._holding(data, training)
+
+    def take(self, index: Index) -> Self:
+        given = None if self.given is None else self.given[index]
+        return self._with(numbers=self.numbers[index], diagonal=self.diagonal[index], given=given)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, index: Index) -> "MatrixPoints":
-        given = None if self.given is None else self.given[index]
-        return MatrixPoints(self.numbers[index], self.diagonal[index], given, self.training)
+    def keys(self) -> list[Hashable]:
+        """For a training point, its number."""
+        return list(self.numbers.tolist())
 
-    def values(self, k: int, others: "MatrixPoints", paired: bool) -> Floats:
+    def detached(self, matrices: bool) -> Self:
+        if not matrices:
+            return self._with(given=None, training=None)
+        given, columns = self.against(self)
+        return self.with_entries([window(K, given.rows, columns).copy() for K in given.matrices])
+
+    def with_entries(self, matrices: list[Floats]) -> Self:
+        """The same training points, with the matrices among them."""
+        order, training = np.arange(len(self)), np.full(len(self.columns), -1)
+        training[self.numbers] = order
+        return self._with(given=Pairwise(matrices, order), training=training)
+
+    @property
+    def kinds(self) -> list[str]:  # type: ignore[override]
+        return self._kinds
+
+    def values(self, k: int, others: "MatrixView", paired: bool) -> Floats:
         """The entries of matrix k against other points: all or, if paired, t-th against t-th."""
         if paired and others is self:
             if np.isnan(self.diagonal[:, k]).any():
@@ -54,7 +123,7 @@ class MatrixPoints:
         matrix, rows = given.matrices[k], given.rows
         return np.asarray(matrix[rows, columns], float) if paired else window(matrix, rows, columns)
 
-    def against(self, others: "MatrixPoints") -> tuple[Pairwise, Ints]:
+    def against(self, others: "MatrixView") -> tuple[Pairwise, Ints]:
         """The matrices of these points, and the columns that other points have in them."""
         assert self.given is not None
         assert self.training is not None
@@ -67,64 +136,9 @@ class MatrixPoints:
             )
         return self.given, columns
 
-    def keys(self) -> list[Hashable]:
-        """A value for each point, which for a training point is its number."""
-        return list(self.numbers.tolist())
-
-    def kept(self, matrices: bool) -> "MatrixPoints":
-        """What a model keeps of all its training points; with ``matrices``, their entries too."""
-        if not matrices:
-            return MatrixPoints(self.numbers, self.diagonal)
-        (given, columns), order = self.against(self), np.arange(len(self))
-        among = Pairwise([window(K, given.rows, columns).copy() for K in given.matrices], order)
-        return MatrixPoints(self.numbers, self.diagonal, among, order)
-
-
-@stored("MatrixSchema")
-@dataclass(frozen=True)
-class MatrixSchema(Header):
-    """The training points of a Gram or distance view. To a kernel, each matrix is one column.
-
-    ``has`` marks those that have the view; ``labels`` and ``columns`` say where they stood in its
-    matrix. ``signature`` is a sum of some entries for each, by which that matrix is known again.
-    ``names`` are those of a stack's matrices. ``asymmetry`` holds each matrix's, if some had any.
-    """
-
-    kind: str
-    has: Bools
-    labels: list[str] | None
-    columns: Ints
-    signature: Floats
-    names: list[str] | None = None
-    asymmetry: Floats | None = None
-
-    @classmethod
-    def fit(
-        cls, given: Pairwise, has: Bools, index: pd.Index | None
-    ) -> tuple["MatrixSchema", MatrixPoints]:
-        """Check the matrices among the points that have them; ``index`` labels all the points."""
-        _require_own_columns(given)
-        kind = "uncentred" if given.kind == "gram" else given.kind
-        asymmetry = check_training(given.matrices, given.rows, given.own, kind, given.names)
-        named = None if index is None else list(as_text(index[has]))
-        signature = _signature(given, given.rows, given.own)
-        schema = cls(given.kind, has, named, given.own, signature, given.names)
-        if asymmetry.any():
-            schema = replace(schema, asymmetry=asymmetry)
-        points = schema._points(given, given.own)
-        return schema, replace(points, numbers=np.arange(len(points)))
-
     @cached_property
-    def kinds(self) -> list[str]:  # type: ignore[override]
+    def _kinds(self) -> list[str]:
         return [self.kind] * (1 if self.names is None else len(self.names))
-
-    def encode(self, given: Data, needed: Collection[int] | None = None) -> MatrixPoints:
-        """Find the training points among the columns of matrices for new points."""
-        if not isinstance(given, Pairwise) or given.kind != self.kind:
-            raise TypeError(f"It was trained as {self.kind.title()}(...); pass it as one again.")
-        training = self._find(given)
-        check_new(given.matrices, given.rows, training, self.kind, self.names)
-        return self._points(given, training)
 
     def _find(self, given: Pairwise) -> Ints:
         n, (height, width) = len(self.columns), given.matrices[0].shape
@@ -170,7 +184,7 @@ class MatrixSchema(Header):
                 "the training points, in training and now."
             )
 
-    def _points(self, given: Pairwise, training: Ints) -> MatrixPoints:
+    def _holding(self, given: Pairwise, training: Ints) -> Self:
         if self.asymmetry is not None and (given.own >= 0).all():
             given = given.averaged(self.asymmetry > 0)
         number = np.full(given.shape[1] + 1, -1)  # the last stands for "no column"
@@ -180,7 +194,9 @@ class MatrixSchema(Header):
             diagonal[given.own < 0] = np.nan
         else:
             diagonal = given.diagonal[:, None]
-        return MatrixPoints(number[given.own], diagonal, given, training)
+        return self._with(
+            numbers=number[given.own], diagonal=diagonal, given=given, training=training
+        )
 
 
 def _require_own_columns(given: Pairwise) -> None:
