@@ -1,8 +1,10 @@
 """`compare`: methods on data sets, with shared splits and the same inner tuning."""
 
+from __future__ import annotations
+
 import textwrap
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,9 +16,10 @@ from mkl_cvx._files import PathLike, check_folder
 from mkl_cvx.comparison import frames
 from mkl_cvx.comparison.cache import VERSIONS, Cache
 from mkl_cvx.comparison.cases import Entry, naming, notes_on, prepare
+from mkl_cvx.comparison.estimators import PARAMETERS, Tuning
+from mkl_cvx.comparison.grid import Grid, factors_of
 from mkl_cvx.comparison.methods import (
     Rival,
-    Tuning,
     check_keyed_names,
     check_lam,
     find_baseline,
@@ -39,6 +42,7 @@ def compare(
     cv: CV | Mapping[str, CV] = None,
     random_state: int | None = 0,
     *,
+    grid: Grid | None = None,
     kernels: KernelBank | Kernels = None,
     lam: float | str | Sequence[float] = "auto",
     C: float | str | Sequence[float] = "auto",
@@ -67,16 +71,21 @@ def compare(
     methods : sequence, or mapping from a name to a method
         Whatever `MKLClassifier` or `MKLRegressor` takes as ``method``, or any scikit-learn
         estimator, which is cloned, seeded if it has no seed, and fitted on X as it is. A
-        `Solution` is refused, as it may have seen the test rows.
+        `Solution` is refused, however it is wrapped, as it may have seen the test rows.
     cv : int, splitter, list of (train, test), one (train, test), or a mapping to those by name
         An int gives shuffled folds, stratified if there are classes. The default is a data set's
         fixed split if it has one, and else 5.
     random_state : int or None, default 0
         Seeds the splits and the methods. For None a seed is drawn, and recorded.
+    grid : mapping from a factor to a list of values, or to values by name, optional
+        Run every method at every combination. A factor is "n_train" (counts of training rows,
+        shares of them, or None for all), or a parameter that ``set_params`` reaches, such as
+        "lam", "C", "n_pairs" or "loss__margin". It goes to the outermost parameter of that name. A
+        method that has no use for a factor runs once, and that run is listed at each level.
     kernels, lam, C, inner_cv, n_pairs
         Passed to the estimator of every method that uses them, ``inner_cv`` as its ``cv``.
         A list as ``lam`` or ``C`` is the grid of the inner tuning. Any ``lam`` but "auto" replaces
-        that of a Program.
+        that of a Program. A whole estimator of ours gets only ``kernels``, if it has none.
     scoring : str or callable, or a list or dict of them, optional
         A callable gets the fitted estimator, the test rows of X, and their y. Higher must be
         better. The default is "accuracy", or "r2" in regression.
@@ -148,11 +157,13 @@ def compare(
     inner = {"lam": lam, "C": C, "inner_cv": repeatable(inner_cv, seed), "n_pairs": n_pairs}
     inner |= {"inner_scoring": inner_scoring, "machine": machine, "probability": probability}
     tuning = Tuning({k: v for k, v in inner.items() if not _is_default(k, v)}, seed)
+    factors = factors_of(grid)
+    _check_factors(factors, [*tuning.given, *["kernels"] * (kernels is not None)], columns)
     if cache_key is not None:
-        _check_cache_key(cache_key, [*every, *cases, "scoring", "inner_cv", "inner_scoring"])
+        _check_cache_key(cache_key, [*every, *cases, "grid", "scoring", *PARAMETERS])
         check_keyed_names(methods)
     cache = Cache(None if cache_dir is None else check_folder(cache_dir), cache_key)
-    schedule = Schedule(every, tuning, cache)
+    schedule = Schedule(every, factors, tuning, cache)
     notes = {name: list(case.notes) for name, case in cases.items()}
     for name, case in cases.items():
         with naming(name):
@@ -160,10 +171,18 @@ def compare(
             if any(map(learns_weights, listed.values())) and covers(splits[name], len(case.y)):
                 notes[name] += notes_on(case)
             schedule.add(name, case, splits[name], scorers[name])
-    check_lam(every, lam)
+    check_lam(every, list(factors["lam"].values()) if "lam" in factors else lam)
+    if unknown := [name for name in factors if name not in (*tuning.reached, "n_train")]:
+        raise ValueError(
+            f"grid names {listing(unknown)}, which no method has as a parameter. Use lam, C, "
+            "n_pairs, n_train, or a name that a method's get_params() lists."
+        )
 
     idle = {name: "no method here uses it" for name in tuning.given if name not in tuning.used}
-    if kernels is not None and not any(map(learns_weights, every.values())):
+    for name, levels in factors.items():
+        if len(levels) > 1 and not any(name in own for own in schedule.varies.values()):
+            idle[name] = "no method here uses it"
+    if kernels is not None and "kernels" not in tuning.used:
         idle["kernels"] = "every method is a whole estimator"
     if kernels is not None and all(case.own_kernels for case in cases.values()):
         idle["kernels"] = "every data set has its own"
@@ -177,7 +196,7 @@ def compare(
     tuned = any(record.get("tuned") or "error" in record for record in records.values())
     if "inner_scoring" in tuning.used and not tuned:
         warnings.warn("inner_scoring has no effect, as nothing is tuned.", stacklevel=2)
-    runs = frames.results(records, splits, seed, columns)
+    runs = frames.results(records, seed, columns)
     _announce_trouble(runs)
     results = runs[runs["method"].isin(list(listed))].reset_index(drop=True)
     paired = runs[runs["method"] == reference].reset_index(drop=True)
@@ -192,10 +211,15 @@ def compare(
         "kernels": {name: case.kernels or "default" for name, case in cases.items()},
         "groups": [name for name, case in cases.items() if case.groups is not None],
     }
+    swept = {name: list(levels) for name, levels in factors.items()}
+    shown = {k: v for k, v in (inner | {"inner_cv": repr(inner_cv)}).items() if k not in swept}
+    if swept:
+        varies = {method: [f for f in swept if f in schedule.varies[method]] for method in listed}
+        settings |= {"grid": swept, "varies": varies}
     return Comparison(
         results,
-        summarize(results, paired),
-        settings | inner | {"inner_cv": repr(inner_cv)} | VERSIONS,
+        summarize(results, paired, swept),
+        settings | shown | VERSIONS,
         frames.weights(records),
         frames.view_weights(records),
         frames.predictions(records, splits, cases),
@@ -207,6 +231,18 @@ def compare(
 def _is_default(argument: str, value: object) -> bool:
     default = (compare.__kwdefaults__ or {})[argument]
     return type(value) is type(default) and value == default
+
+
+def _check_factors(factors: Collection[str], given: list[str], scorers: list[str]) -> None:
+    arguments = {PARAMETERS.get(name, name) for name in given}
+    if twice := [name for name in factors if PARAMETERS.get(name, name) in arguments]:
+        raise ValueError(f"{listing(twice)} is both an argument and a factor of grid; drop one.")
+    reserved = {*frames.COLUMNS, *scorers} - {"kernels", "lam", "C", "n_train"}
+    if taken := [name for name in factors if name in reserved]:
+        raise ValueError(
+            f"grid cannot name {listing(taken)}, which is a column of the results. Methods, data "
+            "sets and splits have arguments of their own."
+        )
 
 
 def _check_cache_key(key: str | Mapping[str, str], holders: list[str]) -> None:

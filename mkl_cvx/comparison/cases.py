@@ -5,23 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeAlias, TypeVar
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array
 
-from mkl_cvx._checks import choice, listing
-from mkl_cvx._typing import Bools, Data, Floats, Ints
+from mkl_cvx._checks import listing
+from mkl_cvx._typing import Data
 from mkl_cvx.data.files import Dataset
-from mkl_cvx.data.labels import class_codes, class_labels, is_continuous
-from mkl_cvx.data.matching import check_index
+from mkl_cvx.data.labels import class_codes
+from mkl_cvx.data.outcomes import Labels
 from mkl_cvx.data.points import Points
-from mkl_cvx.data.summaries import refuse_totals
-from mkl_cvx.data.tables import count_points
+from mkl_cvx.data.settled import Settled, settle
 from mkl_cvx.data.views import as_views
 from mkl_cvx.kernels.bank import KernelBank, Kernels, is_precomputed
-from mkl_cvx.learn.outcomes import Labels
-from mkl_cvx.learn.shared import repeated_names
 
 T = TypeVar("T")
 # (X, y) or what `read_data` returns, either perhaps followed by its own kernels.
@@ -33,23 +28,12 @@ Entry: TypeAlias = (
 )
 
 
-@dataclass(frozen=True)
-class Case:
-    """A data set, with its kernels and its task.
+@dataclass(frozen=True, eq=False)
+class Case(Settled):
+    """A data set as `settle` decided it, with its kernels."""
 
-    ``groups`` are positions in ``group_names``, and ``test`` marks a fixed test part.
-    """
-
-    X: Data
-    y: Labels
-    regression: bool
     kernels: KernelBank | Kernels
     own_kernels: bool
-    groups: Ints | None
-    group_names: pd.Index | None
-    ids: pd.Index | None
-    test: Bools | None
-    notes: tuple[str, ...]
 
     @property
     def strata(self) -> Labels:
@@ -111,74 +95,22 @@ def naming(name: str) -> Iterator[None]:
 
 
 def _case(entry: Entry, kernels: KernelBank | Kernels, groups: ArrayLike | None, task: str) -> Case:
-    choice("task", task, ("auto", "classification", "regression"))
-    data, own = _opened(entry, kernels)
-    X, kernels = data.X, own[0] if own else kernels
-    n = len(as_views(X, stack=True)) if is_precomputed(kernels) else count_points(X)
-    if data.y is None:
-        raise ValueError("it has no labels; name them to read_data, as target= or labels=.")
-    check_index(X, data.y)
-    regression = data.regression if task == "auto" else task == "regression"
-    y = _targets(data.y, n) if regression else class_labels(data.y, "compare")
-    if not regression:
-        class_codes(y, n)
-    case = Case(X, y, regression, kernels, bool(own), None, None, data.ids, data.test, data.notes)
-    refuse_totals(X)
-    known = repeated_names(X) if data.groups is None else data.groups
-    if groups is None and known is None:
-        return case
-    check_index(X, groups, "groups")
-    codes, names = _group_codes(known if groups is None else groups, n)
-    if groups is not None and known is not None:
-        _check_kept_together(_group_codes(known, n), codes)
-    return replace(case, groups=codes, group_names=names)
+    X, y, own = _opened(entry, kernels)
+    kernels = own[0] if own else kernels
+    data = settle(X, y, task=task, groups=groups, stack=is_precomputed(kernels), allow_test=True)
+    if groups is not None and data.groups is None:  # the estimators must hear that, too
+        data = replace(data, declared=pd.RangeIndex(len(data.y)))
+    return Case(**vars(data), kernels=kernels, own_kernels=bool(own))
 
 
-def _opened(entry: Entry, shared: KernelBank | Kernels) -> tuple[Dataset, list[Data]]:
-    """An entry's data, and a list of its own kernels, which is empty if it has none."""
+def _opened(entry: Entry, shared: KernelBank | Kernels) -> tuple[Data, Data, list[Data]]:
+    """An entry's X and y, and a list of its own kernels, which is empty if it has none."""
     if isinstance(entry, Dataset):
         needs_own = entry.kernels is not None and not is_precomputed(shared)
-        return entry, [entry.kernels] if needs_own else []
+        return entry, None, [entry.kernels] if needs_own else []
     parts: list[Data] = list(entry) if isinstance(entry, Sequence) else []
     if len(parts) == 2 and isinstance(parts[0], Dataset):
-        return parts[0], parts[1:]
+        return parts[0], None, parts[1:]
     if len(parts) not in (2, 3) or isinstance(entry, str):
         raise TypeError("give (X, y), (X, y, kernels), or what read_data returns.")
-    return Dataset(parts[0], parts[1], regression=_is_real_valued(parts[1])), parts[2:]
-
-
-def _is_real_valued(y: ArrayLike) -> bool:
-    """Whether y is continuous, or holds floats that are whole but too seldom equal for classes."""
-    values = np.asarray(y)
-    if values.dtype.kind != "f":
-        return False
-    counts = np.unique(values, return_counts=True)[1]
-    return is_continuous(values.ravel()) or bool(len(counts) > 20 and np.median(counts) <= 2)
-
-
-def _targets(y: ArrayLike, n: int) -> Floats:
-    targets: Floats = check_array(y, ensure_2d=False, dtype=float, input_name="y")
-    if len(targets) != n:
-        raise ValueError(f"y must hold a target for each of the {n} points, got {len(targets)}.")
-    return targets[:, 0] if targets.shape[1:] == (1,) else targets
-
-
-def _group_codes(groups: Data, n: int) -> tuple[Ints, pd.Index]:
-    if np.shape(groups) != (n,):
-        raise ValueError(
-            f"groups must hold one label for each of the {n} points, got shape {np.shape(groups)}."
-        )
-    codes, names = pd.Series(groups).factorize(sort=True)
-    if (codes < 0).any():
-        raise ValueError(f"groups has no label at row {codes.argmin()}; give it one of its own.")
-    return np.asarray(codes, dtype=np.intp), names
-
-
-def _check_kept_together(known: tuple[Ints, pd.Index], groups: Ints) -> None:
-    codes, names = known
-    parted = pd.Series(groups).groupby(codes).nunique().to_numpy() > 1
-    if parted.any():
-        raise ValueError(
-            f"groups parts the rows of {listing(names[parted])}, which share an ID or a group in "
-            "the data. Give such rows one group, or else an ID each."
-        )
+    return parts[0], parts[1], parts[2:]

@@ -1,61 +1,32 @@
-"""The methods of a comparison: their names, the baseline, and the estimator that runs each."""
+"""The methods of a comparison: their names, the baseline, and what would make them unfair."""
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from inspect import signature
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from numbers import Real
-from typing import Any, TypeAlias
+from types import ModuleType
+from typing import TypeAlias
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
 from mkl_cvx._checks import listing
 from mkl_cvx.comparison.cache import hashed
-from mkl_cvx.comparison.cases import Case
 from mkl_cvx.data.names import distinct
-from mkl_cvx.learn import MKLClassifier, MKLRegressor, OneStage, Uniform
+from mkl_cvx.learn import Learned, OneStage, Uniform
 from mkl_cvx.learn.methods import NAMED, MethodLike
-from mkl_cvx.learn.shared import unused
 from mkl_cvx.model import Program
 from mkl_cvx.solvers import Solution
 
 # Whatever the estimators take as ``method``, or a whole estimator of any library.
 Rival: TypeAlias = MethodLike | BaseEstimator
-# The arguments of `compare` that the estimators know by another name.
-_PARAMETERS = {"inner_cv": "cv", "inner_scoring": "scoring"}
 
-
-@dataclass
-class Tuning:
-    """The arguments that were ``given`` for all methods. Each method gets those that it uses."""
-
-    given: dict[str, Any]
-    seed: int
-    used: set[str] = field(default_factory=set)
-
-    def estimator(self, method: Rival, case: Case, calibrated: bool) -> BaseEstimator:
-        """An unfitted estimator for a method. Mistakes in its parameters are raised here."""
-        if not learns_weights(method):
-            return self._seeded(method)
-        kind = MKLRegressor if case.regression else MKLClassifier
-        own: dict[str, Any] = {"kernels": case.kernels, "method": method}
-        own |= {"probability": True} if calibrated and not case.regression else {}
-        known = {name: _PARAMETERS.get(name, name) for name in self.given}
-        known = {name: key for name, key in known.items() if key in signature(kind).parameters}
-        offered = {key: self.given[name] for name, key in known.items()}
-        idle = unused(kind(**own | offered))
-        self.used |= {name for name, key in known.items() if key not in idle}
-        wanted = {key: value for key, value in offered.items() if key not in idle}
-        return kind(**own | wanted, random_state=self.seed)
-
-    def _seeded(self, estimator: Rival) -> BaseEstimator:
-        model: BaseEstimator = clone(estimator)
-        parameters = model.get_params()
-        unseeded = [k for k, v in parameters.items() if k.endswith("random_state") and v is None]
-        model.set_params(**dict.fromkeys(unseeded, self.seed))
-        return model
+SOLVED_ALREADY = (
+    "has weights that are solved already, perhaps on the rows that it is tested on. Give the "
+    "solution's .program, to solve it on each training part; or its .mu, if it was learned on "
+    "other data."
+)
 
 
 def learns_weights(method: Rival) -> bool:
@@ -128,6 +99,18 @@ def check_lam(methods: Mapping[str, Rival], lam: float | str | Sequence[float]) 
         )
 
 
+def refuse_solved(name: str, unfitted: BaseEstimator) -> None:
+    """Refuse weights that are learned already, anywhere inside an estimator that is yet to be fit.
+
+    A fitted estimator of ours is among them if it survives cloning, as in a `FrozenEstimator`.
+    """
+    for part in _contents(unfitted):
+        if isinstance(part, Solution | Learned) or "kernel_weights_" in getattr(
+            part, "__dict__", ()
+        ):
+            raise ValueError(f"Method {name!r} {SOLVED_ALREADY}")
+
+
 def _name(method: Rival) -> str:
     if isinstance(method, Solution):
         return "Solution"
@@ -137,11 +120,21 @@ def _name(method: Rival) -> str:
 def _checked(name: str, method: Rival) -> Rival:
     if isinstance(method, type):
         raise TypeError(f"Method {name} is a class; give an object, such as {method.__name__}().")
-    inner = getattr(method, "method", method)
-    if any(isinstance(m, Solution) for m in (inner if isinstance(inner, list) else [inner])):
-        raise ValueError(
-            f"Method {name!r} has weights that are solved already, perhaps on the rows that it is "
-            "tested on. Give the solution's .program, to solve it on each training part; or its "
-            ".mu, if it was learned on other data."
-        )
     return method
+
+
+def _contents(value: object) -> Iterator[object]:
+    """An object, and all that its containers and attributes lead to."""
+    seen: dict[int, object] = {}
+    waiting = [value]
+    while waiting:
+        if id(item := waiting.pop()) in seen or isinstance(item, type | ModuleType):
+            continue
+        seen[id(item)] = item
+        yield item
+        if isinstance(item, dict | list | tuple | set):
+            waiting += item.values() if isinstance(item, dict) else item
+        elif isinstance(item, partial):
+            waiting += [item.func, item.args, item.keywords]
+        else:
+            waiting += getattr(item, "__dict__", {}).values()

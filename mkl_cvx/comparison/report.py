@@ -2,16 +2,19 @@
 
 import base64
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import jinja2
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from mkl_cvx import plots
 from mkl_cvx.comparison import tables
+from mkl_cvx.comparison.grid import combinations
 from mkl_cvx.comparison.statistics import LEVEL
+from mkl_cvx.plots.curves import MEASURES, level_name, panels
 from mkl_cvx.plots.scores import Compared
 
 _TOP = 12
@@ -29,26 +32,47 @@ def page(found: Compared, wide: Mapping[str, tables.Table], notes: Mapping[str, 
         lstrip_blocks=True,
     )
     results, names = found.results, found.results["dataset"].unique()
-    failed = results.loc[results["error"].notna(), ["dataset", "method", "split", "error"]]
+    labels = ["dataset", "method", *found.grid]
+    failed = results.loc[results["error"].notna(), [*labels, "split", "error"]]
+    has_ranks = len(names) > 1 and found.summary["method"].nunique() > 1
     return environment.get_template("report.html.jinja").render(
         settings=found.settings,
         level=LEVEL,
         wide=wide.items(),
         notes=[f"{name}: {note}" for name, listed in notes.items() for note in listed],
         unproved=int(results["unproved"].sum()),
-        across=_across(found) if min(len(names), found.ranks.count()) > 1 else None,
+        curves=[(x, y, _picture(figure)) for x, y, figure in _curves(found)],
+        friedman=_friedman(found) if has_ranks and found.grid else None,
+        across=_across(found) if has_ranks and not found.grid and found.ranks.count() > 1 else None,
         datasets=[_section(found, name) for name in names],
         start_open=len(names) <= _OPEN,
-        failed=tables.plain_table(failed, labels=4),
-        runs=tables.plain_table(results.drop(columns="error"), labels=2),
+        failed=tables.plain_table(failed, labels=failed.shape[1]),
+        runs=tables.plain_table(results.drop(columns="error"), labels=len(labels)),
     )
 
 
-def rank_diagram(found: Compared) -> bytes:
-    """The critical-difference diagram, as PDF."""
+def figures(found: Compared) -> bytes:
+    """As PDF, the critical-difference diagram; or with a grid, a page for each curve."""
     document = io.BytesIO()
-    _rank_figure(found).savefig(document, format="pdf", bbox_inches="tight")
+    with PdfPages(document) as pages:
+        for figure in [f for *_, f in _curves(found)] if found.grid else [_rank_figure(found)]:
+            pages.savefig(figure, bbox_inches="tight")
     return document.getvalue()
+
+
+def _curves(found: Compared) -> Iterator[tuple[str, str, Figure]]:
+    for x in found.grid:
+        for y in MEASURES:
+            if y == "score" or found.results.get(f"{y}_", found.results[y]).notna().any():
+                figure = Figure()
+                plots.curve(found, x, y, panels(figure, found.results["dataset"].nunique()))
+                yield x, y, figure
+
+
+def _friedman(found: Compared) -> tables.Table:
+    tests = pd.DataFrame(found.friedman).reset_index(drop=True)
+    names = [{x: level_name(x, v) for x, v in at.items()} for at in combinations(found.grid)]
+    return tables.plain_table(pd.DataFrame(names).join(tests), labels=len(found.grid))
 
 
 def _rank_figure(found: Compared) -> Figure:
@@ -69,6 +93,10 @@ def _across(found: Compared) -> dict[str, object]:
 
 
 def _section(found: Compared, name: str) -> dict[str, object]:
+    summary = found.summary[found.summary["dataset"] == name].drop(columns="dataset")
+    table = tables.long_table(summary, found.grid, found.settings["baseline"], tables.Numbers())
+    if found.grid:
+        return {"name": name, "summary": table, "picture": None, "shares": []}
     runs = found.results[found.results["dataset"] == name]
     height = 0.1 + 0.25 * runs["method"].nunique()
     # A fixed layout, since fitting one to the labels takes most of the time with many data sets.
@@ -79,11 +107,10 @@ def _section(found: Compared, name: str) -> dict[str, object]:
     label = f"held-out {found.settings['score']} on each split"
     plots.comparison(runs, above).set_xlabel(label, parse_math=False)
     _costs(found, name, left, figure.add_subplot(grid[1, 1], sharey=left))
-    summary = found.summary[found.summary["dataset"] == name]
     views = _shares(found.view_weights, name, "view")
     return {
         "name": name,
-        "summary": tables.long_table(summary, found.settings["baseline"], tables.Numbers(), False),
+        "summary": table,
         "picture": _picture(figure),
         "shares": [s for s in (views, _shares(found.weights, name, "kernel")) if s],
     }

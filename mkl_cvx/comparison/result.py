@@ -1,31 +1,39 @@
 """The outcome of a comparison, and its files."""
 
+from __future__ import annotations
+
 import hashlib
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mkl_cvx._checks import choice
+from mkl_cvx._checks import choice, listing
 from mkl_cvx._files import Ours, PathLike, check_folder, check_writable, opens_with, replacing
 from mkl_cvx.comparison import statistics, tables
+from mkl_cvx.comparison.grid import Levels, combinations, select, stacked
 
 _FRAMES = ("results", "summary", "pairwise", "weights", "view_weights", "predictions")
 FILES = (*(f"{name}.csv" for name in _FRAMES), "table.md", "table.tex", "report.html")
-FILES += ("critical_difference.pdf",)
+# With a grid, the second figure takes the place of the first.
+RANKS, CURVES = "critical_difference.pdf", "curves.pdf"
 
 # In a report's folder we choose the names, so only a file that is exactly as we left it may be
 # replaced. This one lists their checksums.
 _CHECKSUMS = ".mkl_cvx.checksums"
 # A file that the user names may be replaced if it is of the same kind.
-_CSV = opens_with("dataset,method,split,score,kernels,lam,C,gap,seconds,(.*,)?unproved\n")
+_CSV = opens_with(
+    "dataset,method,(.*,)?split,score,kernels_?,lam_?,C_?,gap,seconds,(.*,)?unproved\n"
+)
 _MARKDOWN = opens_with(
-    r"\| data set \| (method \| score \| vs .*\n(\|.*\n)+|.*\n(\|.*\n)+\nHeld-out .*\n)\Z"
+    r"(\| data set \| (.* \| )?method \| score \| vs .*\n(\|.*\n)+"
+    r"|(\|.*\n)+\nHeld-out .*Holm.*\n)\Z"
 )
 _LATEX = opens_with(
-    r"\\begin\{tabular\}\{ll?r+\}\n\\\w+\ndata set & (method & score & vs (.*\n)+\\end\{tabular\}"
-    r"|(.*\n)+\\end\{tabular\}\n% Held-out .*)\n\Z"
+    r"\\begin\{tabular\}\{l+r+\}\n\\\w+\n(data set & (.* & )?method & score & vs (.*\n)+"
+    r"\\end\{tabular\}|(.*\n)+\\end\{tabular\}\n% Held-out .*Holm.*)\n\Z"
 )
 _HTML = opens_with(r"\s*<!doctype html>\n(<.*\n)+<title>MKL comparison</title>")
 
@@ -36,6 +44,10 @@ class Comparison:
 
     Each ``to_`` method returns its text, and writes it too if given a path. No file is replaced
     but an earlier one of ours.
+
+    With a ``grid``, every DataFrame has a column for each factor, and ranks and tests are computed
+    within each combination. A column that a factor displaces gets a trailing underscore: ``lam_``
+    is the lam in use, and ``n_train_`` the actual number of training rows.
 
     Attributes
     ----------
@@ -83,27 +95,43 @@ class Comparison:
     notes: dict[str, list[str]] = field(default_factory=dict)
 
     @property
+    def grid(self) -> dict[str, list[Hashable]]:
+        """The levels of each factor; empty if there was no grid."""
+        return dict(self.settings.get("grid", {}))
+
+    @property
     def scores(self) -> pd.DataFrame:
-        """The mean scores, as a DataFrame of data sets by methods.
+        """The mean scores, as a DataFrame of data sets by methods; a grid adds to its index.
 
         A method that lacks a score on any split gets NaN, as a mean over other splits than its
         rivals' would not be fair. It then has no rank, and is in no test across data sets.
         """
-        return statistics.by_dataset(self.summary, "mean")
+        if not self.grid:
+            return statistics.by_dataset(self.summary, "mean")
+        scores = stacked((at, scores.reset_index()) for at, scores in self._scores())
+        return scores.set_index([*self.grid, "dataset"])
 
     @property
-    def ranks(self) -> pd.Series:
-        """The mean rank of each method's mean score over the data sets, as a Series; 1 is best."""
-        return statistics.mean_ranks(self.scores)
+    def ranks(self) -> pd.Series | pd.DataFrame:
+        """The mean rank of each method's mean score over the data sets, as a Series; 1 is best.
+
+        With a grid it is a DataFrame of combinations by methods.
+        """
+        if not self.grid:
+            return statistics.mean_ranks(self.scores)
+        return self._by_combination(statistics.mean_ranks)
 
     @property
-    def friedman(self) -> statistics.Friedman:
+    def friedman(self) -> statistics.Friedman | pd.DataFrame:
         """Friedman's test that all methods rank alike, with ``statistic`` and ``pvalue``.
 
         Both are NaN with one data set or one method. The p-value is the chi-squared
-        approximation, which is rough below about ten data sets.
+        approximation, which is rough below about ten data sets. With a grid they are the columns
+        of a DataFrame, which has a row for each combination.
         """
-        return statistics.friedman_test(self.scores)
+        if not self.grid:
+            return statistics.friedman_test(self.scores)
+        return self._by_combination(statistics.friedman_test)
 
     @property
     def pairwise(self) -> pd.DataFrame:
@@ -111,11 +139,28 @@ class Comparison:
 
         It counts the data sets on which the first ``wins``, ``ties`` and ``losses``. ``p_value``
         is from Wilcoxon's two-sided signed-rank test on the mean scores, which leaves ties out,
-        and ``p_holm`` is adjusted over all the pairs.
+        and ``p_holm`` is adjusted over all the pairs of one combination.
         """
-        return statistics.pairwise_tests(self.scores)
+        return stacked((at, statistics.pairwise_tests(scores)) for at, scores in self._scores())
 
-    def by(self, scorer: str) -> "Comparison":
+    def at(self, **levels: Hashable) -> Comparison:
+        """The runs at one level of some factors, as ``found.at(lam=0.1, n_pairs=None)``."""
+        for name, level in levels.items():
+            if name not in self.grid:
+                raise ValueError(
+                    f"{name} is no factor; the grid has {listing(self.grid) or 'none'}."
+                )
+            if level not in self.grid[name]:
+                raise ValueError(
+                    f"{name} must be one of {listing(self.grid[name])}; got {level!r}."
+                )
+        rest = {name: own for name, own in self.grid.items() if name not in levels}
+        frames = {
+            k: select(v, levels) for k, v in vars(self).items() if isinstance(v, pd.DataFrame)
+        }
+        return replace(self, **frames, settings=self.settings | levels | {"grid": rest})
+
+    def by(self, scorer: str) -> Comparison:
         """The same runs, with another of the listed scorers as ``score``."""
         choice("scorer", scorer, self.settings["scorers"] or [self.settings["score"]])
         if scorer == self.settings["score"]:
@@ -126,7 +171,7 @@ class Comparison:
         return replace(
             self,
             results=results,
-            summary=statistics.summarize(results, baseline),
+            summary=statistics.summarize(results, baseline, self.grid),
             settings=self.settings | {"score": scorer},
             baseline_results=baseline,
         )
@@ -140,17 +185,22 @@ class Comparison:
         path: PathLike | None = None,
         *,
         wide: bool = False,
+        rows: tables.Names = None,
+        columns: tables.Names = None,
         digits: int = 3,
         percent: bool = False,
     ) -> str:
         """The summary as a pipe table; the options are those of `to_latex`."""
-        return _export(tables.to_markdown(self._table(wide, digits, percent)), path, _MARKDOWN)
+        table = self._table(wide, rows, columns, digits, percent)
+        return _export(tables.to_markdown(table), path, _MARKDOWN)
 
     def to_latex(
         self,
         path: PathLike | None = None,
         *,
         wide: bool = False,
+        rows: tables.Names = None,
+        columns: tables.Names = None,
         digits: int = 3,
         percent: bool = False,
         math: bool = False,
@@ -164,29 +214,50 @@ class Comparison:
             Data sets by methods, with the best in bold, an arrow on each score that differs
             significantly from the baseline's, and the mean ranks. It needs the package booktabs;
             the long table needs none.
+        rows, columns : name or list of names, optional
+            A wide table in another layout, from "dataset", "method" and the factors. Whatever
+            varies and is in neither joins the rows; nothing is averaged.
         digits : int, default 3
             The decimals of a score. Scores that then look equal are all in bold.
         percent : bool, default False
             Write 0.953 as 95.3.
         math : bool, default False
             In a method's name, dollar signs mark mathematics, as in ``r"$\ell_2$, 50% of pairs"``.
-            All other text is escaped, and so is all of a data set's name.
+            All other text is escaped.
         """
-        table = self._table(wide, digits, percent)
-        return _export(tables.to_latex(table, booktabs=wide, math=math), path, _LATEX)
+        table = self._table(wide, rows, columns, digits, percent)
+        names = [*self.summary["method"].unique(), self.settings["baseline"]] if math else []
+        return _export(tables.to_latex(table, bool(wide or rows or columns), names), path, _LATEX)
 
-    def to_html(self, path: PathLike | None = None) -> str:
-        """A self-contained report with the tables, tests, weights, plots and settings."""
-        from mkl_cvx.comparison import report  # matplotlib is slow to load
+    def to_html(
+        self,
+        path: PathLike | None = None,
+        *,
+        rows: tables.Names = None,
+        columns: tables.Names = None,
+    ) -> str:
+        """A self-contained report with the tables, tests, plots and settings.
+
+        With a grid it draws the curves of each factor. The weights and the tests of pairs belong to
+        one combination, and are in the report of ``found.at(...)``.
+        """
+        from mkl_cvx.comparison import report
 
         scorers = self.settings["scorers"] or [self.settings["score"]]
-        wide = {scorer: self.by(scorer)._table(wide=True) for scorer in scorers}
+        wide = {scorer: self.by(scorer)._table(True, rows, columns) for scorer in scorers}
         return _export(report.page(self, wide, self.notes), path, _HTML)
 
     def save(
-        self, folder: PathLike, *, digits: int = 3, percent: bool = False, math: bool = False
+        self,
+        folder: PathLike,
+        *,
+        rows: tables.Names = None,
+        columns: tables.Names = None,
+        digits: int = 3,
+        percent: bool = False,
+        math: bool = False,
     ) -> list[Path]:
-        """Write each DataFrame as CSV, the wide tables, the report and the diagram of ranks.
+        """Write each DataFrame as CSV, the wide tables, the report, and the ranks or the curves.
 
         The folder is created if need be. If it has a file of one of these names that is not as an
         earlier report left it, nothing is written. The options are those of `to_latex`.
@@ -197,31 +268,52 @@ class Comparison:
         """
         from mkl_cvx.comparison import report
 
-        check_report_folder(folder := Path(folder))
+        names = (*FILES, CURVES if self.grid else RANKS)
+        check_report_folder(folder := Path(folder), bool(self.grid))
+        layout: dict[str, Any] = {"rows": rows, "columns": columns}
         texts = [tables.to_csv(getattr(self, name)) for name in _FRAMES]
-        texts.append(self.to_markdown(wide=True, digits=digits, percent=percent))
-        texts.append(self.to_latex(wide=True, digits=digits, percent=percent, math=math))
-        contents = [*map(str.encode, [*texts, self.to_html()]), report.rank_diagram(self)]
+        texts.append(self.to_markdown(wide=True, **layout, digits=digits, percent=percent))
+        texts.append(self.to_latex(wide=True, **layout, digits=digits, percent=percent, math=math))
+        contents = [*map(str.encode, [*texts, self.to_html(**layout)]), report.figures(self)]
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _CHECKSUMS).touch()
-        for name, content in zip(FILES, contents, strict=True):
+        for name, content in zip(names, contents, strict=True):
             _write(folder / name, content, _is_unchanged)
-        return [folder / name for name in FILES]
+        return [folder / name for name in names]
 
     def __repr__(self) -> str:
         return str(self._table(wide=False))
 
-    def _table(self, wide: bool, digits: int = 3, percent: bool = False) -> tables.Table:
-        baseline, numbers = self.settings["baseline"], tables.Numbers(digits, percent)
-        if wide:
-            return tables.wide_table(self.summary, self.settings["score"], baseline, numbers)
-        return tables.long_table(self.summary, baseline, numbers)
+    def _scores(self) -> Iterator[tuple[Levels, pd.DataFrame]]:
+        """Each combination, with its mean scores of data sets by methods."""
+        for levels in combinations(self.grid):
+            yield levels, statistics.by_dataset(select(self.summary, levels), "mean")
+
+    def _by_combination(self, row: Callable[[pd.DataFrame], object]) -> pd.DataFrame:
+        """A row for each combination, made from its scores."""
+        index = stacked((at, pd.DataFrame(index=[0])) for at in combinations(self.grid))
+        rows = [row(scores) for _, scores in self._scores()]
+        return pd.DataFrame(rows).set_axis(index.set_index(list(self.grid)).index)
+
+    def _table(
+        self,
+        wide: bool,
+        rows: tables.Names = None,
+        columns: tables.Names = None,
+        digits: int = 3,
+        percent: bool = False,
+    ) -> tables.Table:
+        score, baseline = self.settings["score"], self.settings["baseline"]
+        numbers = tables.Numbers(digits, percent)
+        if not (wide or rows or columns):
+            return tables.long_table(self.summary, self.grid, baseline, numbers)
+        return tables.wide_table(self.summary, self.grid, (rows, columns), score, baseline, numbers)
 
 
-def check_report_folder(folder: Path) -> None:
+def check_report_folder(folder: Path, has_grid: bool) -> None:
     """Require that a report can be saved there."""
     if check_folder(folder).is_dir():
-        for name in FILES:
+        for name in (*FILES, CURVES if has_grid else RANKS):
             check_writable(folder / name, _is_unchanged)
 
 

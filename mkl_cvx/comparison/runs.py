@@ -4,103 +4,132 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from mkl_cvx._typing import Data, Ints
-from mkl_cvx.comparison.cache import ENVIRONMENT, Cache, Record
+from mkl_cvx.comparison.cache import ENVIRONMENT, Cache, Record, hashed
 from mkl_cvx.comparison.cases import Case
-from mkl_cvx.comparison.methods import Rival, Tuning, learns_weights
+from mkl_cvx.comparison.estimators import Tuning, holds_ours
+from mkl_cvx.comparison.grid import Levels, combinations
+from mkl_cvx.comparison.methods import SOLVED_ALREADY, Rival, learns_weights, refuse_solved
 from mkl_cvx.comparison.scoring import Metric, needs_probabilities, reads_only_predictions
-from mkl_cvx.comparison.splits import TrainTest
+from mkl_cvx.comparison.splits import TrainTest, training_subset
+from mkl_cvx.data.outcomes import Labels
 from mkl_cvx.data.tables import take_points
 from mkl_cvx.data.views import Views, as_views
 from mkl_cvx.execution import progress
 from mkl_cvx.kernels.bank import is_precomputed
 from mkl_cvx.kernels.grams import Grams, read_square
 from mkl_cvx.learn import MKLClassifier, MKLRegressor
-from mkl_cvx.learn.outcomes import Labels
 from mkl_cvx.learn.shared import Training, fit_prepared, place
 
 _OUT_OF_MEMORY = "Lower n_jobs, sample the pairs with n_pairs, or use fewer kernels or rows."
 _PLAIN = "biufUOT"  # the kinds of NumPy array whose values JSON holds
+# Runs that differ only in these factors start from each other's solutions. Along any other factor
+# each starts cold, so that its seconds are what that level costs.
+_WARM = ("lam", "C")
 
 
-@dataclass(frozen=True)
-class RunId:
+class RunId(NamedTuple):
     """Which run a record is of."""
 
     dataset: str
     method: str
+    levels: tuple[tuple[str, Hashable], ...]
     split: int
+
+    @property
+    def labels(self) -> Levels:
+        """The first columns of its rows in the results."""
+        names = {"dataset": self.dataset, "method": self.method}
+        return names | dict(self.levels) | {"split": self.split}
+
+
+class _Variant(NamedTuple):
+    """A method's unfitted estimator at the levels that change it, and its part of a cache key."""
+
+    estimator: BaseEstimator
+    levels: Levels
+    shares_kernels: bool
+    hashes: list[str | None]
 
 
 class _Run(NamedTuple):
-    """An unfitted estimator, whether it takes the split's kernels, and its key in the cache."""
+    """A variant on one split, and its key in the cache."""
 
     id: RunId
-    estimator: BaseEstimator
-    shares_kernels: bool
+    variant: _Variant
     key: str | None
 
 
 class _SplitRuns(NamedTuple):
-    """The runs on one split, which is what a worker gets."""
+    """What a worker gets: the runs on one training part, in sequences that share warm starts."""
 
     case: Case
     split: TrainTest
     scorers: Mapping[str, Metric]
-    runs: list[_Run]
+    sequences: list[list[_Run]]
 
 
 @dataclass
 class Schedule:
-    """The runs of some methods on the data sets added so far."""
+    """The runs of some methods, at each combination of some factors, on the data sets so far.
+
+    ``varies`` gathers, for each method, the factors that change its runs.
+    """
 
     methods: Mapping[str, Rival]
+    factors: Mapping[str, Mapping[Hashable, Any]]
     tuning: Tuning
     cache: Cache
+    varies: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     _to_do: list[_SplitRuns] = field(default_factory=list)
+    # From each row of the results to the run that fills it. One run may fill several.
+    _rows: dict[RunId, RunId] = field(default_factory=dict)
     _keys: dict[RunId, str | None] = field(default_factory=dict)
     _records: dict[RunId, Record] = field(default_factory=dict)
 
     def add(
         self, name: str, case: Case, splits: list[TrainTest], scorers: Mapping[str, Metric]
     ) -> None:
-        """Plan every method on every split of a data set."""
-        calibrated, part = needs_probabilities(scorers, case), self.cache.part
-        models = {k: self.tuning.estimator(m, case, calibrated) for k, m in self.methods.items()}
-        shared = [part(name, case), part("scoring", scorers)]
-        tuning = [part(argument, (argument, v)) for argument, v in self.tuning.given.items()]
-        tuning += [part("tuning", (self.tuning.seed, calibrated))]
-        parts = {
-            label: [part(label, m), *tuning] if learns_weights(m) else [part(label, models[label])]
-            for label, m in self.methods.items()
-        }
-        for number, split in enumerate(splits):
-            runs = []
-            for label, method in self.methods.items():
-                run = RunId(name, label, number)
-                self._keys[run] = key = self.cache.key(shared + parts[label], split)
+        """Plan every method at every combination on every split of a data set."""
+        variants = list(self._variants(case, needs_probabilities(scorers, case)))
+        shared = [self.cache.part(name, case), self.cache.part("scoring", scorers)]
+        sizes = self.factors.get("n_train", {None: None})
+        for number, whole in enumerate(splits):
+            seed = self.tuning.seed + number
+            parts = {level: training_subset(whole, n, case, seed) for level, n in sizes.items()}
+            waiting: dict[Hashable, list[_Run]] = defaultdict(list)
+            for method, levels, variant in variants:
+                run = RunId(name, method, tuple(variant.levels.items()), number)
+                self._rows[run._replace(levels=tuple(levels.items()))] = run
+                if run in self._keys:
+                    continue
+                size = levels.get("n_train")
+                self._keys[run] = key = self.cache.key(shared + variant.hashes, parts[size])
                 if (record := self.cache.get(key)) is None:
-                    runs.append(_Run(run, models[label], learns_weights(method), key))
+                    waiting[size].append(_Run(run, variant, key))
                 else:
                     self._records[run] = record
-            if runs:
-                self._to_do.append(_SplitRuns(case, split, scorers, runs))
+            for size, runs in waiting.items():
+                self._to_do.append(_SplitRuns(case, parts[size], scorers, _sequences(runs)))
 
     def execute(self, n_jobs: int | None, show: bool) -> dict[RunId, Record]:
-        """The record of every run, in the order in which they were planned."""
+        """The record for every row of the results, in the order in which they were planned."""
         if self.cache.folder is not None:
             self.cache.folder.mkdir(parents=True, exist_ok=True)
         with progress(len(self._to_do), "comparing", unit="split", show=show) as bar:
@@ -109,14 +138,55 @@ class Schedule:
                     self.cache.put(self._keys[run], record)  # for workers on other machines
                 self._records |= finished
                 bar.update()
-        return {run: self._records[run] for run in self._keys}
+        return {row: self._records[run] for row, run in self._rows.items()}
+
+    def _variants(self, case: Case, calibrated: bool) -> Iterator[tuple[str, Levels, _Variant]]:
+        tuning, part = self.tuning, self.cache.part
+        given = [part(argument, (argument, value)) for argument, value in tuning.given.items()]
+        common = part("tuning", (tuning.seed, calibrated))
+        models, hashes = {}, {}
+        for name, method in self.methods.items():
+            models[name] = tuning.estimator(method, case, calibrated)
+            learns = learns_weights(method)
+            hashes[name] = [
+                part(name, method if learns else clone(method)),
+                common,
+                *given * learns,
+            ]
+        for levels in combinations(self.factors):
+            values = {f: self.factors[f][level] for f, level in levels.items() if f != "n_train"}
+            for name, method in self.methods.items():
+                model, changed = tuning.varied(models[name], values)
+                refuse_solved(name, model)
+                own = {f: level for f, level in levels.items() if f in (*changed, "n_train")}
+                self.varies[name] |= set(own)
+                shares = learns_weights(method) and _has_same_kernels(model, models[name])
+                factors = [part("grid", (factor, values[factor])) for factor in sorted(changed)]
+                yield name, levels, _Variant(model, own, shares, hashes[name] + factors)
 
 
-def predicted(record: Record, y: Labels) -> Labels:
+def predicted(values: list[Any], y: Labels) -> Labels:
     """A record's predictions, flattened. Labels that JSON lacks, such as dates, go as bytes."""
-    if y.dtype.kind in _PLAIN:
-        return np.ravel(record["predictions"])
-    return np.array(record["predictions"], np.uint8).view(y.dtype)
+    return np.ravel(values) if y.dtype.kind in _PLAIN else np.array(values, np.uint8).view(y.dtype)
+
+
+def _has_same_kernels(varied: Any, plain: Any) -> bool:
+    same = varied is plain or hashed(varied.kernels) == hashed(plain.kernels)
+    return same and varied.n_landmarks is None
+
+
+def _sequences(runs: list[_Run]) -> list[list[_Run]]:
+    """The runs that differ only in lam and C, each from the largest lam to the smallest."""
+
+    def strength(run: _Run) -> float:
+        lam = run.variant.levels.get("lam")
+        return float(lam) if isinstance(lam, Real) else 0.0
+
+    alike = defaultdict(list)
+    for run in runs:
+        others = tuple(item for item in run.id.levels if item[0] not in _WARM)
+        alike[run.id.method, others].append(run)
+    return [sorted(sequence, key=strength, reverse=True) for sequence in alike.values()]
 
 
 def _as_finished(
@@ -154,16 +224,19 @@ def _end_with(parent: int) -> None:
 def _run_split(to_do: _SplitRuns, cache: Cache) -> dict[RunId, Record]:
     """Run each method. A failure is recorded, and the others go on."""
     sides, finished = _Sides(to_do.case, *to_do.split), {}
-    for run in to_do.runs:
-        record: Record = {"environment": ENVIRONMENT}
-        try:
-            _run(run, sides, to_do.scorers, record)
-        except MemoryError as error:
-            record["error"] = f"MemoryError: {error or 'out of memory'}. {_OUT_OF_MEMORY}"
-        except Exception as error:
-            record["error"] = " ".join(f"{type(error).__name__}: {error}".split())
-        cache.put(run.key, record)
-        finished[run.id] = record
+    for sequence in to_do.sequences:
+        memory: dict[Hashable, Any] = {}
+        for run in sequence:
+            record: Record = {"environment": ENVIRONMENT}
+            record |= {"n_train": len(sides.train), "n_test": len(sides.test)}
+            try:
+                _run(run, sides, to_do.scorers, record, memory if len(sequence) > 1 else None)
+            except MemoryError as error:
+                record["error"] = f"MemoryError: {error or 'out of memory'}. {_OUT_OF_MEMORY}"
+            except Exception as error:
+                record["error"] = " ".join(f"{type(error).__name__}: {error}".split())
+            cache.put(run.key, record)
+            finished[run.id] = record
     return finished
 
 
@@ -199,28 +272,38 @@ class _Sides:
         return np.moveaxis(self.grams.block(points, self.train), 0, -1)
 
 
-def _run(run: _Run, sides: _Sides, scorers: Mapping[str, Metric], record: Record) -> None:
-    """Fill the record as far as the run gets."""
-    case, model = sides.case, clone(run.estimator)
+def _run(
+    run: _Run,
+    sides: _Sides,
+    scorers: Mapping[str, Metric],
+    record: Record,
+    memory: dict[Hashable, Any] | None,
+) -> None:
+    """Fill the record as far as the run gets. A fit leaves work for the next one in ``memory``."""
+    case, model = sides.case, clone(run.variant.estimator)
     ours = isinstance(model, MKLClassifier | MKLRegressor)
     y, truth = case.y[sides.train], case.y[sides.test]
+    # Our estimators find copies by themselves, and take an inner splitter that parts only those.
+    known = case.declared if ours or case.groups is None else case.groups
+    groups = None if known is None else np.asarray(known)[sides.train]
     if ours:
         place(model, sides.train)
-    options = {}
-    if case.groups is not None and _takes_groups(model):
-        options["groups"] = case.groups[sides.train]
-    if run.shares_kernels:
+    if run.variant.shares_kernels:
         training, start = sides.training, time.perf_counter()
-        model = fit_prepared(model, training, y, **options)
+        model = fit_prepared(model, training, y, groups=groups)
     else:
         start = time.perf_counter()
-        model.fit(sides.X(sides.train, lazy=ours), y, **options)
+        _fit(model, sides.X(sides.train, lazy=ours), y, groups)
+    learned = _learned(model)
+    # A method's own code can hold a solution where no look at its parameters finds it.
+    if learned.pop("n_points", 0) > len(y):
+        raise ValueError(f"Method {run.id.method!r} {SOLVED_ALREADY}")
     if hasattr(model, "predict"):
         labels = np.reshape(model.predict(sides.X(sides.test, lazy=ours)), truth.shape)
         plain = labels if y.dtype.kind in _PLAIN else np.array(labels, y.dtype).view(np.uint8)
         record["predictions"] = plain.tolist()
     record["seconds"] = time.perf_counter() - start
-    record |= _learned(model)
+    record |= learned
     record["scores"] = {}
     for name, scorer in scorers.items():
         X = sides.X(sides.test, lazy=ours and reads_only_predictions(scorer))
@@ -230,13 +313,18 @@ def _run(run: _Run, sides: _Sides, scorers: Mapping[str, Metric], record: Record
             record.setdefault("error", f"The scorer {name} gave {score} on the test rows.")
 
 
-def _takes_groups(model: BaseEstimator) -> bool:
-    """Whether `fit` asks for groups, or hands them to a splitter that does, as a search can."""
-    splitter = getattr(model, "cv", None)
-    return bool(
-        has_fit_parameter(model, "groups")
-        or get_routing_for_object(splitter).consumes("split", ["groups"])
-    )
+def _fit(model: Any, X: Data, y: Labels, groups: Ints | None) -> None:
+    """Fit, with the groups if the estimator, its splitter, or one of ours inside it takes them."""
+    splitter = get_routing_for_object(getattr(model, "cv", None))
+    if groups is None:
+        model.fit(X, y)
+    elif holds_ours(model):
+        with config_context(enable_metadata_routing=True):
+            model.fit(X, y, groups=groups)
+    elif has_fit_parameter(model, "groups") or splitter.consumes("split", ["groups"]):
+        model.fit(X, y, groups=groups)
+    else:
+        model.fit(X, y)
 
 
 def _learned(model: BaseEstimator) -> Record:
@@ -249,6 +337,7 @@ def _learned(model: BaseEstimator) -> Record:
         return {}
     numbers = {"lam": model.lam_, "C": model.C_, "gap": model.gap_}
     return {name: None if value is None else float(value) for name, value in numbers.items()} | {
+        "n_points": model.solution_.pairs.n_points if model.solution_ else 0,
         "tuned": bool(model.cv_results_),
         "unproved": not model.converged_,
         "kernels": int(np.count_nonzero(model.kernel_weights_)),

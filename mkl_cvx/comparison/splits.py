@@ -7,17 +7,20 @@ from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from mkl_cvx._checks import integer, listing
 from mkl_cvx._typing import Ints
 from mkl_cvx.comparison.cases import Case, by_name, naming
-from mkl_cvx.learn.shared import check_split
 
 # A number of folds, a splitter, one pair (train, test), or several. scikit-learn asks of a
 # splitter only that it has the method `split`.
 CV = Any
+# Subsets for a regression are stratified by so many quantiles of its first output.
+_QUANTILES = 5
 
 
 class TrainTest(NamedTuple):
@@ -44,9 +47,10 @@ def make_splits(
             if not splits[name]:
                 raise ValueError("cv gave no splits; a generator of splits can be used only once.")
         used.append(repr(splitter) if hasattr(splitter, "split") else "given splits")
-        if case.test is not None and any(case.test[train].any() for train, _ in splits[name]):
+        if case.test is not None and not any(case.test[test].any() for _, test in splits[name]):
             warnings.warn(
-                f"cv replaces the fixed test part of {name!r}; leave it out to use that part.",
+                f"cv splits only the training part of {name!r}, and its fixed test part is not "
+                "used. Leave cv out to score on that part.",
                 stacklevel=3,
             )
     if shared and cv is not None:
@@ -58,6 +62,40 @@ def folds(count: int, regression: bool, grouped: bool, seed: int) -> CV:
     """Shuffled folds, stratified if there are classes, that keep any groups whole."""
     plain, whole = (KFold, GroupKFold) if regression else (StratifiedKFold, StratifiedGroupKFold)
     return (whole if grouped else plain)(integer("cv", count, 2), shuffle=True, random_state=seed)
+
+
+def training_subset(split: TrainTest, size: float | None, case: Case, seed: int) -> TrainTest:
+    """The split with ``size`` of its training rows: a count, a share, or None for all.
+
+    The subsets of one seed are nested and stratified. They hold whole groups, and so may have fewer
+    rows than were asked for.
+    """
+    train = split.train
+    if size is None:
+        return split
+    if isinstance(size, float) and 0 < size <= 1:
+        size = round(size * len(train))
+    if integer("n_train", size, 2) > len(train):
+        raise ValueError(
+            f"n_train is {size}, but a split has {len(train)} training rows. Lower it, or give "
+            "shares such as 0.5, or None for all the rows."
+        )
+    rows = pd.DataFrame({"unit": train if case.groups is None else case.groups[train]})
+    if case.regression:
+        outputs = pd.Series(case.y[train].reshape(len(train), -1)[:, 0])
+        rows["stratum"] = (outputs.rank() - 1) * _QUANTILES // len(train)
+    else:
+        rows["stratum"] = case.strata[train]
+    units = rows.groupby("unit")["stratum"].agg(["first", "size"])
+    units = units.sample(frac=1, random_state=np.random.default_rng(seed))
+    # Each stratum's units are spread evenly from 0 to 1, so every prefix is stratified.
+    sizes = units.groupby("first")["size"]
+    place = (sizes.cumsum() - units["size"]) / sizes.transform("sum")
+    taken = units["size"].loc[place.sort_values(kind="stable").index].cumsum() <= size
+    chosen = rows["unit"].isin(taken.index[taken]).to_numpy()
+    if rows["stratum"][chosen].nunique() < 2 - case.regression:
+        raise ValueError(f"n_train={size} holds too few whole groups to learn from; raise it.")
+    return TrainTest(train[chosen], split.test)
 
 
 def covers(splits: list[TrainTest], n: int) -> bool:
@@ -83,10 +121,10 @@ def _splitter(cv: CV, case: Case, seed: int) -> CV:
     if not isinstance(cv, Number | None):
         return repeatable(cv, seed)
     count = integer("cv", 5 if cv is None else cv, 2)
-    if case.group_names is not None and len(case.group_names) < count:
+    if case.groups is not None and (present := len(set(case.groups[_open_rows(case)]))) < count:
         raise ValueError(
-            f"its rows fall into the groups {listing(case.group_names)}, by groups or by their "
-            f"IDs, and those are too few for {count} folds; lower cv."
+            f"its rows fall into {present} groups, by groups, by their IDs or as copies, and those "
+            f"are too few for {count} folds; lower cv."
         )
     return folds(count, case.regression, case.groups is not None, seed)
 
@@ -95,17 +133,32 @@ def _listed(cv: CV, case: Case) -> list[Sequence[ArrayLike]]:
     if isinstance(cv, list):
         one_pair = len(cv) == 2 and all(np.isscalar(next(iter(part), 0)) for part in cv)
         return [cv] if one_pair else cv
-    groups = () if case.groups is None else (case.groups,)
-    return list(cv.split(np.zeros(len(case.y)), case.strata, *groups))
+    rows = _open_rows(case)
+    groups = case.declared if case.groups is None else case.groups
+    # A plain splitter warns if it gets groups, and copies alone are no reason for that.
+    asks = get_routing_for_object(cv).consumes("split", ["groups"]) or (
+        case.groups is not None and case.declared is not None
+    )
+    extra = [np.asarray(groups)[rows]] if asks and groups is not None else []
+    splits = enumerate(cv.split(np.zeros(len(rows)), case.strata[rows], *extra))
+    return [[rows[_positions(number, side, len(rows))] for side in s] for number, s in splits]
+
+
+def _open_rows(case: Case) -> Ints:
+    """The rows that may be trained on."""
+    return np.arange(len(case.y)) if case.test is None else np.flatnonzero(~case.test)
 
 
 def _checked(number: int, split: Sequence[ArrayLike], case: Case) -> TrainTest:
     if len(split) != 2:
         raise ValueError(f"split {number} must be a pair (train, test) of row positions.")
     train, test = (_positions(number, part, len(case.y)) for part in split)
-    names = case.group_names
-    check_split(number, train, test, None if names is None else names.to_numpy()[case.groups])
-    return TrainTest(train, test)
+    if case.test is not None and case.test[train].any():
+        raise ValueError(
+            f"split {number} trains on the fixed test part. Leave cv out to use the fixed split, "
+            "or pass (data.X, data.y) to do without it."
+        )
+    return TrainTest(case.training_rows(number, train, test), test)
 
 
 def _positions(number: int, part: ArrayLike, n: int) -> Ints:

@@ -4,7 +4,8 @@ A method that lacks a score on some split has no mean there, since the splits th
 be the easy ones. It then takes part in no test on that data set, and in none across data sets.
 """
 
-from itertools import combinations
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from scipy import stats
 
 from mkl_cvx._typing import Floats
+from mkl_cvx.comparison.grid import combinations, select, stacked
 from mkl_cvx.uncertainty.permutation import holm
 
 LEVEL = 0.05
@@ -28,8 +30,22 @@ class Friedman(NamedTuple):
     pvalue: float
 
 
-def summarize(results: pd.DataFrame, baseline: pd.DataFrame) -> pd.DataFrame:
-    """One row for each data set and method; ``baseline`` holds the runs to pair with."""
+def summarize(
+    results: pd.DataFrame,
+    baseline: pd.DataFrame,
+    grid: Mapping[str, Sequence[Hashable]] | None = None,
+) -> pd.DataFrame:
+    """One row for each data set, combination and method; ``baseline`` has the runs to pair with."""
+    summary = stacked(
+        (levels, _summary(select(results, levels), select(baseline, levels)))
+        for levels in combinations(grid or {})
+    )
+    order = np.argsort(pd.factorize(summary["dataset"])[0], kind="stable")
+    columns = list(dict.fromkeys(["dataset", "method", *summary]))
+    return summary.iloc[order].reset_index(drop=True)[columns]
+
+
+def _summary(results: pd.DataFrame, baseline: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (dataset, method), runs in results.groupby(["dataset", "method"], sort=False):
         scores = runs.set_index("split")["score"]
@@ -113,7 +129,7 @@ def friedman_test(scores: pd.DataFrame) -> Friedman:
 def pairwise_tests(scores: pd.DataFrame) -> pd.DataFrame:
     """For each pair of methods: the record of the first, and the two-sided signed-rank test."""
     scores, rows = _complete(scores), []
-    for method, other in combinations(scores.columns, 2):
+    for method, other in itertools.combinations(scores.columns, 2):
         differences = (scores[method] - scores[other]).round(_decimals(scores)).to_numpy()
         record = [int(np.sum(np.sign(differences) == sign)) for sign in (1, 0, -1)]
         rows.append((method, other, *record, _signed_rank_test(differences)))

@@ -1,5 +1,6 @@
 """Plots. Each takes optional matplotlib axes, and returns the axes that it drew on."""
 
+from mkl_cvx.plots.curves import curve
 from mkl_cvx.plots.learned import path, view_weights, weights
 from mkl_cvx.plots.pairs import kspace, margins
 from mkl_cvx.plots.progress import convergence
@@ -11,6 +12,7 @@ __all__ = [
     "comparison",
     "convergence",
     "critical_difference",
+    "curve",
     "kspace",
     "margins",
     "path",

@@ -7,7 +7,7 @@ from scipy import stats
 from mkl_cvx._checks import choice, number
 from mkl_cvx._typing import Bools
 from mkl_cvx.plots.canvas import BLUE, axes, literal
-from mkl_cvx.plots.scores import Compared
+from mkl_cvx.plots.scores import Compared, check_one_combination
 
 _TESTS = {"wilcoxon": "Wilcoxon-Holm", "nemenyi": "Nemenyi"}
 
@@ -45,6 +45,7 @@ def critical_difference(
     >>> mkl.plots.critical_difference(found).get_title()
     'mean rank on 2 data sets'
     """
+    check_one_combination(result)
     choice("test", test, _TESTS)
     number("alpha", alpha, 0, 1, strict=True)
     ranks, n = result.ranks.dropna().sort_values(kind="stable"), result.summary["dataset"].nunique()

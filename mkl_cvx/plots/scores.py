@@ -1,5 +1,8 @@
 """The runs of a comparison: their scores, and what those cost."""
 
+from __future__ import annotations
+
+from collections.abc import Hashable
 from itertools import cycle
 from typing import Any, Protocol
 
@@ -11,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from mkl_cvx._checks import choice, listing
 from mkl_cvx.plots.canvas import axes, legend_beside, light_grid, literal
 
-_COSTS = {"kernels": "kernels kept", "seconds": "seconds to fit and predict"}
+COSTS = {"kernels": "kernels kept", "seconds": "seconds to fit and predict"}
 
 
 class Compared(Protocol):
@@ -28,9 +31,11 @@ class Compared(Protocol):
     @property
     def view_weights(self) -> pd.DataFrame: ...
     @property
-    def ranks(self) -> pd.Series: ...
+    def grid(self) -> dict[str, list[Hashable]]: ...
     @property
-    def friedman(self) -> tuple[float, float]: ...
+    def ranks(self) -> Any: ...
+    @property
+    def friedman(self) -> Any: ...
     @property
     def pairwise(self) -> pd.DataFrame: ...
 
@@ -50,6 +55,7 @@ def comparison(result: Compared | pd.DataFrame, ax: Axes | None = None) -> Axes:
     >>> ax = mkl.plots.comparison(found)
     """
     results: pd.DataFrame = getattr(result, "results", result)
+    check_one_combination(result)
     datasets, labels = list(results["dataset"].unique()), []
     grouped = results.groupby(["dataset", "method"], sort=False)
     ax = axes(ax, height=max(4.8, 1 + 0.2 * grouped.ngroups))
@@ -93,7 +99,8 @@ def tradeoff(
     >>> found = mkl.compare(mkl.read_data("iris"), ["align", "uniform"], cv=2, C=1)
     >>> ax = mkl.plots.tradeoff(found, against="seconds")
     """
-    choice("against", against, _COSTS)
+    choice("against", against, COSTS)
+    check_one_combination(result)
     summary = result.summary if dataset is None else rows_of(result.summary, dataset)
     ax, marks, names = axes(ax), [], []
     methods = summary.groupby("method", sort=False)
@@ -104,12 +111,25 @@ def tradeoff(
             style: dict[str, Any] = {"fmt": marker, "color": f"C{k % 10}", "alpha": 0.85}
             marks.append(ax.errorbar(cost, rows["mean"].mean(), spread, capsize=3, **style)[0])
             names.append(method)
-    ax.set(xlabel=_COSTS[against], ylabel=f"held-out {literal(result.settings['score'])}")
+    ax.set(xlabel=COSTS[against], ylabel=f"held-out {literal(result.settings['score'])}")
     if marks:
         _log_axis(ax)
         legend_beside(ax, marks, names)
     light_grid(ax)
     return ax
+
+
+def check_one_combination(result: Compared | pd.DataFrame) -> None:
+    """Refuse the runs of a sweep, whose combinations must not be pooled."""
+    if isinstance(result, pd.DataFrame):
+        is_sweep = "split" in result and result.duplicated(["dataset", "method", "split"]).any()
+    else:
+        is_sweep = bool(result.grid)
+    if is_sweep:
+        raise ValueError(
+            "This plot shows one combination of the grid. Choose a level of each factor, as in "
+            "found.at(lam=0.1), or use plots.curve."
+        )
 
 
 def rows_of(frame: pd.DataFrame, dataset: str) -> pd.DataFrame:

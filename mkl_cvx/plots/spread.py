@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from mkl_cvx._checks import choice, integer, listing
 from mkl_cvx.plots.canvas import BLUE, axes, legend_beside, light_grid, literal
-from mkl_cvx.plots.scores import Compared, rows_of
+from mkl_cvx.plots.scores import Compared, check_one_combination, rows_of
 from mkl_cvx.uncertainty import Bootstrap
 
 
@@ -81,6 +81,7 @@ def _over_resamples(
 
 
 def _over_splits(found: Compared, ax: Axes | None, by: str, dataset: str | None, top: int) -> Axes:
+    check_one_combination(found)
     if dataset is None and len(names := found.results["dataset"].unique()) > 1:
         raise ValueError(f"Weights belong to one data set; give dataset= one of {listing(names)}.")
     rows = found.weights if by == "kernel" else found.view_weights

@@ -152,4 +152,4 @@ def _minimum(objective: cp.Expression, constraints: list[cp.Constraint]) -> floa
     """In epigraph form, since cvxpy would hand a quadratic objective to a first-order solver."""
     level = cp.Variable()
     problem = cp.Problem(cp.Minimize(level), [*constraints, objective <= level])
-    return float(problem.solve())  # type: ignore[no-untyped-call]
+    return float(problem.solve())

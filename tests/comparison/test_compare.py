@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer
@@ -26,6 +28,7 @@ from sklearn.model_selection import (
 )
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import mkl_cvx as mkl
 from mkl_cvx.errors import MKLWarning
@@ -213,6 +216,36 @@ def test_groups_stay_whole_in_outer_and_inner_folds():
         mkl.compare(DATA, [Forbidden()], (range(22), range(22, 48)), groups=groups)
 
 
+def test_our_estimator_gets_the_groups_and_kernels_however_it_is_wrapped():
+    seen = []
+
+    class Watched(Method):
+        def learn(self, task):
+            seen.append((*set(np.unique(task.groups, return_counts=True)[1]), len(task.names)))
+            return np.ones(len(task.names))
+
+    model = mkl.MKLClassifier(method=Watched(), C=1)
+    piped = make_pipeline(StandardScaler(), model)
+    methods = {
+        "bare": model,
+        "pipeline": piped,
+        "search": GridSearchCV(model, {"C": [1]}, cv=2),
+        "both": GridSearchCV(piped, {"mklclassifier__C": [1]}, cv=GroupKFold(2)),
+    }
+    mkl.compare(DATA, methods, 2, kernels=KERNELS, C=1, groups=np.arange(48) // 4)
+    assert seen == [(4, len(KERNELS))] * 2 * (1 + 1 + 3 + 3)
+    assert model.kernels is None
+
+
+@pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True), GroupKFold(3)], ids=str)
+def test_no_copy_of_a_test_row_is_trained_on(cv):
+    noise = np.random.default_rng(0).normal(size=(48, 8))
+    data, nearest = {"d": (np.r_[noise, noise], np.r_[Y, Y])}, KNeighborsClassifier(1)
+    found = mkl.compare(data, [nearest], cv, baseline=nearest)
+    assert found.scores.iloc[0, 0] < 0.7
+    assert "48 of the rows repeat" in found.notes["d"][0]
+
+
 def patients(seed):
     """Twenty patients with four near-equal rows each, labelled at random."""
     rng, who = np.random.default_rng(seed), np.repeat(np.arange(20), 4)
@@ -250,8 +283,12 @@ def test_what_read_data_returns_brings_its_split_task_and_stack(tmp_path):
     found = mkl.compare(data, [Ridge()], C=1)
     expected = Ridge().fit(X[:30], frame["count"][:30]).score(X[30:], frame["count"][30:])
     assert found.results["score"].tolist() == [pytest.approx(expected)]
-    with pytest.warns(UserWarning, match="cv replaces the fixed test part of 'data'"):
-        assert len(mkl.compare(data, [Ridge()], 2, C=1).results) == 2
+    with pytest.warns(UserWarning, match="cv splits only the training part of 'data'"):
+        inner = mkl.compare(data, [Ridge()], 2, C=1)
+    assert sorted(inner.predictions["row"]) == list(range(30))
+    assert inner.results["n_train"].tolist() == [15, 15]
+    with pytest.raises(ValueError, match="trains on the fixed test part"):
+        mkl.compare(data, [Ridge()], (range(10, 40), range(10)))
     with pytest.raises(ValueError, match="no labels"):
         mkl.compare(replace(data, y=None))
 
@@ -441,9 +478,29 @@ def test_missing_values_may_be_imputed_or_left_out():
 def test_weights_that_may_have_seen_the_test_rows_are_refused():
     program = mkl.Program(penalty=mkl.L2(0.01))
     solution = mkl.solve(program, mkl.KSpace.from_data(X, Y, KERNELS))
-    for method in (solution, ["l2", solution], mkl.MKLClassifier(KERNELS, solution)):
+    fixed, plain = mkl.learn.Fixed(solution), mkl.MKLClassifier(KERNELS, "uniform", C=1)
+    for method in (
+        solution,
+        fixed,
+        ["l2", fixed],
+        mkl.MKLClassifier(KERNELS, solution),
+        make_pipeline(mkl.MKLTransformer(KERNELS, fixed), DummyClassifier()),
+        GridSearchCV(plain, {"method": ["l2", solution]}),
+        FrozenEstimator(clone(plain).fit(X, Y)),
+    ):
         with pytest.raises(ValueError, match=r"'mine' has weights.*\.program"):
             mkl.compare(DATA, {"mine": method}, **QUICK)
+    with pytest.raises(ValueError, match="solved already"):
+        mkl.compare(DATA, [mkl.learn.Fixed(solution.mu)], grid={"weights": {"seen": solution}})
+
+    class Remembers(Method):
+        def learn(self, task):
+            return Learned(solution.mu, solution.gap, solution)
+
+    with pytest.warns(MKLWarning, match="solved already"):
+        assert mkl.compare(DATA, [Remembers()], **QUICK).results["score"].isna().all()
+    fitted_before = mkl.compare(DATA, [plain.fit(X, Y), "uniform"], **QUICK).scores
+    assert fitted_before.iloc[0, 0] == fitted_before.iloc[0, 1]
     weights = mkl.compare(DATA, {"mine": solution.mu}, **QUICK).weights
     np.testing.assert_allclose(weights["weight"], np.tile(solution.mu, 3))
 

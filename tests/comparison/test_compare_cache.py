@@ -102,7 +102,7 @@ def test_predictions_keep_the_type_of_the_labels(compare, dtype):
     assert (kept.predictions["prediction"].to_numpy() == expected.astype(dtype)).all()
 
 
-@pytest.mark.filterwarnings("ignore:lam has no effect")
+@pytest.mark.filterwarnings("ignore:(lam|inner_scoring) has no effect")
 def test_whatever_decides_a_run_is_in_its_key(compare):
     split = {"cv": (range(24), range(24, 48))}
     compare(["uniform"], **split)

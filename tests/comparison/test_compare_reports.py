@@ -11,14 +11,15 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import mkl_cvx as mkl
-from mkl_cvx.comparison import Comparison
-from mkl_cvx.comparison.result import FILES
+from mkl_cvx.comparison import Comparison, result
 from mkl_cvx.comparison.statistics import corrected_t_test, summarize
 from mkl_cvx.errors import MKLWarning
 from mkl_cvx.kernels import RBF
 from mkl_cvx.learn import Method
 from mkl_cvx.uncertainty.permutation import holm
 from problems import blobs
+
+FILES = (*result.FILES, result.RANKS)
 
 
 def comparison_of(scores, methods="abcdefgh"):
