@@ -13,6 +13,7 @@ from mkl_cvx.bounds.goodness import kernel_goodness
 from mkl_cvx.bounds.held_out import held_out_bound
 from mkl_cvx.bounds.uniform import generalization_gap, log_odds, minimizer_radius, sampled_pairs_gap
 from mkl_cvx.kspace import KSpace, SpaceInfo
+from mkl_cvx.kspace.ustatistic import has_training_points
 from mkl_cvx.model import Program
 from mkl_cvx.solvers import Solution
 
@@ -267,7 +268,9 @@ def _certificate(
     if isinstance(result, Solution) and isinstance(fresh, KSpace):
         _check_all_pairs(fresh, learned.names)
         risk, n = Program().risk(fresh, learned.mu), fresh.n_points
-        assumptions[_UNSEEN] = False if fresh.info.fitted_kernels else None
+        assumptions[_UNSEEN] = (
+            False if fresh.info.fitted_kernels or has_training_points(fresh, learned.info) else None
+        )
     elif not isinstance(result, Solution) and not isinstance(fresh, KSpace):
         risk, n = result.pair_risk(*fresh), np.size(fresh[1])
         assumptions[_UNSEEN] = None

@@ -1,5 +1,6 @@
 """Class labels: what counts as one, and their codes."""
 
+from collections.abc import Hashable
 from numbers import Real
 from typing import Any
 
@@ -36,6 +37,30 @@ def is_real_valued(y: Data) -> bool:
         return is_continuous(values)
     counts = np.unique(values, return_counts=True)[1]
     return is_continuous(values) or bool(len(counts) > 20 and np.median(counts) <= 2)
+
+
+def label_columns(table: pd.DataFrame, y: Data, regression: bool) -> list[Hashable]:
+    """The columns of a table that hold y itself.
+
+    A feature may well equal the numbers of the classes, so such a column must have y's name too.
+    """
+    given = (
+        y if isinstance(y, pd.DataFrame) else pd.DataFrame(np.asarray(y).reshape(len(table), -1))
+    )
+    found = []
+    for name, values in given.items():
+        name, cells = getattr(y, "name", name), values.to_numpy(object)
+        telling = regression or isinstance(cells[0], str)
+        for k, first in enumerate(table.iloc[0] if telling or name in table else ()):
+            named = isinstance(name, str) and table.columns[k] == name
+            if (
+                (telling or named)
+                and isinstance(first, str | Real | np.bool_)
+                and first == cells[0]
+            ):
+                column = table.iloc[:, k].to_numpy(object, na_value=None)
+                found += [table.columns[k]] * (column.tolist() == cells.tolist())
+    return found
 
 
 def class_codes(y: Data, n: int) -> Ints:

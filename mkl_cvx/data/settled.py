@@ -11,11 +11,11 @@ from mkl_cvx._checks import choice, listing, vector
 from mkl_cvx._typing import Bools, Data, Floats, Ints
 from mkl_cvx.data.copies import copies
 from mkl_cvx.data.groups import group_labels, ids_in_index, is_label, joined
-from mkl_cvx.data.labels import class_codes, class_labels, is_real_valued
+from mkl_cvx.data.labels import class_codes, class_labels, is_real_valued, label_columns
 from mkl_cvx.data.matching import check_index
 from mkl_cvx.data.outcomes import Outcomes
 from mkl_cvx.data.summaries import refuse_totals
-from mkl_cvx.data.views import as_views, unpack
+from mkl_cvx.data.views import Views, as_views, unpack
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,10 +141,14 @@ def settle(
     regression = task == "regression"
     if task == "auto":
         regression = getattr(files, "regression", False) or is_real_valued(y)
+    as_given = y
     if regression:
         y = real_outputs(y, n)
     elif task is not None:
         class_codes(y := class_labels(y, "Learning"), n)
+
+    if y is not None and np.shape(y)[:1] == (n,):
+        points = _with_labels_marked(points, as_given, regression)
 
     notes = list(getattr(files, "notes", ()))
     declared = None if groups is None else group_labels(groups, n)
@@ -203,6 +207,21 @@ def real_outputs(y: Data, n: int) -> Floats:
 def _test_part(files: Data) -> Bools | None:
     test: Bools | None = getattr(files, "test", None)
     return test if test is not None and test.any() else None
+
+
+def _with_labels_marked(X: Data, y: Data, regression: bool) -> Data:
+    """A frame with its label's column listed in ``attrs["labels"]``, so that no kernel reads it."""
+    if isinstance(X, pd.DataFrame) and (found := label_columns(X, y, regression)):
+        X = X.copy(deep=False)
+        X.attrs["labels"] = found
+    for name in X.names if isinstance(X, Views) else ():
+        has, view = X.has(name), X.view(name)
+        if isinstance(view, pd.DataFrame) and has.sum() > 1:
+            own = y[has] if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)[has]
+            meant = view.attrs.get("features", ())
+            if found := [c for c in label_columns(view, own, regression) if c not in meant]:
+                raise ValueError(f"Column {found[0]!r} of view {name!r} holds y itself; drop it.")
+    return X
 
 
 def _united(groupings: list[pd.Index | None], notes: list[str]) -> pd.Index | None:

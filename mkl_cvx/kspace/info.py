@@ -1,11 +1,12 @@
 """The facts about a K-space that a result carries with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mkl_cvx._typing import Floats
+from mkl_cvx.kspace.fingerprint import Fingerprint
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class SpaceInfo:
     n_incomplete: int = 0
     n_groups: int | None = None
     subset: bool = False
+    # By which `risk_interval` recognises these points. It is not saved with a model.
+    _fingerprint: Fingerprint | None = field(default=None, repr=False, compare=False)
 
     @staticmethod
     def joined(infos: Sequence["SpaceInfo"]) -> "SpaceInfo":

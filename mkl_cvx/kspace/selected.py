@@ -138,3 +138,12 @@ class Condition:
                 f"{keep.dtype} of shape {keep.shape}. For weights, use pair_weights=."
             )
         return keep
+
+    def among(self, points: Ints, pairs: bool) -> Bools:
+        """Which of some sorted points are in the mask, or in one of the ``pairs`` that are kept."""
+        if self.mask is not None:
+            return self.mask[points]
+        if not pairs:
+            return np.ones(len(points), bool)
+        ends = np.stack(np.triu_indices(len(points), 1))
+        return np.bincount(ends[:, self(*points[ends])].ravel(), minlength=len(points)) > 0

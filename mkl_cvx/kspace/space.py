@@ -19,6 +19,7 @@ from mkl_cvx.kernels.grams import Grams
 from mkl_cvx.kspace.base_kernels import BaseKernels
 from mkl_cvx.kspace.block import Block
 from mkl_cvx.kspace.combined import Concatenated, Weighted, common_names
+from mkl_cvx.kspace.fingerprint import Fingerprint
 from mkl_cvx.kspace.given import GivenRows, column_names
 from mkl_cvx.kspace.info import SpaceInfo
 from mkl_cvx.kspace.neighbors import neighbors, triplets
@@ -173,7 +174,9 @@ class KSpace:
         rule = rule_of(n, y, options)  # so as to fail before fitting
         kernels = BaseKernels.from_data(X, bank, resources, rule.point_weights)
         options["client"] = resources.client  # the same connection, which has the points already
-        return cls(kernels, y, **options)
+        space = cls(kernels, y, **options)
+        # No other space has the kernels of a bank that was fitted here.
+        return space if kernels.own_bank else space._fingerprinted()
 
     @classmethod
     def from_grams(
@@ -202,7 +205,7 @@ class KSpace:
         options["groups"] = data.declared
         space = cls(BaseKernels.from_grams(data.X, names), data.y, **options)
         space._kernels = replace(space.kernels, groups=data.groups)
-        return space
+        return space._fingerprinted()
 
     @classmethod
     def from_rows(
@@ -321,8 +324,10 @@ class KSpace:
             return self.with_rows(source.masked(checked_mask(keep, source.size, "rows")), **facts)
         mask = None if callable(keep) else checked_mask(keep, self.n_points)
         check_index(self.kernels.X, keep, "keep")
-        if not (subset := source.where(Condition(mask, keep))):
+        if not (subset := source.where(condition := Condition(mask, keep))):
             raise ValueError("where keeps no pair of positive weight; loosen its condition.")
+        if mark := self.info._fingerprint:
+            facts["_fingerprint"] = mark.among(condition.among(mark.points, self.sweeps.has_pairs))
         space = self.with_rows(subset[0], **facts)
         if mask is not None:
             v = self.kernels.point_weights
@@ -344,9 +349,9 @@ class KSpace:
             space._kernels = selected(self._kernels, chosen)
         kappa = None if self.info.kappa is None else self.info.kappa[chosen]
         indefinite = tuple(name for name in self.info.indefinite if name in space.names)
-        return space.with_rows(
-            self.sweeps.source.select(chosen), kappa=kappa, indefinite=indefinite
-        )
+        source, mark = self.sweeps.source.select(chosen), self.info._fingerprint
+        mark = mark and Fingerprint.of(space.kernels.grams).among(mark.used)
+        return space.with_rows(source, kappa=kappa, indefinite=indefinite, _fingerprint=mark)
 
     def pairs(self) -> tuple[Ints, ...]:
         """The points (i, j) of each row, as two arrays of shape (n_rows,) in the order of `rows`.
@@ -525,6 +530,15 @@ class KSpace:
         space = cls.__new__(cls)
         space.names, space.info, space.sweeps = names, info, Sweeps(rows, len(names), limits)
         return space
+
+    def _fingerprinted(self) -> "KSpace":
+        """Record in a new space what it takes to recognise its points among held-out ones."""
+        mark, source = Fingerprint.of(self.kernels.grams), self.sweeps.source
+        used = self.kernels.units()[mark.points] >= 0
+        if self.info.links:
+            used &= np.isin(mark.points, source.row_points())
+        self.info = replace(self.info, _fingerprint=mark.among(used))
+        return self
 
     def _require_pairs(self, why: str) -> None:
         if not self.sweeps.has_pairs:

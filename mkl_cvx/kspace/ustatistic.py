@@ -16,7 +16,8 @@ from mkl_cvx.kspace.space import KSpace
 
 _SEEN = (
     "held_out has the very points that the weights were learned from, on which the risk is too "
-    "low. Keep some points out of the solve, and pass a space of those."
+    "low. Keep some points out of the solve, and pass a space of those, with a bank that was "
+    "fitted on the training points."
 )
 
 
@@ -27,7 +28,7 @@ def risk_interval(
     intercept: float,
     level: float,
     trained_on: SpaceInfo,
-    training_risk: float,
+    training_risk: float | None = None,
 ) -> tuple[float, float]:
     """R -+ t se, for the mean loss R = sum_t c_t l_t of fixed weights on fresh points.
 
@@ -37,7 +38,9 @@ def risk_interval(
     and Student's t, with Satterthwaite's degrees of freedom, allow for few or skewed terms.
     """
     level, info = number("level", level, 0, 1, strict=True), held_out.info
-    _check_fresh(held_out, trained_on)
+    _check_rows(held_out)
+    if has_training_points(held_out, trained_on):
+        raise ValueError(_SEEN)
     units = held_out.kernels.units()
     work = partial(_sums, loss, intercept, units, info.balanced)
     parts = held_out.sweeps.map_margins(work, mu, "risk")
@@ -53,10 +56,6 @@ def risk_interval(
     kinds = weights.sum(axis=1) > 0
     means = losses[kinds].sum(axis=1) / weights[kinds].sum(axis=1)
     squares = (losses[kinds] - means[:, None] * weights[kinds]).sum(axis=0)[counted] ** 2
-    # Discrete data can repeat a risk by chance, but then its points' terms repeat too.
-    varied = 2 * len(np.unique(squares.astype(np.float32))) > n
-    if varied and math.isclose(risk, training_risk, rel_tol=1e-10):
-        raise ValueError(_SEEN)
     if not squares.any():
         return risk, risk
     error = math.sqrt(squares.sum() * n * (n - 1)) / (n - 2)
@@ -65,7 +64,7 @@ def risk_interval(
     return max(risk - half, 0.0 if losses.min() >= 0 else -math.inf), risk + half
 
 
-def _check_fresh(held_out: KSpace, trained_on: SpaceInfo) -> None:
+def _check_rows(held_out: KSpace) -> None:
     info = held_out.info
     if info.kind != "pairs" or info.neighbors or info.links or info.diagonal:
         raise ValueError(
@@ -78,15 +77,23 @@ def _check_fresh(held_out: KSpace, trained_on: SpaceInfo) -> None:
             "of the solve only if the points are. Fit a bank on the training points, "
             "bank = KernelBank(...).fit(X), and pass it to from_data for both spaces."
         )
-    if info.fitted_kernels and trained_on.sampled_from == (info.sampled_from or info.n_pairs):
-        raise ValueError(_SEEN)
-    bank, X = held_out.kernels.bank, held_out.kernels.X
-    if bank is not None and X is not None:
-        # A bank that was fitted on both parts, and so on more points, tells nothing.
-        n = len(bank.state_.basis.points)
-        tells = n == trained_on.n_points or (n == info.n_points and info.fitted_kernels)
-        if tells and bank.state_.repeats(X):
-            raise ValueError(f"{_SEEN} Its bank must be the one fitted on the training points.")
+
+
+def has_training_points(held_out: KSpace, trained_on: SpaceInfo) -> bool:
+    """Whether a space has more of the points of a solve than chance would explain."""
+    kernels, mark = held_out.kernels, trained_on._fingerprint
+    if mark is not None and len((lookup := mark.lookup()).values):
+        matches = np.concatenate(
+            list(held_out.sweeps.map_margins(lookup.matches, mark.mu, "overlap"))
+        )
+        if lookup.overlaps(matches, held_out.n_points):
+            return True
+    if kernels.bank is None or kernels.X is None or trained_on.subset or held_out.info.subset:
+        return False
+    # A bank that was fitted on both parts, and so on more points, tells nothing.
+    n = len(kernels.bank.state_.basis.points)
+    tells = n == trained_on.n_points or (n == held_out.n_points and held_out.info.fitted_kernels)
+    return bool(tells and kernels.bank.state_.repeats(kernels.X))
 
 
 def _sums(

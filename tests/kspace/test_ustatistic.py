@@ -76,3 +76,36 @@ def test_it_covers_a_known_risk_at_about_its_level():
 def test_points_that_would_flatter_are_refused(solution, held_out, message):
     with pytest.raises(ValueError, match=message):
         solution.risk_interval(held_out())
+
+
+@pytest.mark.parametrize("kernel", ["linear", "gaussian", "single precision"])
+@pytest.mark.parametrize("seed", range(2))
+def test_training_points_are_recognised_among_gram_matrices(kernel, seed):
+    rng, y = np.random.default_rng(seed), np.arange(400) % 2
+    Z = rng.normal(size=(400, 3)) + y[:, None] - 0.5
+    K = Z[:, None] * Z if kernel == "linear" else np.exp(-((Z[:, None] - Z) ** 2))
+    K = K - K.mean(axis=(0, 1))
+    K = K[..., :1].astype(np.float32) if kernel == "single precision" else K
+
+    def space(rows):
+        return mkl.KSpace.from_grams(K[np.ix_(rows, rows)], y[rows])
+
+    program, every, first = mkl.Program(penalty=mkl.L2(0.1)), np.arange(400), np.arange(400) < 80
+    whole = space(every)
+    for trained in (space(every[:80]), whole.where(first), whole.where(lambda i, j: j < 80)):
+        solution = mkl.solve(program, trained)
+        for rows in (every[1:80], rng.permutation(80)[:30], every[60:], every):
+            with pytest.raises(ValueError, match="the very points"):
+                solution.risk_interval(space(rows))
+        fresh = solution.risk_interval(space(every[80:]))
+        assert solution.risk_interval(whole.where(~first)) == pytest.approx(fresh)
+
+
+def test_fresh_points_of_a_discrete_table_are_not_taken_for_training_points():
+    rng = np.random.default_rng(0)
+    for levels in (2, 4, 8):
+        draws = (rng.integers(levels, size=(2, 150, 3)) - levels / 2.3) * [1, 1.37, 0.59]
+        old, new = (mkl.KSpace.from_grams(Z[:, None] * Z, Z[:, 0] > 0) for Z in draws)
+        program = mkl.Program(penalty=mkl.L2(0.1))
+        solution = mkl.solve(program, old)
+        assert np.mean(solution.risk_interval(new)) == pytest.approx(program.risk(new, solution.mu))
