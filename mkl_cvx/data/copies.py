@@ -7,6 +7,7 @@ from scipy.sparse import csr_array, issparse
 from mkl_cvx._typing import Data, Floats, Ints
 from mkl_cvx.data.matrices import spaced
 from mkl_cvx.data.pairwise import Pairwise
+from mkl_cvx.data.tables import as_table
 from mkl_cvx.data.views import Views
 
 # A row is common, and never a copy, if chance would give it so many equals.
@@ -21,13 +22,15 @@ _SAMPLE = 128
 def copies(views: Views) -> Ints | None:
     """For each point, the position of the first of its copies; None if no point has any.
 
-    Copies are equal in every view. Rows of a discrete table are often equal too, but they are
+    Copies are equal in every view but those of objects. Rows of a discrete table are often equal too, but they are
     independent draws, and a model may rightly learn one from the other. So equal rows count only
     if their continuous measurements make a coincidence unlikely.
     """
     n = len(views)
-    parts = [(views.has(name), views.view(name)) for name in views.names]
-    parts = [(has, _plain(view)) for has, view in parts if has.any()]
+    names = [
+        name for name in views.names if views.kinds[name] != "objects" and views.has(name).any()
+    ]
+    parts = [(views.has(name), _plain(views.view(name))) for name in names]
     first = np.zeros(n, np.intp)
     for has, view in parts:
         equal = np.full(n, -1)
@@ -55,10 +58,8 @@ def _plain(view: Data) -> Data:
     if isinstance(view, pd.DataFrame):
         all_sparse = view.size and all(isinstance(t, pd.SparseDtype) for t in view.dtypes)
         return csr_array(view.sparse.to_coo()) if all_sparse else view
-    try:
-        return pd.DataFrame(view, copy=False).infer_objects()
-    except (TypeError, ValueError):  # the points are objects, such as graphs or images
-        return pd.DataFrame(index=range(len(view)))
+    table, objects = as_table(view)
+    return table.iloc[:, :0] if objects else table.infer_objects()
 
 
 def _first_equal(keys: Data) -> Ints:

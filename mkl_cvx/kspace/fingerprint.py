@@ -48,7 +48,9 @@ class Fingerprint:
         a, b = a[order], b[order]
         apart = np.diff(self.values[a, b], prepend=-np.inf, append=np.inf) > 2 * _ROUNDING
         alone = apart[:-1] & apart[1:]
-        n_common = len(self.points) - len(np.union1d(a[alone], b[alone]))
+        n_common = int(
+            (np.bincount(np.append(a[alone], b[alone]), minlength=len(self.points)) < 2).sum()
+        )
         a, b = (side[alone & self.used[a] & self.used[b]] for side in (a, b))
         return Lookup(self.values[a, b], np.stack([a, b]), len(self.points), n_common)
 
@@ -57,7 +59,7 @@ class Fingerprint:
 class Lookup:
     """The sorted ``values`` that only one of the ``pairs`` of a fingerprint has.
 
-    ``n_common`` of its ``n_points`` points have no such pair, as happens to those with an equal.
+    ``n_common`` of its ``n_points`` points are in at most one, as those with an equal are.
     """
 
     values: Floats

@@ -265,7 +265,7 @@ class PointSpace:
         grams, counted = self.kernels.grams, self._counted
         whole = grams if len(counted) == self.n_points else grams.take(counted, counted)
         # Matrices that are held already must not be changed; others are new, and need no copy.
-        stack = np.array(whole.stack(), order="C", copy=whole.array is not None or None)
+        stack = np.array(whole.stack(), order="C", copy=whole.held or None)
         indefinite = []
         for k, K in enumerate(stack):
             trace = abs(float(np.trace(K))) + 1e-290

@@ -75,7 +75,7 @@ class SelectedGrams(Grams):
         self.whole, self.chosen, self.names = whole, chosen, [whole.names[k] for k in chosen]
         self.shape, self.square, self.width = whole.shape, True, whole.width
         self.compiled, self.held = whole.compiled, whole.held
-        self.compact, self.on_disk = whole.compact, whole.on_disk
+        self.compact = whole.compact
         if whole.present is not None:
             self.present = self.present_columns = whole.present[chosen]
 

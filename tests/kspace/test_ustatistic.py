@@ -84,7 +84,7 @@ def test_training_points_are_recognised_among_gram_matrices(kernel, seed):
     rng, y = np.random.default_rng(seed), np.arange(400) % 2
     Z = rng.normal(size=(400, 3)) + y[:, None] - 0.5
     K = Z[:, None] * Z if kernel == "linear" else np.exp(-((Z[:, None] - Z) ** 2))
-    K = K - K.mean(axis=(0, 1))
+    K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean(axis=(0, 1))
     K = K[..., :1].astype(np.float32) if kernel == "single precision" else K
 
     def space(rows):
