@@ -22,9 +22,9 @@ _SAMPLE = 128
 def copies(views: Views) -> Ints | None:
     """For each point, the position of the first of its copies; None if no point has any.
 
-    Copies are equal in every view but those of objects. Rows of a discrete table are often equal too, but they are
-    independent draws, and a model may rightly learn one from the other. So equal rows count only
-    if their continuous measurements make a coincidence unlikely.
+    Copies are equal in every view but those of objects. Rows of a discrete table are often equal
+    too, but they are independent draws, and a model may rightly learn one from the other. So equal
+    rows count only if their continuous measurements make a coincidence unlikely.
     """
     n = len(views)
     names = [

@@ -48,24 +48,22 @@ class Fingerprint:
         a, b = a[order], b[order]
         apart = np.diff(self.values[a, b], prepend=-np.inf, append=np.inf) > 2 * _ROUNDING
         alone = apart[:-1] & apart[1:]
-        n_common = int(
-            (np.bincount(np.append(a[alone], b[alone]), minlength=len(self.points)) < 2).sum()
-        )
+        chance = 2 * np.count_nonzero(apart[:-1] & ~alone) / max(len(alone), 1)
         a, b = (side[alone & self.used[a] & self.used[b]] for side in (a, b))
-        return Lookup(self.values[a, b], np.stack([a, b]), len(self.points), n_common)
+        return Lookup(self.values[a, b], np.stack([a, b]), len(self.points), chance)
 
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
     """The sorted ``values`` that only one of the ``pairs`` of a fingerprint has.
 
-    ``n_common`` of its ``n_points`` points are in at most one, as those with an equal are.
+    ``chance`` is how often a fresh pair would have one of them, judged by the values that recur.
     """
 
     values: Floats
     pairs: Ints
     n_points: int
-    n_common: int
+    chance: float
 
     def matches(self, block: Block, _: Floats) -> Ints:
         """Each (new point, old point) that equal values suggest, as one number."""
@@ -78,7 +76,5 @@ class Lookup:
     def overlaps(self, matches: Ints, n_new: int) -> bool:
         """Whether the matches show more old points among the new than chance would put there."""
         suggested, counts = np.unique(matches, return_counts=True)
-        found = len(np.unique(suggested[counts >= _MATCHES] % self.n_points))
-        # Points of a discrete table recur in a new sample about as often as within the old one.
-        expected = self.n_common * n_new / self.n_points
-        return bool(found > max(_MATCHES, 3 * expected))
+        enough = max(_MATCHES, 2 * self.chance * n_new)
+        return len(np.unique(suggested[counts >= enough] % self.n_points)) > _MATCHES
