@@ -12,6 +12,8 @@ LAM = 0.1
 
 
 def row(name, X, y):
+    distinct = np.sort(np.unique(X, axis=0, return_index=True)[1])
+    X, y = X[distinct], y[distinct]  # the bounds need independent points
     X, X_new, y, y_new = train_test_split(X, y, train_size=0.5, random_state=0)
     fitted = bank(normalize="diagonal").fit(X)
     solution = mkl.solve(mkl.Program(penalty=mkl.L2(LAM)), mkl.KSpace.from_data(X, y, fitted))
@@ -22,10 +24,12 @@ def row(name, X, y):
     return {
         "data": name,
         "held out": f"{len(y_new):,}",
-        "95% interval": f"{low:.3f} to {high:.3f}",
+        "interval, low": f"{low:.3f}",
+        "high": f"{high:.3f}",
         "held-out certificate": f"{bounds['held_out'].value:.3f}",
         "uniform bound": f"{bounds['uniform'].value:.1f}",
-        "goodness (epsilon, gamma)": f"({epsilon:.2f}, {gamma:.2f})",
+        "goodness, epsilon": f"{epsilon:.2f}",
+        "gamma": f"{gamma:.2f}",
     }
 
 

@@ -4,6 +4,8 @@ A kernel is (epsilon, gamma)-good if a predictor f of norm at most 1 in its feat
 E max(0, 1 - y f(x) / gamma) <= epsilon.
 """
 
+from __future__ import annotations
+
 import math
 from typing import NamedTuple
 

@@ -1,6 +1,8 @@
 """Which guarantees hold for a given result, and what they are worth."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol, TypeAlias
 
@@ -134,7 +136,7 @@ def report(
     ------
     ValueError
         For signed weights and for regression. Also for a Solution on anything but labelled pairs
-        of independent points, unless ``held_out`` is given: the held-out certificate does not
+        of points, unless ``held_out`` is given: the held-out certificate does not
         depend on how the weights were found.
 
     Examples
@@ -153,7 +155,7 @@ def report(
             "The bounds do not cover signed weights: their theorems assume mu >= 0, and a "
             "positive semi-definite K_mu. Solve with nonneg=True."
         )
-    if isinstance(result, Solution) and not learned.info.plain and held_out is None:
+    if isinstance(result, Solution) and not _ungrouped(learned.info).plain and held_out is None:
         raise ValueError(
             "The theorems are for labelled pairs, all or sampled, and do not cover "
             f"{learned.info}. Pass held_out= for the certificate on fresh points, which holds for "
@@ -188,6 +190,15 @@ def _of_model(model: _Classifier) -> _Hypothesis:
     return _Hypothesis(mu, model.kernel_names_, info, solution, size, fixed)
 
 
+def _ungrouped(info: SpaceInfo) -> SpaceInfo:
+    """The same rows, but for groups, which `_independent` reports as a failed assumption."""
+    return replace(info, n_groups=None)
+
+
+def _independent(info: SpaceInfo) -> _Assumptions:
+    return {_IID: False if info.n_groups else None}
+
+
 def _ball(solution: Solution | None) -> str | None:
     """The penalty of the theorems that cover this program, if any do."""
     if solution is None:
@@ -218,7 +229,7 @@ def _kappa(learned: _Hypothesis, given: ArrayLike | None) -> tuple[Floats, _Assu
 
 def _uniform(learned: _Hypothesis, kappa: Floats, valid: _Assumptions, delta: float) -> Guarantee:
     """The sample risk plus the gap that holds on the minimiser's whole ball."""
-    solution, info, grid = learned.solution, learned.info, learned.grid_size
+    solution, info, grid = learned.solution, _ungrouped(learned.info), learned.grid_size
     penalty = _ball(solution)
     if solution is None or penalty is None or not info.plain:
         needed = "the program is TS-MKL's hinge with an L2 or an L1 penalty"
@@ -233,7 +244,7 @@ def _uniform(learned: _Hypothesis, kappa: Floats, valid: _Assumptions, delta: fl
     if grid > 1:
         tuning = f"lam was tuned on {grid} values fixed beforehand, which costs delta / {grid}"
     assumptions: _Assumptions = {
-        _IID: None,
+        **_independent(learned.info),
         "the kernels were not standardised, centred or scaled on the sample": unfitted,
         tuning: learned.fixed,
         "pairs count equally: not balanced, reweighted, linked or with the diagonal": info.uniform,
@@ -267,6 +278,7 @@ def _certificate(
         return Guarantee(_HELD_OUT, None, _ask_for_kappa(learned.names, unknown), assumptions)
     if isinstance(result, Solution) and isinstance(fresh, KSpace):
         _check_all_pairs(fresh, learned.names)
+        assumptions |= _independent(fresh.info)
         risk, n = Program().risk(fresh, learned.mu), fresh.n_points
         assumptions[_UNSEEN] = (
             False if fresh.info.fitted_kernels or has_training_points(fresh, learned.info) else None
@@ -282,7 +294,7 @@ def _certificate(
 
 
 def _check_all_pairs(fresh: KSpace, names: list[str]) -> None:
-    if fresh.info.sampled_from or fresh.info.weighted or not fresh.info.uniform:
+    if fresh.info.sampled_from or fresh.info.weighted or not _ungrouped(fresh.info).uniform:
         raise ValueError(
             "held_out must hold all pairs of the fresh points, with labels and equal weights; "
             f"got {fresh.info}."

@@ -1,5 +1,7 @@
 """The certificate for fixed weights on fresh points: the tightest bound here."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import rel_entr

@@ -4,6 +4,8 @@ They assume independent points, a positive semi-definite kernel, Lambda and rho 
 the sample is seen, and no bias.
 """
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

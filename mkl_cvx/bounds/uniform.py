@@ -5,6 +5,8 @@ before the sample is seen, and a kappa that holds on the whole domain. Notation:
 and h = floor(n / 2).
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 

@@ -43,7 +43,10 @@ def copies(views: Views) -> Ints | None:
     for has, view in parts:
         equals[has & distinct] *= _chance(view, np.flatnonzero(distinct[has]), n)
     rare = distinct & (equals < _COMMON)
-    copied = rare & (np.bincount(first, minlength=n) > 1)
+    counts = np.bincount(first, minlength=n)
+    # One row that is far more frequent than any other is a default, such as the imputed means.
+    rare &= counts <= max(n**0.5, 5 * np.sort(counts)[-2])
+    copied = rare & (counts > 1)
     if copied.sum() <= _MARGIN * equals[rare].sum():
         return None
     return np.where(copied[first], first, np.arange(n))
@@ -143,7 +146,7 @@ def _chance_in_column(values: Floats) -> Floats | float:
     """The share of the other rows that have each value, or at least that of one step of the scale.
 
     A column with few levels gives 1. Such columns are often so dependent that the product of their
-    chances would be far too small.
+    chances would be far too small. So do zeros and blanks.
     """
     levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     known = levels[np.isfinite(levels)]
@@ -151,7 +154,8 @@ def _chance_in_column(values: Floats) -> Floats | float:
         return 1.0
     steps = np.diff(known / 2)
     step = steps.min() / np.median(steps) / len(known)
-    return np.where(np.isfinite(values), np.maximum((counts[codes] - 1) / len(values), step), 1.0)
+    measured = np.isfinite(values) & (values != 0)
+    return np.where(measured, np.maximum((counts[codes] - 1) / len(values), step), 1.0)
 
 
 @np.errstate(over="ignore")

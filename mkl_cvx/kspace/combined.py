@@ -77,10 +77,12 @@ class Concatenated(RowSource):
         if size < counts.sum():
             raise ValueError(f"A sample draws from every part, so ask for {counts.sum()} or more.")
         while left := size - counts.sum():
-            claims = np.where(counts < sizes, self.shares + 1e-300, 0)
-            counts = np.minimum(sizes, counts + (left * (claims / claims.sum())).astype(int))
+            open_shares = np.where(counts < sizes, self.shares + 1e-300, 0)
+            counts = np.minimum(
+                sizes, counts + (left * (open_shares / open_shares.sum())).astype(int)
+            )
             if size - counts.sum() == left:
-                counts[claims.argmax()] += 1
+                counts[open_shares.argmax()] += 1
         parts = [p.sample(int(m), balanced, rng) for p, m in zip(self.parts, counts, strict=True)]
         return Concatenated(parts, self.shares, self.same_points, self.has_pairs)
 

@@ -18,7 +18,7 @@ from mkl_cvx.kspace.source import ListedRows
 _MOST_LISTED, _BYTES_EACH = 3e7, 100
 # Squared distances are rounded to this share of a typical K(x, x). Those that are equal on paper
 # then tie, however their tiles were summed, and the earlier point wins.
-_GRAIN = 2.0**-40
+_RESOLUTION = 2.0**-40
 
 
 class Triplets(ListedRows):
@@ -96,16 +96,16 @@ def _nearest_pairs(pairs: Pairs, k: int, mu: Floats, by_sign: bool) -> Block:
     pairs.prepare(resources, None)
     # For each sign and point, a squared distance beyond which no pair is among its k nearest. It
     # only falls, so a search that sees an old value keeps more pairs, and the result is the same.
-    reach = np.full((2, pairs.grams.shape[0]), np.inf)
-    work = partial(_search, pairs, _Metric.of(pairs, mu), k, by_sign, reach)
+    radii = np.full((2, pairs.grams.shape[0]), np.inf)
+    work = partial(_search, pairs, _Metric.of(pairs, mu), k, by_sign, radii)
     executor = resources.executor(p, pairs.size * p, pairs.data(), pairs.width)
     found: list[Block] = []
-    held, capacity = 0, k * reach.size
+    held, capacity = 0, k * radii.size
     regions, total = pairs.regions()
     for block in sweep(work, regions, total, "neighbours", executor):
         found.append(block)
         if (held := held + len(block)) > capacity:
-            found = [_pruned(Block.join(found), k, by_sign, reach)]
+            found = [_pruned(Block.join(found), k, by_sign, radii)]
             held = len(found[0])
             capacity = max(capacity, 2 * held)
     return _pruned(Block.join(found), k, by_sign)
@@ -134,7 +134,7 @@ class _Metric:
     mu: Floats
     diagonal: Floats
     present: Floats | None
-    grain: float
+    resolution: float
 
     @classmethod
     def of(cls, pairs: Pairs, mu: Floats) -> "_Metric":
@@ -146,10 +146,10 @@ class _Metric:
             values = grams.pairs(points[part], points[part]).T * mu
             diagonal[points[part]] = values.sum(1, keepdims=True) if present is None else values
         typical = float(np.median(np.abs(diagonal[points].sum(axis=1))))
-        grain = _GRAIN * 2.0 ** np.frexp(typical)[1] if typical else 0.0
+        resolution = _RESOLUTION * 2.0 ** np.frexp(typical)[1] if typical else 0.0
         if present is None:
-            return cls(mu, diagonal[:, 0], None, grain)
-        return cls(mu, diagonal * present.T, np.ascontiguousarray(present.T, float), grain)
+            return cls(mu, diagonal[:, 0], None, resolution)
+        return cls(mu, diagonal * present.T, np.ascontiguousarray(present.T, float), resolution)
 
     def squared(self, i: Ints, j: Ints, total: Floats) -> Floats:
         """Squared distances from the sum of the kernels, up to a factor; inf if none is shared."""
@@ -161,7 +161,7 @@ class _Metric:
             sums = (dot(own[i], has[j]) + dot(has[i], own[j])).ravel() - 2 * total
             shared = dot(has[i] * self.mu, has[j]).ravel()
             squares = np.divide(sums, shared, out=np.full(len(sums), np.inf), where=shared > 0)
-        return np.rint(squares / self.grain) if self.grain else squares
+        return np.rint(squares / self.resolution) if self.resolution else squares
 
 
 def _search(
@@ -169,7 +169,7 @@ def _search(
     metric: _Metric,
     k: int,
     by_sign: bool,
-    reach: Floats,
+    radii: Floats,
     region: Any,
 ) -> Block:
     """The pairs of one region that may be among the nearest."""
@@ -179,7 +179,7 @@ def _search(
     squares = metric.squared(i, j, block.values[:, 0])
     counts = (block.weights > 0) & (i != j).ravel() & (squares < np.inf)
     wanted = np.zeros(len(block), bool)
-    for kind, limits in zip(kinds, reach, strict=False):
+    for kind, limits in zip(kinds, radii, strict=False):
         near = counts & kind & (squares <= np.maximum(limits[i], limits[j]).ravel())
         if not isinstance(pairs, ListedPairs) and np.count_nonzero(near) > 4 * k * pairs.side:
             near = _shortlist(block.points[0], block.points[1], squares, near, k)
@@ -201,11 +201,11 @@ def _shortlist(i: Ints, j: Ints, squares: Floats, wanted: Bools, k: int) -> Bool
     return wanted & near
 
 
-def _pruned(block: Block, k: int, by_sign: bool, reach: Floats | None = None) -> Block:
-    """The pairs that are among some point's k nearest. Each k-th distance goes into ``reach``."""
+def _pruned(block: Block, k: int, by_sign: bool, radii: Floats | None = None) -> Block:
+    """The pairs that are among some point's k nearest. Each k-th distance goes into ``radii``."""
     points, _, pair = _ranked(block, k, by_sign)
-    if reach is not None and block.signs is not None:
-        lists = points + reach.shape[1] * (by_sign & (block.signs[pair] < 0))
+    if radii is not None and block.signs is not None:
+        lists = points + radii.shape[1] * (by_sign & (block.signs[pair] < 0))
         last = np.flatnonzero(lists[k - 1 :] == lists[: max(len(lists) - k + 1, 0)]) + k - 1
-        reach.flat[lists[last]] = block.values[pair[last], 0]
+        radii.flat[lists[last]] = block.values[pair[last], 0]
     return block.take(np.unique(pair))

@@ -60,7 +60,7 @@ def settled(X: Data, y: object, options: SpaceOptions, stack: bool) -> Settled:
 
 
 def flag(name: str, value: object) -> bool:
-    """A yes or a no. Any other value is truthy, and would be taken in silence for a yes."""
+    """True or False. Any other value is refused, as it would silently count as True."""
     if value is None or (isinstance(value, int | float | np.generic) and value in (0, 1)):
         return bool(value)
     hint = " For other shares than a half, use pair_weights=." if name == "balanced" else ""
@@ -98,7 +98,7 @@ def rule_of(n: int, y: object, options: SpaceOptions) -> PairRule:
     labels = None if y is None else class_codes(y, n)
     weights, W = options.get("point_weights"), options.get("pair_weights")
     groups = options.get("groups")
-    v = None if weights is None else _moderated(vector("point_weights", weights, n), diagonal)
+    v = None if weights is None else _rescaled(vector("point_weights", weights, n), diagonal)
     if labels is not None and v is not None and len(np.unique(labels[v > 0])) == 1:
         raise ValueError(
             "The points of positive weight are all of one class; give a point of another class a "
@@ -117,7 +117,7 @@ def rule_of(n: int, y: object, options: SpaceOptions) -> PairRule:
     )
 
 
-def _moderated(v: Floats, diagonal: bool) -> Floats:
+def _rescaled(v: Floats, diagonal: bool) -> Floats:
     """Point weights scaled so that the heaviest pair has about 1, and no product overflows."""
     second, first = np.partition(np.append(v, 0), -2)[-2:]
     exponents = np.frexp([first, first if diagonal or not second else second])[1]

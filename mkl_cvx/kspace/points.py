@@ -1,5 +1,7 @@
 """The points themselves in place of their pairs: the space of one-stage MKL."""
 
+from __future__ import annotations
+
 import copy
 import uuid
 from collections.abc import Mapping, Sequence
@@ -134,7 +136,7 @@ class PointSpace:
         targets: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
-    ) -> "PointSpace":
+    ) -> PointSpace:
         """The points X, with the kernels of a bank.
 
         Parameters
@@ -161,7 +163,7 @@ class PointSpace:
         targets: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
-    ) -> "PointSpace":
+    ) -> PointSpace:
         """The points of Gram matrices, which are neither centred nor scaled.
 
         Parameters
@@ -180,7 +182,7 @@ class PointSpace:
         return cls._of(kernels, data, C)
 
     @classmethod
-    def _of(cls, kernels: BaseKernels, data: Settled, C: float) -> "PointSpace":
+    def _of(cls, kernels: BaseKernels, data: Settled, C: float) -> PointSpace:
         y, targets = (None, data.y) if data.regression else (data.y, None)
         return cls(kernels, y, C, targets=targets, sample_weight=data.weights, groups=data.groups)
 
@@ -208,7 +210,7 @@ class PointSpace:
         """Each view's share of the combined kernel's trace, for mu of shape (p,)."""
         return self.kernels.view_weights(vector("mu", mu, self.n_kernels))
 
-    def where(self, keep: ArrayLike) -> "PointSpace":
+    def where(self, keep: ArrayLike) -> PointSpace:
         """Some of the points, each with its weight and the same C. The others get weight 0.
 
         Parameters
@@ -220,7 +222,7 @@ class PointSpace:
         check_index(self.kernels.X, keep, "keep")
         return self._with(self.kernels, self.sample_weight * checked_mask(keep, self.n_points))
 
-    def select(self, kernels: Chosen) -> "PointSpace":
+    def select(self, kernels: Chosen) -> PointSpace:
         """The same points on some of the kernels, in the order given.
 
         Parameters
@@ -230,7 +232,7 @@ class PointSpace:
         chosen = distinct_positions(kernels, self.names)
         return self._with(selected(self.kernels, chosen), self.sample_weight)
 
-    def reweighted(self, v: ArrayLike) -> "PointSpace":
+    def reweighted(self, v: ArrayLike) -> PointSpace:
         """The same points, with their weights times v, rescaled to the same total.
 
         Parameters
@@ -245,7 +247,7 @@ class PointSpace:
             space.stack = self.stack
         return space
 
-    def with_kernels(self, kernels: BaseKernels) -> "PointSpace":
+    def with_kernels(self, kernels: BaseKernels) -> PointSpace:
         """The same labels and weights, with the values of other kernels of the same names.
 
         Parameters
@@ -293,7 +295,7 @@ class PointSpace:
     def __repr__(self) -> str:
         return f"PointSpace({self.info}; {self.n_kernels:,} kernels, C={self.C:g})"
 
-    def _with(self, kernels: BaseKernels, weights: Floats) -> "PointSpace":
+    def _with(self, kernels: BaseKernels, weights: Floats) -> PointSpace:
         space = copy.copy(self)
         vars(space).pop("stack", None)
         space.kernels, space.names = kernels, kernels.names

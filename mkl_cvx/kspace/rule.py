@@ -1,4 +1,4 @@
-"""What is asked of a pair, and how much it counts."""
+"""The sign, offset and weight of each pair."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ Divisors: TypeAlias = tuple[float, float]
 
 # A function is tested on this many pairs.
 _PROBES = 512
-# Values that were ever in single precision may differ from their mirror in the last digit.
+# Values that were ever in single precision may differ from their transpose in the last digit.
 _ROUNDING = 1e-6
 
 
@@ -45,8 +45,8 @@ class PairValues:
             values, rng = cls(name, given, signed), np.random.default_rng(0)
             i = rng.integers(n, size=_PROBES)
             j = (i + rng.integers(1, max(n, 2), size=_PROBES)) % n
-            values._check_separate(i, j)
-            values._check_mirror(i, j)
+            values._check_elementwise(i, j)
+            values._check_symmetric(i, j)
             return values
         if isinstance(given, pd.DataFrame) and _in_two_orders(given):
             raise ValueError(
@@ -67,7 +67,7 @@ class PairValues:
             i, j = np.ogrid[rows, cols]
             if rows == cols:
                 i, j = np.add(np.triu_indices(len(i), int(not diagonal)), rows.start)
-            values._check_mirror(i, j)
+            values._check_symmetric(i, j)
         return values
 
     def __call__(self, i: Ints, j: Ints) -> Floats:
@@ -93,7 +93,7 @@ class PairValues:
             )
         return values
 
-    def _check_separate(self, i: Ints, j: Ints) -> None:
+    def _check_elementwise(self, i: Ints, j: Ints) -> None:
         """Refuse a function that is written for one pair, or that mixes the pairs it is given."""
         assert callable(self.given)
         how = f"{self.name}(i, j) gets two arrays of positions, for many pairs (i[t], j[t]) at once"
@@ -110,10 +110,10 @@ class PairValues:
                 "each sum, norm or product an axis, such as np.linalg.norm(X[i] - X[j], axis=1)."
             )
 
-    def _check_mirror(self, i: Ints, j: Ints) -> None:
+    def _check_symmetric(self, i: Ints, j: Ints) -> None:
         one, other = self(i, j), self(j, i)
-        if (lopsided := np.abs(one - other) > _ROUNDING * np.abs(one).max(initial=0)).any():
-            t = int(lopsided.argmax())
+        if (asymmetric := np.abs(one - other) > _ROUNDING * np.abs(one).max(initial=0)).any():
+            t = int(asymmetric.argmax())
             raise ValueError(
                 f"{self.name} must be symmetric, but is {one[t]:.9g} at {_pair(i, j, t)} and "
                 f"{other[t]:.9g} at {_pair(j, i, t)}. Average it with its transpose."

@@ -1,4 +1,4 @@
-"""Row sources: the seam between a choice of rows and everything that sweeps over them."""
+"""Row sources: the interface between a choice of rows and the code that sweeps over them."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -95,7 +95,7 @@ class RowSource(ABC):
         raise ValueError("Only the pairs of one set of points can be reweighted by their points.")
 
     def prepare(self, resources: Resources, deadline: Deadline | None) -> None:  # noqa: B027
-        """Do what was put off until the first sweep."""
+        """Do the work that is deferred until the first sweep."""
 
     def data(self) -> list[object]:
         """What a cluster should hold between sweeps, each object after those inside it."""
@@ -155,7 +155,7 @@ class KernelRows(RowSource, Generic[Region]):
         return other
 
     def within_budget_of(self, whole: "KernelRows[Any]") -> Self:
-        """As one of many subsets of rows that do not fit in memory, keep only a few."""
+        """Keep these rows only if ``whole`` keeps its own or they are few, as subsets add up."""
         size = 8 * self.size * (len(self.grams.names) + 4)
         self.in_memory &= whole.in_memory or size <= SUBSET_MEMORY * self.resources.memory
         return self

@@ -1,5 +1,7 @@
 """K-space: the rows that stage one classifies, and the ways to choose them."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -149,7 +151,7 @@ class KSpace:
         *,
         time_limit: float | None = None,
         **options: Unpack[SpaceOptions],
-    ) -> "KSpace":
+    ) -> KSpace:
         """All pairs of the points X. Rows are computed when needed.
 
         Parameters
@@ -185,7 +187,7 @@ class KSpace:
         y: object = None,
         names: Sequence[str] | None = None,
         **options: Unpack[SpaceOptions],
-    ) -> "KSpace":
+    ) -> KSpace:
         """All pairs, from Gram matrices used exactly as given: neither copied nor centred.
 
         Pairs of copies count like any others, though intervals and tests treat copies as one draw.
@@ -215,7 +217,7 @@ class KSpace:
         offsets: ArrayLike | None = None,
         names: Sequence[str] | None = None,
         **limits: Unpack[ResourceOptions],
-    ) -> "KSpace":
+    ) -> KSpace:
         """Rows of your own, with the margins ``A @ mu + offsets``. They refuse an intercept.
 
         Parameters
@@ -237,7 +239,7 @@ class KSpace:
         return cls._of(rows, names, SpaceInfo(0, rows.size, kind="given"), resources)
 
     @classmethod
-    def concat(cls, spaces: Sequence["KSpace"], shares: ArrayLike | None = None) -> "KSpace":
+    def concat(cls, spaces: Sequence[KSpace], shares: ArrayLike | None = None) -> KSpace:
         """The rows of several spaces in turn, so that the risk is sum_k shares[k] risk_k.
 
         Parameters
@@ -296,7 +298,7 @@ class KSpace:
         """The number of rows: one for each pair, or two in a weighted space."""
         return self.sweeps.n_rows
 
-    def where(self, keep: Callable[..., ArrayLike] | ArrayLike) -> "KSpace":
+    def where(self, keep: Callable[..., ArrayLike] | ArrayLike) -> KSpace:
         """Some of the pairs, in the same order, with their weights rescaled to sum to 1.
 
         The subspace shares this space's kernels, with their centring, and its numbering of the
@@ -336,7 +338,7 @@ class KSpace:
             )
         return space
 
-    def select(self, kernels: Chosen) -> "KSpace":
+    def select(self, kernels: Chosen) -> KSpace:
         """The same rows on some of the kernels, in the order given. No other is evaluated.
 
         Parameters
@@ -361,7 +363,7 @@ class KSpace:
         check_dense((4, self.n_rows))
         return tuple(self.sweeps.source.row_points())
 
-    def sample(self, n_pairs: int, balanced: bool = False, random_state: Seed = None) -> "KSpace":
+    def sample(self, n_pairs: int, balanced: bool = False, random_state: Seed = None) -> KSpace:
         """A uniform sample of the pairs, triplets or rows, drawn without listing them all.
 
         None is drawn twice, and those drawn keep their relative weights. In a concatenation, each
@@ -390,7 +392,7 @@ class KSpace:
             rows, sampled_from=sampled_from, balanced=balanced or self.info.balanced
         )
 
-    def neighbors(self, k: int, mu: ArrayLike | None = None) -> "KSpace":
+    def neighbors(self, k: int, mu: ArrayLike | None = None) -> KSpace:
         """The pairs in which one point is among the other's k nearest, sorted by (i, j).
 
         They keep their signs, offsets and relative weights. Nearness is the distance under the
@@ -408,7 +410,7 @@ class KSpace:
         rows = neighbors(pairs, k, self._nearness(mu), self.info.balanced)
         return self.with_rows(rows, neighbors=k, sampled_from=None, diagonal=False)
 
-    def triplets(self, k: int, mu: ArrayLike | None = None) -> "KSpace":
+    def triplets(self, k: int, mu: ArrayLike | None = None) -> KSpace:
         """Each i, with each of its k nearest same-class j and k nearest other-class l.
 
         The margin is d_mu(i, l)^2 - d_mu(i, j)^2. Rows are sorted by i, then j, then l, nearest
@@ -429,7 +431,7 @@ class KSpace:
 
     def weighted(
         self, w: ArrayLike | Callable[[Data], ArrayLike], *, vectorized: bool | None = None
-    ) -> "KSpace":
+    ) -> KSpace:
         """The ordered pairs (i, j) with rows w_j a_ij, for a given weight function.
 
         All pairs come first as (i, j), and then again as (j, i). Offsets are not scaled, and an
@@ -453,7 +455,7 @@ class KSpace:
         rows = Weighted(self.sweeps.source, values)
         return self.with_rows(rows, weighted=True, w_max=float(values.max()))
 
-    def reweighted(self, v: ArrayLike) -> "KSpace":
+    def reweighted(self, v: ArrayLike) -> KSpace:
         """The same pairs, with each one's weight multiplied by v_i v_j, as a bootstrap needs.
 
         Pairs that get the weight 0 are left out. No kernel is centred again, and a balanced space
@@ -469,7 +471,7 @@ class KSpace:
         space._kernels = replace(self.kernels, point_weights=v if old is None else v * old)
         return space
 
-    def with_rows(self, source: RowSource, **facts: Any) -> "KSpace":
+    def with_rows(self, source: RowSource, **facts: Any) -> KSpace:
         """A space of the same points, with the rows of any source.
 
         Parameters
@@ -485,7 +487,7 @@ class KSpace:
         space.info = replace(self.info, n_pairs=source.size, **facts)
         return space
 
-    def with_kernels(self, kernels: BaseKernels) -> "KSpace":
+    def with_kernels(self, kernels: BaseKernels) -> KSpace:
         """The same choice of rows, with the values of other kernels of the same names.
 
         Parameters
@@ -526,12 +528,12 @@ class KSpace:
         return f"<KSpace: {self.n_kernels} kernels on {self.info}>"
 
     @classmethod
-    def _of(cls, rows: RowSource, names: list[str], info: SpaceInfo, limits: Resources) -> "KSpace":
+    def _of(cls, rows: RowSource, names: list[str], info: SpaceInfo, limits: Resources) -> KSpace:
         space = cls.__new__(cls)
         space.names, space.info, space.sweeps = names, info, Sweeps(rows, len(names), limits)
         return space
 
-    def _fingerprinted(self) -> "KSpace":
+    def _fingerprinted(self) -> KSpace:
         """Record in a new space what it takes to recognise its points among held-out ones."""
         mark, source = Fingerprint.of(self.kernels.grams), self.sweeps.source
         used = self.kernels.units()[mark.points] >= 0

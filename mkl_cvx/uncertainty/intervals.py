@@ -1,5 +1,7 @@
 """The bootstrap: intervals for each kernel's and each view's share."""
 
+from __future__ import annotations
+
 import math
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,9 +27,9 @@ from mkl_cvx.uncertainty.resampling import KernelsByView
 _TIE_BREAK = 5e-3
 # A share below this is a solver's rounding of 0.
 _ROUNDING = 1e-6
-# Resamples move back by so many times their drift: once to the sample, once to the population, and
-# once more because the weight that noise can gain levels off, so the drift understates the bias.
-_DRIFTS = 3
+# Resamples are shifted back by so many times their bias: once to the sample, once to the
+# population, and once more because resamples understate the bias, as the gain of noise levels off.
+_BIAS_CORRECTION = 3
 _MOST_DRAWS = 100
 
 
@@ -101,11 +103,13 @@ class Bootstrap:
             return np.asarray(np.clip(sums / totals, 0, 1))
 
         # Noise gains weight in a sample, and about as much again in a resample of that.
-        drift = self.resamples.mean(axis=0) - self.sizes
+        bias = self.resamples.mean(axis=0) - self.sizes
         share, resampled = shares(self.sizes[None])[0], shares(self.resamples)
         level = number("level", level, 0, 1, strict=True)
         plain = _percentiles(resampled, level, self.n_units)
-        corrected = _percentiles(shares(self.resamples - _DRIFTS * drift), level, self.n_units)
+        corrected = _percentiles(
+            shares(self.resamples - _BIAS_CORRECTION * bias), level, self.n_units
+        )
         ends = np.clip([share, *plain, *corrected], 0, 1)
         if self.saturated:
             ends[1], ends[2] = 0, 1
@@ -256,10 +260,10 @@ def _percentiles(resamples: Floats, level: float, n_units: int) -> Floats:
     outermost resample, the range is stretched as a normal tail would be.
     """
     count, n = len(resamples), n_units
-    reach = math.sqrt(n / (n - 1)) * float(stdtrit(n - 1, (1 + level) / 2))
-    tail = float(ndtr(-reach))
+    quantile = math.sqrt(n / (n - 1)) * float(stdtrit(n - 1, (1 + level) / 2))
+    tail = float(ndtr(-quantile))
     ends: Floats = np.quantile(resamples, [tail, 1 - tail], axis=0, method="weibull")
     if tail * (count + 1) < 1:
         middle = np.median(resamples, axis=0)
-        ends = middle + (ends - middle) * reach / float(ndtri(count / (count + 1)))
+        ends = middle + (ends - middle) * quantile / float(ndtri(count / (count + 1)))
     return ends

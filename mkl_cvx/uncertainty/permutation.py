@@ -1,5 +1,7 @@
 """An exact test of whether a view carries signal."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from dataclasses import replace

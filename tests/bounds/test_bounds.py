@@ -302,3 +302,15 @@ def test_only_a_grid_of_the_users_counts_as_fixed_beforehand():
     expected = own.solution_.risk + gap("l2", own.lam_, kappa=[1, 1], n=40, delta=0.025)
     assert (uniform.applies, uniform.value) == (True, pytest.approx(expected))
     assert not bounds.report(ours).guarantees["uniform"].applies
+
+
+def test_copies_of_a_row_fail_the_assumption_of_independence():
+    X, y = np.random.default_rng(0).normal(size=(80, 4)), np.arange(80) % 2
+    X += y[:, None]
+    bank = mkl.KernelBank([mkl.kernels.RBF()], normalize="diagonal").fit(X[:20])
+    program = mkl.Program(penalty=mkl.L2(0.1))
+    for extra, applies in (([], True), ([0, 1], False)):
+        rows = np.r_[:30, extra].astype(int)
+        old, new = (mkl.KSpace.from_data(X[rows + k], y[rows], bank) for k in (20, 50))
+        found = mkl.bounds.report(mkl.solve(program, old), held_out=new).guarantees
+        assert found["uniform"].applies == found["held_out"].applies == applies
