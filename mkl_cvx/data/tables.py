@@ -66,9 +66,9 @@ def objects(X: Data) -> NDArray[Any]:
 
 def unmasked(values: Data) -> Data:
     """Masked cells as NaN; NumPy would read whatever lies beneath the mask."""
-    if isinstance(values, list | tuple) and any(map(np.ma.is_masked, values)):
+    if isinstance(values, list | tuple) and any(map(_is_masked, values)):
         return [unmasked(row) for row in values]
-    if not np.ma.is_masked(values):
+    if not _is_masked(values):
         return values
     cells = values.data if values.dtype.kind in "fiubc" else values.data.astype(object)
     return np.where(values.mask, np.nan, cells)
@@ -111,6 +111,11 @@ def looks_like_sequences(column: pd.Series) -> bool:
     if len(texts) < 10 or pd.api.types.infer_dtype(texts) != "string":
         return False
     return bool(texts.nunique() > len(texts) / 2 and texts.str.len().median() >= 8)
+
+
+def _is_masked(values: Data) -> bool:
+    """NumPy's own test also holds for the nullable arrays of pandas."""
+    return isinstance(values, np.ma.MaskedArray) and bool(np.ma.is_masked(values))
 
 
 def _as_array(X: Data) -> NDArray[Any]:

@@ -59,9 +59,12 @@ def read_view(view: Data) -> tuple[str, Data, Ints]:
 
 
 def is_sparse(view: Data) -> bool:
-    """Whether a view is a sparse matrix, or a DataFrame of sparse columns."""
+    """Whether a view is a sparse matrix, or a DataFrame of sparse columns that omit zeros."""
     if isinstance(view, pd.DataFrame):
-        return view.size > 0 and all(isinstance(t, pd.SparseDtype) for t in view.dtypes)
+        types = set(view.dtypes)
+        return view.size > 0 and all(
+            isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in types
+        )
     return bool(issparse(view))
 
 
@@ -112,7 +115,7 @@ def _read_items(view: Data) -> tuple[str, Data, Ints]:
 def _items_kind(items: list[object]) -> str:
     """Ten or more strings are categories if each occurs four times, on average."""
     if not all(isinstance(item, str) for item in items):
-        return "objects"
+        return "categories" if column_kinds(as_table(items)[0]) == ["category"] else "objects"
     return "categories" if len(items) >= max(10, 4 * len(set(items))) else "sequences"
 
 

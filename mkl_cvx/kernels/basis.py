@@ -149,26 +149,25 @@ class Basis:
 def _blocks(kernels: Sequence[Kernel], points: Points) -> dict[Source, Ints]:
     """For each source, the `TableView.blocks` by which blanks are filled within each view.
 
-    The groups of a plain table's columns are its views, and those that overlap count as one. A
-    view that was filled from another would carry its signal, and no permutation test could tell.
+    A view that was filled from another would carry its signal, and so fail a permutation test.
     """
-    views = points.views
-    block = {name: np.zeros(len(view.kinds), np.intp) for name, view in views.items()}
-    if points.form == "table":
-        groups: dict[str, set[int]] = {}
-        for kernel in kernels:
-            columns = groups.setdefault(kernel.view or ONLY_VIEW, set())
-            columns.update(*(leaf.positions for leaf in kernel.leaves()))
-        block[ONLY_VIEW] = _components(list(groups.values()), len(block[ONLY_VIEW]))
-    found = {}
+    views, found = points.views, {}
+    components = _components(kernels, len(points.table.kinds)) if points.table is not None else None
     for source, columns in columns_read(kernels).items():
-        found[source] = np.full(len(block[source[0]]), -1)
-        found[source][list(columns)] = block[source[0]][list(columns)]
+        found[source], read = np.full(len(views[source[0]].kinds), -1), list(columns)
+        found[source][read] = 0 if components is None else components[read]
     return found
 
 
-def _components(groups: list[set[int]], d: int) -> Ints:
-    """A number for each of d columns, the same for those that a chain of groups connects."""
-    first = [min(group) for group in groups for _ in group]
-    links = coo_array((np.ones(len(first)), (first, [k for g in groups for k in g])), (d, d))
+def _components(kernels: Sequence[Kernel], d: int) -> Ints:
+    """A number for each column of a plain table, shared by the columns that make one view.
+
+    Those are the columns that one kernel reads, or one named group; views that overlap are one.
+    """
+    groups: dict[object, set[int]] = {}
+    for k, kernel in enumerate(kernels):
+        groups.setdefault(kernel.view or k, set()).update(*(p.positions for p in kernel.leaves()))
+    chains = [np.fromiter(columns, np.intp) for columns in groups.values()]
+    i, j = np.concatenate([c[:-1] for c in chains]), np.concatenate([c[1:] for c in chains])
+    links = coo_array((np.ones(len(i)), (i, j)), (d, d))
     return np.asarray(connected_components(links, directed=False)[1], np.intp)

@@ -154,10 +154,11 @@ def test_a_gram_matrix_may_lack_a_whole_sample_but_no_single_entry():
 
 @pytest.mark.parametrize("blank_in_training", [False, True])
 @pytest.mark.parametrize("groups", [[[0, 1, 2], [3, 4, 5]], [[0], [1], [2, 3, 4, 5]]])
-def test_each_group_of_a_tables_columns_is_filled_from_itself_alone(groups, blank_in_training):
+@pytest.mark.parametrize("named", [False, True])
+def test_each_group_of_columns_is_filled_from_itself_alone(named, groups, blank_in_training):
     X = factors(80, 6, 1)[0]
     train, new = with_blanks(X[:60]) if blank_in_training else X[:60], with_blanks(X[60:], 1)
-    kernels = k.per_view(k.Linear(), dict(zip("abc", groups, strict=False)))
+    kernels = [k.Linear(columns=own, view=str(own) if named else None) for own in groups]
     found = raw(kernels).fit(train).transform(new)
     for layer, columns in enumerate(groups):
         alone = raw([k.Linear()]).fit(train[:, columns]).transform(new[:, columns])

@@ -68,9 +68,20 @@ def test_a_pandas_column_with_a_blank_is_read_as_its_plain_form(name, tmp_path):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_a_pandas_column_is_a_view(name):
     column, plain = COLUMNS[name]
-    kernel = k.Overlap()
-    found = raw([kernel]).fit_transform(mkl.Views({"z": pd.Series(column)}))
-    np.testing.assert_array_equal(found[..., 0], np.equal.outer(plain, plain))
+    blank = pd.Series(column).mask(np.arange(N) == 4)
+    expected = np.equal.outer(plain, plain) & np.outer(blank.notna(), blank.notna())
+    for view in (blank, blank.array):
+        X = mkl.Views({"z": view, "table": TABLE}, missing="allow")
+        assert X.kinds["z"] in ("table", "categories")
+        found = raw({"z": k.Overlap(), "table": []}).fit_transform(X)
+        np.testing.assert_array_equal(found[..., 0], expected)
+
+
+@pytest.mark.parametrize("omitted", [0, 1, np.nan])
+def test_sparse_columns_keep_the_value_that_they_omit(omitted):
+    X = mkl.Views([FRAME.round().astype(pd.SparseDtype(float, omitted))])
+    found = raw([k.Linear()]).fit_transform(X)[..., 0]
+    np.testing.assert_allclose(found, TABLE.round() @ TABLE.round().T)
 
 
 @pytest.mark.parametrize("units", ["given", "standard", "ranks", "unskewed"])
