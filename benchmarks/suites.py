@@ -7,21 +7,42 @@ from scipy import sparse
 from scipy.io import loadmat
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.feature_selection import SelectKBest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from mkl_cvx import Views
+from mkl_cvx import Views, read_data
 
 TABLES = WHOLE + [f"more/{name}" for name in MORE.split()]
 # Half of the rows train, but at most so many.
 VIEWS = {"3Sources": 300, "BBCSport": 300, "WebKB": 300, "MSRC-v5": 300, "100Leaves": 500}
 NOISE_COLUMNS = 50
-SUITES = {"clean": TABLES, "noisy": TABLES, "views": VIEWS}
+# Each published study: its file, and the paths in it of its views and of its labels.
+STUDIES = {
+    "prostate": ("prostate.RData:prostate", ["x"], "y"),
+    "liver.toxicity": ("liver.toxicity.rda:liver.toxicity", ["gene"], "treatment/Dose.Group"),
+    "Koren.16S": ("Koren.16S.rda:Koren.16S", ["data.raw"], "bodysite"),
+    "breast.TCGA": (
+        "breast.TCGA.rda:breast.TCGA/data.train",
+        ["mrna", "mirna", "protein"],
+        "subtype",
+    ),
+    "nutrimouse": ("nutrimouse.rda:nutrimouse", ["gene"], "diet"),
+}
+# Each generated set: the columns that matter, all columns, classes, and the kind of value.
+GENERATED = {
+    "5 of 2,000": (5, 2000, 2, "normal"),
+    "20 of 5,000": (20, 5000, 3, "correlated"),
+    "50 of 10,000": (50, 10_000, 2, "markers"),
+    "200 of 20,000": (200, 20_000, 4, "skewed"),
+}
+SUITES = {"clean": TABLES, "noisy": TABLES, "views": VIEWS, "wide": [*STUDIES, *GENERATED]}
+WIDE_SPLITS = 8
 
 
 def _found(path):
@@ -40,9 +61,35 @@ def multi_view(name, folder):
     return Views([view.astype(float) for view in file["X"].ravel()]), file["y"].ravel()
 
 
+def study(name, folder):
+    file, views, labels = STUDIES[name]
+    _found(folder / "studies" / file.split(":")[0])
+    root = f"{folder}/studies/{file}"
+    data = read_data(features={v: f"{root}/{v}" for v in views}, labels=f"{root}/{labels}")
+    X = data.X if isinstance(data.X, Views) else {views[0]: data.X}
+    return Views({view: np.asarray(X[view], float) for view in views}), np.asarray(data.y, str)
+
+
+def generated(name, n=180):
+    """Normal columns, of which the first few have a mean that depends on the class."""
+    few, d, n_classes, kind = GENERATED[name]
+    rng, y = np.random.default_rng(d), np.arange(n) % n_classes
+    X = rng.normal(size=(n, d))
+    if kind == "correlated":  # ten hidden factors hold a third of each column's variance
+        X = (2**0.5 * X + rng.normal(size=(n, 10))[:, np.arange(d) % 10]) / 3**0.5
+    means = rng.permuted(np.tile(np.linspace(-1, 1, n_classes), (few, 1)), axis=1).T
+    X[:, :few] += means[y] / means.std() * 0.9 * few ** (-1 / 3)
+    if kind == "markers":
+        X = np.digitize(X, [-0.3, 1.0]).astype(float)
+    return Views({"columns": np.exp(X) if kind == "skewed" else X}), y
+
+
 def with_splits(suite, name, folder, n_splits):
     """X, y and stratified splits. Fewer splits are the first of more."""
-    if suite == "views":
+    if suite == "wide":
+        X, y = study(name, folder) if name in STUDIES else generated(name)
+        sizes, n_splits = {"train_size": 2 / 3}, min(n_splits, WIDE_SPLITS)
+    elif suite == "views":
         X, y = multi_view(name, folder)
         sizes = {"train_size": min(VIEWS[name], len(y) // 2)}
     else:
@@ -103,3 +150,14 @@ def rbf_ridge(X):
 
 def random_forest(X):
     return make_pipeline(_encoder(X), RandomForestClassifier(300, random_state=0))
+
+
+def extra_trees(X):
+    return make_pipeline(_encoder(X), ExtraTreesClassifier(300, random_state=0))
+
+
+def selected_svm(X):
+    """A linear SVM on the k columns of largest F statistic; k and C are tuned in five folds."""
+    steps = make_pipeline(SelectKBest(), SVC(kernel="linear"))
+    grid = {"selectkbest__k": [10, 30, 100, "all"], "svc__C": [0.01, 0.1, 1]}
+    return make_pipeline(_encoder(X), GridSearchCV(steps, grid, cv=5))
