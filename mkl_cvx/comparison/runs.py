@@ -290,7 +290,7 @@ def _run(
         place(model, sides.train)
     if run.variant.shares_kernels:
         training, start = sides.training, time.perf_counter()
-        model = fit_prepared(model, training, y, groups=groups)
+        model = fit_prepared(model, training, y, groups=groups, memory=memory)
     else:
         start = time.perf_counter()
         _fit(model, sides.X(sides.train, lazy=ours), y, groups)

@@ -1,6 +1,6 @@
 """The default kernels for a table, and for each kind of view."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 
 import pandas as pd
 
@@ -22,6 +22,7 @@ from mkl_cvx.kernels.grids import per_view
 
 _MOST_SINGLE_COLUMNS = 500
 _LONGEST_KMER = 6
+_FEW_CATEGORIES = 32
 
 
 def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list[Kernel]:
@@ -36,6 +37,10 @@ def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list
     only if most are dummies; counts, the cosines of their square roots, with and without idf; other
     sparse views, the cosine; sequences, the normalised spectra for k = 1, ..., 6; categories, the
     overlap; a Gram matrix, itself; and distances, `FromDistances` with gamma = 1/2, 1, 2, 4.
+    A view of up to 32 categories, such as sites, is also multiplied with each other view.
+
+    These are chosen without the labels. The method "auto" takes no logarithms, and chooses each
+    table's transform, column weights and single columns from the training rows; see `Mixture`.
 
     Parameters
     ----------
@@ -52,7 +57,44 @@ def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list
     if views is not None and X.form != "table":
         raise ValueError("X has its own views; leave out views=.")
     schema = Points.fit(X)
-    return [kernel for name in schema.views for kernel in for_view(X, name, schema, views)]
+    kernels = [kernel for name in schema.views for kernel in for_view(X, name, schema, views)]
+    return kernels + interactions(kernels, schema, schema.views)
+
+
+def interactions(kernels: list[Kernel], points: Points, views: Collection[str]) -> list[Kernel]:
+    """Among some views, the products of each that holds a few categories with the others' kernels.
+
+    Such a product lets each category, such as a site, have its own function of the other view.
+    Kernels on single columns are left out.
+    """
+    products: list[Kernel] = []
+    others = set(views)
+    for view in views if points.form == "views" else ():
+        if _has_few_categories(points.views[view]):
+            others.remove(view)
+            products += [
+                Overlap().on(None, view) * kernel
+                for kernel in kernels
+                if kernel.view in others and (kernel.columns is None or len(kernel.positions) > 1)
+            ]
+    return products
+
+
+def on_all_columns(table: TableView, view: str | None) -> list[Kernel]:
+    """The default kernels of a table, but for those on single columns."""
+    return _on_group(table, None, view)
+
+
+def on_one_column(table: TableView, k: int, view: str | None) -> Kernel:
+    """The default kernel of a table's column."""
+    kernel = (RBF(0.5) if table.kinds[k] == "number" else Overlap()).on([k], str(table.label(k)))
+    return kernel if view is None else kernel.within(view)
+
+
+def _has_few_categories(view: View) -> bool:
+    if not isinstance(view, TableView) or view.kind == "sequences" or len(view.numeric):
+        return False
+    return 1 < sum(map(len, view.categories)) <= _FEW_CATEGORIES
 
 
 def for_view(
@@ -102,7 +144,7 @@ def _for_table(
     _check_table(schema, table)
     if groups is not None:
         return [k for group, columns in groups.items() for k in _on_group(schema, columns, group)]
-    kernels = _on_group(schema, None, view)
+    kernels = on_all_columns(schema, view)
     if not 1 < len(schema.kinds) <= _MOST_SINGLE_COLUMNS:
         return kernels
     if view is not None:
@@ -110,10 +152,7 @@ def _for_table(
         sample = schema.encode(dense(take_points(table, spaced(table.shape[0], 1000))))
         if not has_dummies(sample.numbers[:, schema.numeric]):
             return kernels
-    for k, kind in enumerate(schema.kinds):
-        kernel = (RBF(0.5) if kind == "number" else Overlap()).on([k], str(schema.label(k)))
-        kernels.append(kernel if view is None else kernel.within(view))
-    return kernels
+    return kernels + [on_one_column(schema, k, view) for k in range(len(schema.kinds))]
 
 
 def _on_group(schema: TableView, columns: Columns, view: str | None) -> list[Kernel]:

@@ -1,18 +1,23 @@
 """Probabilities from a machine's values, fitted on points that neither stage has seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
-from mkl_cvx._typing import Floats, Ints
+from mkl_cvx._typing import Floats
+from mkl_cvx.data.outcomes import Outcomes
 from mkl_cvx.execution import spans
 from mkl_cvx.learn.machines import Machine
 
 _PIECES = 5
 # The prior standard deviations: of the parameters that all classes share, and of the departures.
 _SHARED_SD, _DEPARTURE_SD = 5.0, 0.5
-_MOST_VALUES = 2**21
+_MOST_VALUES = 2**20
+# Twice the log-likelihood that noise gains on the class frequencies, after a search over a grid.
+_CHANCE_GAIN = 6.0
+# The slopes keep at least this share of their size, so that the scores still rank the points.
+_LEAST_SHRINKAGE = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,13 +47,15 @@ class Calibration:
     log_class_weights: Floats | float = 0.0
 
     @classmethod
-    def fit(cls, evidence: Floats, y: Ints, weights: Floats, flexible: bool) -> "Calibration":
+    def fit(cls, evidence: Floats, truth: Outcomes, flexible: bool) -> "Calibration":
         """Maximise the posterior.
 
         All classes share a slope, and a multiple of their log-frequency as the intercept. If
         ``flexible``, each slope, intercept and piece of g departs from that as the data demand.
+        Last, the fit shrinks towards the class frequencies by the share of its likelihood-ratio
+        statistic that chance would explain, so that a few points of noise give no confidence.
         """
-        m, k, j = evidence.shape
+        (m, k, j), y, weights = evidence.shape, truth.y, truth.weights
         frequencies = (np.bincount(y, weights / weights.mean(), k) + 1) / (m + k)
         log_prior = np.log(frequencies) - np.log(frequencies).mean()
         if m > (most := max(_MOST_VALUES // (k * j), 2 * k)):
@@ -84,7 +91,17 @@ class Calibration:
             return value / m, (x / sd**2 + np.concatenate(gradient)) / m
 
         bounds = np.column_stack([-4 * sd, 4 * sd])
-        return model(minimize(loss, 0 * sd, jac=True, method="L-BFGS-B", bounds=bounds).x)
+        best = model(minimize(loss, 0 * sd, jac=True, method="L-BFGS-B", bounds=bounds).x)
+        log_ratios = _log_softmax(best.log_odds(evidence)) - np.log(frequencies)
+        gain = 2 * counts @ log_ratios[np.arange(m), y]
+        kept = max(1 - _CHANCE_GAIN / max(gain, _CHANCE_GAIN), _LEAST_SHRINKAGE)
+        favours = truth.class_weights
+        return replace(
+            best,
+            slopes=kept * best.slopes,
+            intercepts=kept * best.intercepts + (1 - kept) * log_prior,
+            log_class_weights=0.0 if favours is None else np.log(np.where(favours > 0, favours, 1)),
+        )
 
     def log_odds(self, evidence: Floats) -> Floats:
         """Shape (m, n_classes)."""
@@ -94,7 +111,8 @@ class Calibration:
     def scores(self, machine: Machine, K: Floats) -> Floats:
         """What a calibrated model decides by, from K against the machine's support."""
         parts = spans(len(K), max(1, _MOST_VALUES // (_PIECES * self.slopes.size)))
-        return np.vstack([self.log_odds(machine.evidence(K[part])) for part in parts])
+        pairwise = self.slopes.shape[1] > 1
+        return np.vstack([self.log_odds(machine.evidence(K[part], pairwise)) for part in parts])
 
     def probabilities(self, scores: Floats) -> Floats:
         return np.exp(_log_softmax(scores - self.log_class_weights))

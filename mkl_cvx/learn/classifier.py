@@ -1,6 +1,8 @@
 """Both stages as a scikit-learn classifier."""
 
-from typing import Self
+from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,22 +10,18 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from mkl_cvx._typing import Data, Floats
-from mkl_cvx.kernels.bank import KernelBank, Kernels
-from mkl_cvx.learn.estimator import RandomState
-from mkl_cvx.learn.methods import MethodLike
-from mkl_cvx.learn.outcomes import ClassWeight, Labels
-from mkl_cvx.learn.plan import Grid
+from mkl_cvx.data.outcomes import ClassWeight, Labels
+from mkl_cvx.data.settled import scored_part
 from mkl_cvx.learn.predictor import MKLPredictor
-from mkl_cvx.learn.scoring import Scoring
-from mkl_cvx.learn.splits import CV
 
 
-def _calibrated(classifier: "MKLClassifier") -> bool:
+def _calibrated(classifier: MKLClassifier) -> bool:
     if not classifier.probability:
         raise AttributeError("predict_proba needs MKLClassifier(probability=True).")
     return True
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class MKLClassifier(ClassifierMixin, MKLPredictor):
     """Learn kernel weights mu, then train a machine on the kernel sum_k mu_k K_k.
 
@@ -45,13 +43,14 @@ class MKLClassifier(ClassifierMixin, MKLPredictor):
         Program keeps its own penalty and a Method keeps a lam that it was given.
     C : float, list of float or "auto"
         The machine's parameter; for ridge, 1 / alpha. "auto" cross-validates 0.1 to 100 for an
-        SVM and 0.01 to 10,000 for ridge, and goes further if an end is best.
+        SVM and 0.01 to 10,000 for ridge, and larger values while the score rises.
     random_state : int, RandomState or None
         Shuffles the folds and seeds the samples. None is 0, so a fit can always be repeated.
     cv : int or splitter, default 5
         Splits the points for tuning and calibration. The weights are relearned in each fold.
     class_weight : dict, "balanced" or None
-        Scales C for each class, and the score that the tuning maximises.
+        Scales C for each class, and the score that the tuning maximises. If C is tuned, the
+        decision is calibrated on held-out points, and favours each class by its weight.
     n_pairs : int, optional
         Learn TS-MKL weights on a sample of so many pairs.
     probability : bool, default False
@@ -76,6 +75,8 @@ class MKLClassifier(ClassifierMixin, MKLPredictor):
         The factor that gives the combined kernel a mean diagonal of 1; for `OneStage`, 1.
     view_weights_ : dict from a view's name to float
         Each view's share of sum_k abs(mu_k) trace(K_k). The shares sum to 1.
+    column_weights_ : dict from the name of a table to a Series by column
+        Each column's share of the kernel weights. A plain table is "all".
     solution_ : Solution or None
         Stage one, if the weights are the solution of one program.
     solutions_ : dict from a name to a Solution
@@ -107,58 +108,10 @@ class MKLClassifier(ClassifierMixin, MKLPredictor):
     True
     """
 
-    def __init__(
-        self,
-        kernels: KernelBank | Kernels = None,
-        method: MethodLike = None,
-        lam: Grid = "auto",
-        C: Grid = "auto",
-        random_state: RandomState = None,
-        *,
-        cv: CV = 5,
-        class_weight: ClassWeight = None,
-        n_pairs: int | None = None,
-        probability: bool = False,
-        machine: str | None = None,
-        scoring: Scoring = None,
-        n_landmarks: int | None = None,
-    ) -> None:
-        self.kernels = kernels
-        self.method = method
-        self.lam = lam
-        self.C = C
-        self.random_state = random_state
-        self.cv = cv
-        self.class_weight = class_weight
-        self.n_pairs = n_pairs
-        self.probability = probability
-        self.machine = machine
-        self.scoring = scoring
-        self.n_landmarks = n_landmarks
-
-    def fit(
-        self,
-        X: Data,
-        y: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit both stages.
-
-        Parameters
-        ----------
-        X : table of shape (n, d), Views, a stack, or what `read_data` returns
-            The last brings its own y and groups.
-        y : n labels
-            Every value is a class, -1 too.
-        sample_weight : non-negative array of shape (n,), optional
-            Weighs each point in the machine and the tuning score, and each pair by the product.
-            A point of weight 0 is left out.
-        groups : n labels, optional
-            A group stays in one fold, and the pairs within it are left out of stage one. By
-            default, rows that share a name in the index of X are a group.
-        """
-        return self._fit(X, y, sample_weight, groups)
+    class_weight: ClassWeight = None
+    probability: bool = False
+    machine: str | None = None
+    n_landmarks: int | None = None
 
     def decision_function(self, X: Data) -> Floats:
         """Shape (m,) for two classes, positive for ``classes_[1]``; else (m, n_classes)."""
@@ -173,9 +126,8 @@ class MKLClassifier(ClassifierMixin, MKLPredictor):
     def score(
         self, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """The share of points that are classified rightly."""
-        X, y = self._new_points(X, y)
-        return float(super().score(X, y, sample_weight))  # type: ignore[no-untyped-call]
+        """The share of points that are classified rightly; of data with a test part, in that."""
+        return float(super().score(*scored_part(X, y, sample_weight)))  # type: ignore[no-untyped-call]
 
     @available_if(_calibrated)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Floats:

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from mkl_cvx._typing import Data, Floats, Ints
+from mkl_cvx._typing import Data, Floats, Index, Ints
+from mkl_cvx.data.table_view import TableView
 from mkl_cvx.execution import check_dense, spans
 from mkl_cvx.kernels.basis import Basis
-from mkl_cvx.kernels.grams import ScaledGrams, Scaling, Shifts
+from mkl_cvx.kernels.grams import Grams, ScaledGrams, Scaling, Shifts
 from mkl_cvx.learn.training import Training
 
-_BLOCK_VALUES = 2**24
+_BLOCK_VALUES = 2**21
 _SHOWN = 15
 
 
@@ -74,15 +76,30 @@ class Combination:
         basis, shifts = training.basis, training.shifts.at(slice(None), used)
         return cls(basis.select(used), training.scaling.select(used), shifts, mu[used])
 
-    def grams(self, X: Data) -> ScaledGrams:
-        """The kernels in use, between new points and the training points."""
-        raw = self.basis.against(X)
-        return ScaledGrams(raw, self.scaling.shifts(raw), Shifts(self.shifts))
-
     def matrix(self, X: Data) -> Floats:
         """Shape (n_new, n_train)."""
-        check_dense((grams := self.grams(X)).shape)
-        return grams.combine(self.mu)
+        check_dense((raw := self.basis.against(X)).shape)
+        return self._scaled(raw).combine(self.mu)
+
+    def column_weights(self) -> dict[str, pd.Series]:
+        """For each table in use, each column's share of sum_k |mu_k|.
+
+        A kernel's weight is divided among the columns that it reads, by their weights in it.
+        """
+        views = self.basis.points.views.items()
+        tables = {k: v for k, v in views if isinstance(v, TableView) and v.kind == "table"}
+        shares = {view: np.zeros(len(table.kinds)) for view, table in tables.items()}
+        for kernel, weight in zip(self.basis.kernels, np.abs(self.mu), strict=True):
+            for leaf in kernel.leaves():
+                if leaf.source is not None and (view := leaf.source[0]) in tables:
+                    columns, given = np.asarray(leaf.positions), leaf.column_weights
+                    own = np.ones(len(columns)) if given is None else given[columns]
+                    shares[view][columns] += weight / len(kernel.leaves()) * own / (own.sum() or 1)
+        total = np.abs(self.mu).sum()
+        return {
+            view: pd.Series(shares[view] / total, table.names, name=view)
+            for view, table in tables.items()
+        }
 
     def by_view(self) -> dict[str, "Combination"]:
         """The same with the weights of one view's kernels alone, for each view in use."""
@@ -92,21 +109,26 @@ class Combination:
             for view, members in self.basis.groups.items()
         }
 
-    def blocks(self, grams: ScaledGrams, support: Ints, up_to_constant: bool) -> Iterator[Floats]:
-        """Blocks of the rows of some new points' `grams`, against the support vectors.
+    def blocks(
+        self, raw: Grams, support: Ints, up_to_constant: bool, rows: Index = slice(None)
+    ) -> Iterator[Floats]:
+        """The kernel between some ``rows`` of new points and the support vectors, in blocks.
 
-        If a row is needed only ``up_to_constant``, as it is by coefficients that sum to zero, then
-        a new point's own offset can go, and the other training points are not needed; unless the
-        points of a kernel are scaled unequally.
+        ``raw`` is from ``basis.against``. If a row is needed only ``up_to_constant``, as it is by
+        coefficients that sum to zero, then a new point's own offset can go, and the other training
+        points are not needed; unless the points of a kernel are scaled unequally.
         """
-        complete = grams.present is None and grams.present_columns is None
-        cancels = up_to_constant and complete and self.scaling.normalize != "diagonal"
-        mu = self.mu * self.scaling.trace_factor**2
-        for span in spans(grams.shape[0], max(1, _BLOCK_VALUES // max(1, len(support)))):
-            rows = np.arange(span.start, span.stop)
-            if cancels:
-                K = grams.raw.take(rows, support).combine(mu)
-                K -= mu @ self.shifts[0][:, support]
+        points, every = np.arange(raw.shape[0])[rows], np.arange(raw.shape[1])
+        mu, used = self.mu * self.scaling.trace_factor**2, np.flatnonzero(self.mu)
+        for span in spans(len(points), max(1, _BLOCK_VALUES // max(len(support), len(mu)))):
+            some = raw.take(points[span], support)
+            masks = (some.present, raw.present_columns)
+            complete = all(mask is None or mask[used].all() for mask in masks)
+            if up_to_constant and complete and self.scaling.normalize != "diagonal":
+                yield some.combine(mu) - mu @ self.shifts[0][:, support]
             else:
-                K = grams.take(rows, support).combine(self.mu)
-            yield K
+                scaled = self._scaled(raw.take(points[span], every))
+                yield scaled.take(np.arange(some.shape[0]), support).combine(self.mu)
+
+    def _scaled(self, raw: Grams) -> Grams:
+        return ScaledGrams(raw, self.scaling.shifts(raw), Shifts(self.shifts))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from sklearn.base import is_regressor
@@ -12,7 +12,6 @@ from mkl_cvx._checks import choice, integer, positive
 from mkl_cvx.learn.machines import MACHINES, Machine
 from mkl_cvx.learn.methods import MethodLike, as_methods
 from mkl_cvx.learn.scoring import Scoring
-from mkl_cvx.learn.search import Family
 from mkl_cvx.learn.task import Method
 
 Grid: TypeAlias = float | Sequence[float] | Literal["auto"]
@@ -30,12 +29,36 @@ class Settings(Protocol):
     n_landmarks: int | None
 
 
+class Values(NamedTuple):
+    """Rising values of C: those that are all tried, and those that follow while the score rises."""
+
+    usual: Sequence[float]
+    larger: Sequence[float] = ()
+
+    @property
+    def middle(self) -> float:
+        return self.usual[(len(self.usual) - 1) // 2]
+
+
+@dataclass(frozen=True)
+class Family:
+    """One method at each given lam, and each machine's values of C."""
+
+    methods: list[Method]
+    grids: dict[str, Values]
+
+    @property
+    def n_settings(self) -> int:
+        return sum(len(values.usual) for values in self.grids.values())
+
+
 @dataclass(frozen=True)
 class Plan:
     """What a fit chooses among, and the arguments that none of it has a use for."""
 
     families: list[Family]
     unused: set[str]
+    tunes_C: bool
 
     @property
     def uses_K(self) -> bool:
@@ -62,13 +85,20 @@ def plan(estimator: Settings) -> Plan:
     for methods in as_methods(default if estimator.method is None else estimator.method, lams):
         method = methods[0]
         own = {name: _own_grid(name, method) for name in _machines(estimator, method)}
-        grids = {name: Cs or own[name] if own[name][1:] else own[name] for name in own}
-        families.append(Family(methods, grids, open_ended=Cs is None))
-        uses_C = any(len(grid) > 1 for grid in own.values())
+        tunable = [name for name, values in own.items() if len(values.usual) > 1]
+        families.append(Family(methods, own | {name: Values(Cs) for name in tunable if Cs}))
+        uses_C = bool(tunable)
         uses = {"lam": method.uses_lam, "C": uses_C, "n_pairs": method.uses_pairs}
         used |= {name for name, does in uses.items() if does}
     given = {"lam": lams, "C": Cs, "n_pairs": estimator.n_pairs}
-    return Plan(families, {name for name, value in given.items() if value is not None} - used)
+    unused = {name for name, value in given.items() if value is not None} - used
+    return Plan(families, unused, tunes_C=Cs is None)
+
+
+def values_of(machine: str, C: Grid) -> Values:
+    """The values of C for a machine, under an estimator's C."""
+    cls, given = MACHINES[machine], _grid("C", C)
+    return Values(cls.grid, cls.larger) if given is None else Values(given)
 
 
 def _machines(estimator: Settings, method: Method) -> list[str]:
@@ -82,11 +112,11 @@ def _machines(estimator: Settings, method: Method) -> list[str]:
     return ["own" if name == "own" else "ridge"]
 
 
-def _own_grid(machine: str, method: Method) -> list[float]:
+def _own_grid(machine: str, method: Method) -> Values:
     """A method that reads C is solved again for each value, so it gets few."""
     if method.uses_C:
-        return list(Machine.grid)
-    return [1.0] if machine == "own" else list(MACHINES[machine].grid)
+        return Values((0.01, *Machine.grid, 1000.0))
+    return Values([1.0]) if machine == "own" else values_of(machine, "auto")
 
 
 def _grid(name: str, value: Grid) -> list[float] | None:

@@ -1,72 +1,99 @@
-"""What the classifier and the regressor share: stage two, and new points that lack a view."""
+"""What the classifier and the regressor share: stage two, and predicting with it."""
 
-import copy
+from __future__ import annotations
+
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import clone, is_regressor
+from sklearn.base import is_regressor
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from mkl_cvx._checks import integer
 from mkl_cvx._files import PathLike
-from mkl_cvx._typing import Data, Floats, Index
+from mkl_cvx._typing import Data, Floats, Index, Ints
+from mkl_cvx.data.settled import scored_part
 from mkl_cvx.data.views import Views
 from mkl_cvx.execution import check_dense, serial_blas
+from mkl_cvx.kernels import Kernel
 from mkl_cvx.kernels.bank import as_bank
-from mkl_cvx.kernels.basis import Basis
+from mkl_cvx.kernels.grams import Grams
 from mkl_cvx.learn.attribution import Parts, in_order, permuted_scores
 from mkl_cvx.learn.calibration import Calibration, Temperature
 from mkl_cvx.learn.combination import Combination
-from mkl_cvx.learn.estimator import SAMPLE_PAIRS, MKLEstimator, NoWeightsError, RandomState, Study
+from mkl_cvx.learn.estimator import SAMPLE_PAIRS, MKLEstimator, RandomState, Study, describe_scores
 from mkl_cvx.learn.machines import ExactKernel, Machine, NystromKernel, TrainingKernel
-from mkl_cvx.learn.outcomes import Outcomes
+from mkl_cvx.learn.missing_views import Reserve, Tuned
+from mkl_cvx.learn.plan import Values, plan, values_of
 from mkl_cvx.learn.scoring import Scorer, Scoring, score_of
-from mkl_cvx.learn.search import fit_machines, own_machine
-from mkl_cvx.learn.splits import Split, within
+from mkl_cvx.learn.search import (
+    Choice,
+    Trial,
+    best_of,
+    calibrate,
+    fit_machine,
+    fold_trials,
+    require_own,
+    scored,
+)
+from mkl_cvx.learn.splits import Effort, Split, thin, within
 from mkl_cvx.learn.storage import archive, estimator
+from mkl_cvx.learn.task import Learned, run
 from mkl_cvx.learn.training import Training, check_count
-from mkl_cvx.solvers import quiet_solves
 
-# New points that lack views with more of the weight than this get a model that is tuned anew.
-_MINOR_SHARE = 0.5
-
-
-@dataclass(frozen=True)
-class Reserve:
-    """The points of stage one with all their views, from which to fit models that lack some."""
-
-    basis: Basis
-    outcomes: Outcomes
-    splits: list[Split]
-    seed: int
-    unit: float
-    _X: Data = None
-    _models: dict[tuple[str, ...], Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, study: Study) -> "Reserve | None":
-        basis, sample = study.training.bank.state_.basis, study.sample
-        if basis.schema.form != "views" or len(basis.needs()) < 2:
-            return None
-        whole = basis.select(np.arange(len(basis.kernels)), matrices=True)
-        splits = [within(split, sample) for split in study.splits]
-        return cls(whole, study.outcomes[sample], splits, study.seed, study.unit, study.training.X)
+# The folds on which C is tuned again. Probabilities have more parameters than a choice of C.
+_RETUNING, _CALIBRATING = Effort(points=10_000, scored=600), Effort(points=10_000, scored=2_000)
+# On large folds, exact ridge must close this share of the SVMs' gap to a score of 1.
+_CLEAR_GAIN = 0.02
 
 
+class _Model(NamedTuple):
+    """What predicts the new points at some positions; ``raw`` has the rows of all new points."""
+
+    rows: Index
+    kernel: Combination
+    raw: Grams
+    machine: Machine
+    calibration: Calibration | Temperature | None
+
+    def scores(self) -> Floats:
+        machine = self.machine
+        blocks = self.kernel.blocks(self.raw, machine.support, _sums_to_zero(machine), self.rows)
+        return np.vstack([self._rule(machine, K) for K in blocks])
+
+    def parts(self) -> Parts:
+        kernel, grams, machine = self.kernel, self.raw, self.machine
+        views = {view: own for view, own in kernel.by_view().items() if own.mu.any()}
+        check_dense((len(views), grams.shape[0], width := len(machine.intercepts)))
+        present = grams.present
+        present = np.ones((len(kernel.mu), grams.shape[0]), bool) if present is None else present
+        values, has = {}, {}
+        for view, own in views.items():
+            blocks = own.blocks(grams, machine.support, _sums_to_zero(machine))
+            values[view] = np.vstack([K @ machine.coefficients for K in blocks])
+            has[view] = present[own.mu != 0].all(axis=0)
+        # The machine's rule alone, for values that are summed already.
+        summed = replace(machine, coefficients=sparse.eye_array(width, format="csr"))
+        return Parts(self.rows, values, has, partial(self._rule, summed))
+
+    def _rule(self, machine: Machine, K: Floats) -> Floats:
+        calibration = self.calibration
+        return machine.scores(K) if calibration is None else calibration.scores(machine, K)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
 class MKLPredictor(MKLEstimator):
     """Learn the kernel, then fit a machine on it."""
 
-    probability: bool = False
+    n_landmarks: int | None = None
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one .npz file, atomically and without pickle; see `load`."""
@@ -102,10 +129,9 @@ class MKLPredictor(MKLEstimator):
         >>> list(parts), np.allclose(parts.sum(axis=1), model.decision_function(X[50:]))
         (['a', 'b', 'intercept'], True)
         """
-        X, _ = self._new_points(X)
+        X = self._new_points(X)
         views, labels = list(self.view_weights_), getattr(self, "classes_", None)
-        models = [(rows, model._parts(some, slice(None))) for rows, some, model in self._models(X)]
-        table = in_order([(rows, parts.shapley(views)) for rows, parts in models])
+        table = in_order([(model.rows, model.parts().shapley(views)) for model in self._models(X)])
         if labels is not None and len(labels) == 2:
             table = table[:, 1:] - table[:, :1]
         index = X.index if isinstance(X, Views | pd.DataFrame) else None
@@ -157,12 +183,13 @@ class MKLPredictor(MKLEstimator):
         >>> (model.view_importance(X[100:], y[100:])["drop"] > 0.1).to_dict()
         {'a': True, 'b': False}
         """
-        X, y = self._new_points(X, y)
+        X, y, _ = scored_part(X, y)
+        X = self._new_points(X)
         if y is None:
             raise ValueError("view_importance needs y, the outcomes of the held-out points.")
         n_repeats, labels = integer("n_repeats", n_repeats, 2), getattr(self, "classes_", None)
         scorer = get_scorer(scoring or ("r2" if labels is None else "accuracy"))
-        models = [model._parts(X, rows) for rows, _, model in self._models(X)]
+        models = [model.parts() for model in self._models(X)]
         scores = in_order([(parts.rows, parts.rule(parts.total)) for parts in models])
         check_count(len(scores), len(np.asarray(y)))
 
@@ -176,67 +203,124 @@ class MKLPredictor(MKLEstimator):
         table = pd.DataFrame(drops).reindex(columns=list(self.view_weights_), fill_value=0.0)
         return pd.DataFrame({"drop": table.mean(), "std": table.std()}).rename_axis("view")
 
-    def _fit_study(self, study: Study) -> None:
-        self._fit_stages(study)
-        self._reserve = Reserve.of(study)
+    def _fit_study(self, study: Study, release: bool) -> None:
+        best, learned, choices = self._learn(study)
+        outcomes, training = study.outcomes, best.task._training
+        approximate = self.n_landmarks is not None and best.machine != "own"
+        # An SVM that separates its training points ignores their weights, but a calibration cannot.
+        weighs = self.class_weight is not None and plan(self).tunes_C and best.machine != "own"
+        calibrates = self.probability or weighs
+        trials: list[Trial] = []
 
-    def _fit_stages(self, study: Study) -> None:
-        with serial_blas():
-            search, learned, splits = self._learn(study)
-        outcomes, sample, own = study.outcomes, study.sample, search.best.setting.machine == "own"
-        approximate = self.n_landmarks is not None and not own
-        with quiet_solves():
-            if splits and not own and (approximate or search.folds.thinned):
-                if not approximate:  # exact ridge costs n^3, and keeps every point
-                    search.settle(cheaper="ovo")
-                scorer = Scorer(self.scoring, outcomes)
-                search.retune(partial(self._split_kernel, study), splits, scorer, self.probability)
-            self._calibration: Calibration | Temperature | None = (
-                search.calibration() if self.probability else None
+        large = best.machine != "own" and (approximate or best.task._thins)
+        if study.splits and large and (calibrates or best.n_train):
+            best, trials, more = self._retune(study, best, choices, calibrates)
+            choices = choices + more
+        elif calibrates:
+            trials = fold_trials(best.task, _in_folds(best))
+        self._calibration: Calibration | Temperature | None = None
+        if calibrates:
+            self._calibration = calibrate(trials, best.machine, float(best.C), outcomes)
+        if self.probability and self._calibration is None:
+            raise ValueError(
+                "probability=True needs at least two points of each class to calibrate on."
             )
-        name, C = search.best.setting
-        notes = search.task.notes
-        if own:
-            self._machine = own_machine(learned, self.kernel_scale_)
+        self._record_choice(best, choices, study)
+
+        del trials, choices
+        if release:  # the folds' kernels, before the final machine needs the memory
+            best.task.cache.clear()
+            study.task.cache.clear()
+        if best.machine == "own":
+            self._machine = require_own(learned.own(self.kernel_scale_))
         else:
-            search.release()
             mu, every = self.kernel_scale_ * learned.mu, np.arange(len(outcomes))
-            kernel = self._split_kernel(study, mu, (every, every[:0]))[0]
-            self._machine = kernel.on_points(next(fit_machines(name, [C], kernel, outcomes)))
-        self.support_ = outcomes.index[sample[self._machine.support]]
+            kernel = self._split_kernel(study, training, mu, (every, every[:0]))[0]
+            self._machine = fit_machine(best.machine, best.C, kernel, outcomes)
+        self.support_ = outcomes.index[study.sample[self._machine.support]]
+        if outcomes.labels is not None:
+            self.classes_ = outcomes.labels
         if approximate:
-            notes.append(
-                "Both stages are approximations: the weights come from at most "
-                f"{self.n_pairs or SAMPLE_PAIRS:,} pairs of {len(sample):,} points, and the "
+            self.report_ += (
+                "\nBoth stages are approximations: the weights come from at most "
+                f"{self.n_pairs or SAMPLE_PAIRS:,} pairs of {len(study.sample):,} points, and the "
                 f"machine sees all {len(outcomes):,} points through {len(self.support_):,} "
                 "landmarks."
             )
-        self._record_choice(search, study)
-        if outcomes.labels is not None:
-            self.classes_ = outcomes.labels
+
+        basis, self._reserve = training.basis, None
+        if basis.points.form == "views" and len(basis.needs()) > 1:
+            whole = basis.select(np.arange(len(basis.kernels)), matrices=True)
+            splits = [within(split, study.sample) for split in study.splits]
+            task = best.task
+            self._reserve = Reserve(whole, task._outcomes, splits, study.unit, task._label_free)
+
+    def _retune(
+        self, study: Study, best: Choice, choices: list[Choice], calibrates: bool
+    ) -> tuple[Choice, list[Trial], list[Choice]]:
+        """Choose C again on whole folds, as the best C moves with the number of points.
+
+        The search saw only a sample of each fold. The weights that it learned there are kept.
+        """
+        tried = {best.machine: [best]}
+        if not best.method.uses_C:
+            tried = defaultdict(list)
+            for choice in (choice for choice in choices if choice.method is best.method):
+                tried[choice.machine].append(choice)
+        if len(tried) > 1 and self.n_landmarks is None:  # exact ridge costs n^3
+            svm = best_of(tried["ovo"])
+            clear = best.score - svm.score > _CLEAR_GAIN * min(abs(best.score), abs(1 - best.score))
+            tried = {name: tried[name] for name in [best.machine if clear else "ovo"]}
+
+        effort, trials = _CALIBRATING if calibrates else _RETUNING, []
+        splits = thin(study.splits, effort, study.outcomes, best.task._seed)
+        for (train, held_out), fold, learned in zip(
+            splits, best.task.folds, _in_folds(best), strict=False
+        ):
+            mu, training = learned.scale(fold.task) * learned.mu, best.task._training
+            if best.task._n_label_free:  # the fold chose its own columns
+                used = [fold.task._training.kernels[k] for k in np.flatnonzero(mu)]
+                mu, training = mu[mu != 0], training.redesigned(partial(_constant, used))
+            kernel, cross = self._split_kernel(study, training, mu, (train, held_out))
+            trials.append(Trial(kernel, study.outcomes[train], cross, held_out))
+
+        scorer, more = Scorer(self.scoring, study.outcomes), []
+        for machine, own in tried.items():
+            first, values = best_of(own), values_of(machine, self.C)
+            if len(own) > 1:  # start one step below the best C so far
+                Cs = [*values.usual, *values.larger]
+                Cs = Cs[max(Cs.index(np.min(first.C)) - 1, 0) :]
+                count = max(2, np.searchsorted(Cs, np.max(first.C)) + 1)
+                first = replace(first, learned=first.learned[: len(trials)])
+                more += scored(first, trials, Values(Cs[:count], Cs[count:]), scorer)
+        describe_scores(more, scorer, study.task.notes)
+        return best_of(more or [own[0] for own in tried.values()]), trials, more
 
     def _split_kernel(
-        self, study: Study, mu: Floats, split: Split
+        self, study: Study, training: Training, mu: Floats, split: Split
     ) -> tuple[TrainingKernel, Floats]:
         """K_mu on some of all the points, and the rows by which its machines score some others."""
-        (train, held_out), training = split, study.training
+        train, held_out = split
         if self.n_landmarks is None:
             if not len(held_out):
                 return ExactKernel(K := training.grams.combine(mu)), K[:0]
             if training.refits:  # blanks are filled from the fold alone
-                part, others = training.split(train, held_out)
+                part, others = training.split(train, held_out, memory=0)
                 own = part.grams
             else:
                 own, others = (training.grams.take(rows, train) for rows in split)
             return ExactKernel(own.combine(mu)), others.combine(mu)
         pool = np.flatnonzero(~np.isin(study.sample, held_out))
         if len(held_out) and training.refits:
-            training = training.split(pool, pool[:0])[0]
+            training = training.split(pool, pool[:0], memory=0)[0]
             pool = np.arange(len(pool))
-        landmarks = np.sort(np.random.default_rng(study.seed).permutation(pool)[: self.n_landmarks])
+        rng = np.random.default_rng(study.task._seed)
+        landmarks = np.sort(rng.permutation(pool)[: self.n_landmarks])
         points = training.views[study.outcomes.index[np.concatenate(split)]]
         combination = Combination.of(training, mu)
-        blocks = combination.blocks(combination.grams(points), landmarks, up_to_constant=True)
+        blocks = combination.blocks(
+            combination.basis.against(points), landmarks, up_to_constant=True
+        )
         W = training.grams.take(landmarks, landmarks).combine(mu)
         kernel = NystromKernel.of(W, landmarks, blocks, len(points))
         features, rest = np.split(kernel.features, [len(train)])
@@ -244,91 +328,49 @@ class MKLPredictor(MKLEstimator):
 
     def _scores(self, X: Data) -> Floats:
         """A column for each class or output."""
-        X, _ = self._new_points(X)
-        return in_order([(rows, model._own_scores(some)) for rows, some, model in self._models(X)])
+        X = self._new_points(X)
+        return in_order([(model.rows, model.scores()) for model in self._models(X)])
 
     def _probabilities(self, scores: Floats) -> Floats:
-        if self._calibration is None:
+        if self._calibration is None or not self.probability:
             raise ValueError("Probabilities need a classifier fitted with probability=True.")
         return self._calibration.probabilities(scores)
 
-    def _own_scores(self, X: Data) -> Floats:
-        machine, kernel = self._machine, self._combination
-        blocks = kernel.blocks(kernel.grams(X), machine.support, _sums_to_zero(machine))
-        return np.vstack([self._rule(machine, K) for K in blocks])
-
-    def _rule(self, machine: Machine, K: Floats) -> Floats:
-        calibration = self._calibration
-        return machine.scores(K) if calibration is None else calibration.scores(machine, K)
-
-    def _parts(self, X: Data, rows: Index) -> Parts:
-        machine, kernel = self._machine, self._combination
-        grams, views, width = kernel.grams(X), kernel.by_view(), len(machine.intercepts)
-        check_dense((len(views), grams.shape[0], width))
-        present = grams.present
-        present = np.ones((len(kernel.mu), grams.shape[0]), bool) if present is None else present
-        values, has = {}, {}
-        for view, own in views.items():
-            blocks = own.blocks(grams, machine.support, _sums_to_zero(machine))
-            values[view] = np.vstack([K @ machine.coefficients for K in blocks])
-            has[view] = present[own.mu != 0].all(axis=0)
-        # The machine's rule alone, for values that are summed already.
-        summed = replace(machine, coefficients=sparse.eye_array(width, format="csr"))
-        return Parts(rows, values, has, partial(self._rule, summed))
-
-    def _models(self, X: Data) -> Iterator[tuple[Index, Data, Self]]:
-        """Some positions, their points, and the model for the views that those points have."""
-        reserve, used = self._reserve, self._combination.basis
-        # Any other X is complete, or is refused when it is read.
-        allowed = isinstance(X, Views) and X.missing == "allow" and len(X)
-        if reserve is None or not (allowed and set(X.names) <= set(used.schema.views)):
-            yield slice(None), X, self
+    def _models(self, X: Data) -> Iterator[_Model]:
+        """The fitted model, and one for each set of views that some of the new points lack."""
+        kernel, reserve = self._combination, self._reserve
+        mu = self.kernel_scale_ * np.asarray(self.kernel_weights_)
+        raw = kernel.basis.against(X)
+        whole = _Model(slice(None), kernel, raw, self._machine, self._calibration)
+        if reserve is None or not (patterns := reserve.patterns(X, mu)):
+            yield whole
             return
-        lacking = reserve.basis.lacking(X)
-        affected = np.any(list(used.lacking(X).values()), axis=0)
-        masks = np.transpose(list(lacking.values())) & affected[:, None]
-        patterns, which = np.unique(masks, axis=0, return_inverse=True)
-        for number, pattern in enumerate(patterns):
-            rows = np.flatnonzero(which == number)
-            views = tuple(view for view, lacks in zip(lacking, pattern, strict=True) if lacks)
-            if 0 < len(views) < len(lacking) and views not in reserve._models:
-                reserve._models[views] = self._without(views, reserve)
-            yield rows, X[rows], reserve._models.get(views) or self
+        others: Ints = np.concatenate([rows for rows, _ in patterns])
+        if len(rows := np.setdiff1d(np.arange(len(X)), others)):
+            yield whole._replace(rows=rows)
 
-    def _without(self, views: tuple[str, ...], reserve: Reserve) -> Self | None:
-        """The model that this fit gives if the kernels of some views are zero; None if none."""
-        model: Self = clone(self)
-        model._positions = self._positions
-        if _is_not_saved(self.method):
-            model.method, model.lam = np.asarray(self.kernel_weights_), "auto"
-        if _is_not_saved(self.scoring):
-            model.scoring = None
-        # One kind of machine keeps the scores of all points on one scale.
-        model.machine, model.probability = self.machine_, self._calibration is not None
-        if self.machine_ == "own" and _is_not_saved(self.method):
-            model.machine = "ridge" if is_regressor(self) else "ovr"
-        if self.n_landmarks is not None:
-            model.n_landmarks, model.n_pairs = None, self.n_pairs or SAMPLE_PAIRS
-        attempts = [model]
-        # There can be many patterns. One that leaves most of the kernel keeps the tuned choices.
-        lost = sum(self.view_weights_.get(view, 0) for view in views)
-        if lost <= _MINOR_SHARE and self.method_ is not None:
-            attempts.insert(0, quick := copy.copy(model))
-            quick.method, quick.lam, quick.C = self.method_, "auto", self.C_ * reserve.unit
-
-        basis, outcomes = reserve.basis.without(list(views)), reserve.outcomes
-        training = Training.of_fitted(reserve._X, as_bank(self.kernels), basis)
-        every = np.arange(len(outcomes))
-        study = Study(training, outcomes, reserve.splits, every, reserve.seed, reserve.unit)
-        for model in attempts:
-            with suppress(NoWeightsError):  # the views that are left tell nothing
-                model._fit_stages(study)
-                return model
-        return None
+        machine, C = self.machine_, self.C_ * reserve.unit
+        if own := machine == "own":
+            machine = "ridge" if is_regressor(self) else "ovr"
+        calibration, values = self._calibration, values_of(machine, self.C)
+        tuned = Tuned(mu, machine, None if own else C, calibration, values)
+        training = Training.of_fitted(None, as_bank(self.kernels), reserve.basis)
+        kernel = Combination.of(training, np.ones(len(mu)))
+        raw = kernel.basis.against(X)
+        with serial_blas():
+            refits = list(reserve.refits(training, patterns, tuned))
+        for rows, mu, fitted, calibration in refits:
+            yield _Model(rows, replace(kernel, mu=mu), raw, fitted, calibration)
 
 
-def _is_not_saved(parameter: object) -> bool:
-    return isinstance(parameter, str) and parameter == "not saved"
+def _constant(kernels: list[Kernel], _: object) -> list[Kernel]:
+    return kernels
+
+
+def _in_folds(choice: Choice) -> Sequence[Learned]:
+    """The weights of a choice in each fold; if nothing was tuned, they are learned now."""
+    tasks = (replace(fold.task, C=float(np.mean(choice.C))) for fold in choice.task.folds)
+    return choice.learned or [run(choice.method, task) for task in tasks]
 
 
 def _sums_to_zero(machine: Machine) -> bool:

@@ -2,21 +2,26 @@
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.data.outcomes import Labels, Outcomes
 from mkl_cvx.learn.calibration import Calibration
-from mkl_cvx.learn.outcomes import Labels, Outcomes
+from mkl_cvx.learn.machines import Machine
 
 Scoring: TypeAlias = str | Callable[..., float] | None
+
+# With more classes than this, a slope for each pair of them costs too much memory.
+_PAIRWISE_UP_TO = 30
 
 
 class HeldOut(NamedTuple):
@@ -29,6 +34,26 @@ class HeldOut(NamedTuple):
     scores: Floats
     evidence: Floats
     complete: bool
+
+    @classmethod
+    def of(
+        cls, machine: Machine, cross: Floats, points: Ints, labels: Labels | None, pairwise: bool
+    ) -> "HeldOut":
+        """From the points' kernel with all training points; see `Machine.evidence`."""
+        K = cross.take(machine.support, axis=1)
+        scores = machine.scores(K)
+        if machine.classes is None or labels is None:
+            return cls(points, scores, scores[..., None], True)
+        if len(machine.classes) == len(labels):
+            pairwise = pairwise and len(labels) <= _PAIRWISE_UP_TO
+            return cls(points, scores, machine.evidence(K, pairwise), True)
+
+        def padded(values: Floats) -> Floats:  # a class that the machine never saw comes last
+            every = np.repeat(values.min(axis=1, keepdims=True).clip(max=0), len(labels), axis=1)
+            every[:, machine.classes] = values
+            return every
+
+        return cls(points, padded(scores), padded(machine.evidence(K)[..., 0])[..., None], False)
 
 
 class Scorer:
@@ -48,45 +73,65 @@ class Scorer:
             message = f"{scoring!r} takes no sample_weight, so the tuning's score is not weighted."
             warnings.warn(message, stacklevel=2)
 
-    def __call__(self, folds: list[HeldOut]) -> float:
-        """The mean score, with each fold weighed by its points; one that gives NaN is left out."""
+    def __call__(self, folds: Sequence[HeldOut]) -> Floats:
+        """One score, of shape (1,); the default for regression gives one for each output."""
         truth = self.outcomes[np.concatenate([fold.points for fold in folds])]
+        scores = np.concatenate([fold.scores for fold in folds])
 
         @cache
-        def probabilities() -> Floats:  # a single fold can be too small to calibrate on
+        def calibrated() -> tuple[Floats, Floats]:  # a single fold can be too small for this
             evidence = np.concatenate([fold.evidence for fold in folds])
-            calibration = Calibration.fit(evidence, truth.y, truth.weights, flexible=False)
-            return calibration.probabilities(calibration.log_odds(evidence))
+            calibration = Calibration.fit(evidence, truth, flexible=False)
+            return (log_odds := calibration.log_odds(evidence)), calibration.probabilities(log_odds)
 
-        scores = np.concatenate([fold.scores for fold in folds])
-        if self.scorer is None:
-            if truth.regression:
-                merits = 1 - (((scores - truth.y) / self.outcomes.spread()) ** 2).mean(axis=1)
-            else:
-                brier = ((probabilities() - truth.embedding()) ** 2).sum(axis=1)
-                merits = (scores.argmax(axis=1) == truth.y) - brier
-            return float(np.average(merits, weights=truth.weights))
+        if truth.class_weights is not None:  # the model will then decide by these
+            scores = calibrated()[0]
+        if self.scorer is not None:
+            sizes = [len(fold.points) for fold in folds]
+            return np.array([self._mean(truth, scores, lambda: calibrated()[1], sizes)])
+        if truth.regression:
+            merits = 1 - ((scores - truth.y) / self.outcomes.spread()) ** 2
+        else:
+            brier = ((softmax(calibrated()[0], axis=1) - truth.embedding()) ** 2).sum(axis=1)
+            merits = ((scores.argmax(axis=1) == truth.y) - brier)[:, None]
+        return np.asarray(np.average(merits, axis=0, weights=truth.weights))
 
-        parts = np.split(np.arange(len(truth)), np.cumsum([len(f.points) for f in folds])[:-1])
-        found = np.array(
-            [self._ask(truth[at], scores[at], lambda at=at: probabilities()[at]) for at in parts]
-        )
+    def _mean(
+        self, truth: Outcomes, scores: Floats, probabilities: Callable[[], Floats], sizes: list[int]
+    ) -> float:
+        """The scorer's mean over the folds, each weighed by its points.
+
+        Many metrics are undefined on one point, or without every class. So if a fold is that small
+        they are all pooled, and a class that is never held out has no probability.
+        """
+        parts = np.split(np.arange(len(truth)), np.cumsum(sizes)[:-1])
+        y, labels, columns = truth.y, truth.labels, np.arange(scores.shape[1])
+        if labels is None:
+            pooled, y = min(sizes) < 2, y[:, 0] if y.shape[1] == 1 else y
+        else:
+            pooled = any(len(np.unique(y[at])) < len(labels) for at in parts)
+            if labels.dtype.kind == "f" and (labels % 1).any():
+                labels = np.arange(len(labels))  # the metrics would take fractions for outputs
+            if len(present := np.unique(y)) > 1:
+                columns = present
+            y, labels = labels[y], labels[columns]
+
+        def score(at: Ints) -> float:
+            def shares() -> Floats:
+                some = probabilities()[np.ix_(at, columns)]
+                return np.asarray(some / some.sum(axis=1, keepdims=True))
+
+            options = {"sample_weight": truth.weights[at]} if self.weighs else {}
+            return score_of(self.scorer, y[at], scores[at][:, columns], shares, labels, **options)
+
+        parts = [np.arange(len(truth))] if pooled else parts
+        found = np.array([score(at) for at in parts])
         weights = np.array([truth.weights[at].sum() for at in parts])
         if not (defined := ~np.isnan(found)).any():
             raise ValueError(
                 f"The {self.name} is undefined on every fold. Use fewer folds, or another scoring."
             )
         return float(np.average(found[defined], weights=weights[defined]))
-
-    def _ask(self, truth: Outcomes, scores: Floats, probabilities: Callable[..., Floats]) -> float:
-        if (labels := truth.labels) is None:
-            y = truth.y[:, 0] if truth.y.shape[1] == 1 else truth.y
-        else:
-            if labels.dtype.kind == "f" and (labels % 1).any():
-                labels = np.arange(len(labels))  # the metrics would take fractions for outputs
-            y = labels[truth.y]
-        options = {"sample_weight": truth.weights} if self.weighs else {}
-        return score_of(self.scorer, y, scores, probabilities, labels, **options)
 
 
 def score_of(

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from mkl_cvx._checks import integer, listing
-from mkl_cvx._typing import Data, Ints
-from mkl_cvx.data.identifiers import named_as_id
-from mkl_cvx.data.views import Views
-from mkl_cvx.learn.outcomes import Outcomes
+from mkl_cvx._checks import integer
+from mkl_cvx._typing import Ints
+from mkl_cvx.data.outcomes import Outcomes
+from mkl_cvx.data.settled import Settled
 
 Split: TypeAlias = tuple[Ints, Ints]
 CV: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None
@@ -51,58 +51,22 @@ def folds(count: int, outcomes: Outcomes, seed: int) -> list[Split]:
     return [split for split in splits if usable(split, outcomes)]
 
 
-def point_splits(
-    cv: CV, given: Outcomes, counted: Outcomes, groups: ArrayLike | None, seed: int
-) -> list[Split]:
+def point_splits(cv: CV, data: Settled, counted: Outcomes, seed: int) -> list[Split]:
     """The splits of the points that count. A splitter sees all that were given, and is checked."""
     if cv is None or isinstance(cv, Integral):
         return folds(5 if cv is None else integer("cv", cv, 2), counted, seed)
-    splitter, splits = check_cv(cv), []
-    for number, sides in enumerate(splitter.split(np.zeros(len(given)), given.y, given.groups)):
+    splitter, given, splits = check_cv(cv), data.outcomes(), []
+    # A splitter that has no use for groups warns of them, and nobody gave those of copies.
+    asks = get_routing_for_object(splitter).consumes("split", ["groups"])
+    groups = given.groups if asks or data.declared is not None else None
+    for number, sides in enumerate(splitter.split(np.zeros(len(given)), given.y, groups)):
         train, held_out = (given.index[np.asarray(side)] for side in sides)
-        check_split(number, train, held_out, groups)
-        splits.append(within((train, held_out), counted.index))
+        splits.append(
+            within((data.training_rows(number, train, held_out), held_out), counted.index)
+        )
     if not splits:
         raise ValueError("cv gave no splits; a generator of splits can be used only once.")
     return [split for split in splits if usable(split, counted)]
-
-
-def check_split(number: int, train: Ints, test: Ints, groups: ArrayLike | None) -> None:
-    """Refuse a split that would score a model on a row, or a group, that it was trained on."""
-    if len(both := np.intersect1d(train, test)):
-        raise ValueError(
-            f"split {number} both trains and tests on the rows {listing(both)}; keep them apart."
-        )
-    if groups is not None:
-        labels = pd.Index(groups)
-        if len(shared := labels[test][labels[test].isin(labels[train])]):
-            raise ValueError(
-                f"split {number} has rows of one group on both sides, such as "
-                f"{listing(shared[:1])}. Give cv as a number of folds, or as a splitter that knows "
-                "of groups, such as GroupKFold; with a fixed test part, keep each group wholly on "
-                "one side."
-            )
-
-
-def repeated_names(X: Data) -> pd.Index | None:
-    """The individuals in the index of X, if some have several rows.
-
-    In a frame, unnamed numbers only count the rows. Of several levels, the individuals are the
-    first that is named like an ID, or else the very first if it has many values.
-    """
-    if not isinstance(index := getattr(X, "index", None), pd.Index):
-        return None
-    if index.nlevels > 1:
-        levels = [index.get_level_values(k) for k in range(index.nlevels)]
-        named = (own for own in levels if own.name and own.has_duplicates)
-        ids = [own for own in named if named_as_id(str(own.name), own.nunique(), len(own))]
-        ids += levels[:1] * (levels[0].nunique() ** 2 > len(index))
-        if not ids and index.is_unique:
-            return None
-        index = ids[0] if ids else pd.Index([*map(str, index)])
-    elif not isinstance(X, Views) and index.name is None and index.dtype.kind in "iuf":
-        return None
-    return index if index.has_duplicates else None
 
 
 def within(split: Split, points: Ints) -> Split:

@@ -1,24 +1,24 @@
 """The interface between a method of learning kernel weights and everything else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self, TypeAlias, Unpack
+from typing import Any, ClassVar, Protocol, Self, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 
 from mkl_cvx._checks import vector
-from mkl_cvx._typing import Data, Floats, Ints
+from mkl_cvx._typing import Bools, Data, Floats, Ints
+from mkl_cvx.data.outcomes import Outcomes
 from mkl_cvx.kernels.grams import Grams
 from mkl_cvx.kspace.base_kernels import BaseKernels
 from mkl_cvx.kspace.points import PointSpace
 from mkl_cvx.kspace.space import KSpace, SpaceOptions, described
 from mkl_cvx.learn.machines import Machine
-from mkl_cvx.learn.outcomes import Outcomes
 from mkl_cvx.learn.splits import Effort, Split, folds, thin
-from mkl_cvx.learn.training import Training
+from mkl_cvx.learn.training import Design, Training
 from mkl_cvx.solvers import Solution
 
 Rows: TypeAlias = Callable[[KSpace], KSpace]
@@ -27,6 +27,18 @@ Rows: TypeAlias = Callable[[KSpace], KSpace]
 _WHOLE_UP_TO, _THINNED_PAIRS = 800, 50_000
 # They then train on a fifth of all points and score two fifths, each within these limits.
 _THINNED_POINTS, _THINNED_SCORED = (600, 1_000), (1_000, 2_000)
+# The folds keep their kernel values if all fit in this; otherwise they compute them when asked.
+_FOLD_BYTES = 64e6
+
+
+class Proof(Protocol):
+    """How a solve ended, as `solve` reports it for a program or a cvxpy problem."""
+
+    @property
+    def status(self) -> str: ...
+
+    @property
+    def gap(self) -> float: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +60,8 @@ class Learned:
     rescale : bool, default True
         Whether stage two takes K_mu to a mean diagonal of 1. Weights that were learned for a given
         C have their scale already.
+    proofs : sequence
+        What `solve` returned for the cvxpy problems behind them.
     """
 
     mu: Floats
@@ -56,16 +70,24 @@ class Learned:
     parts: dict[str, Solution] = field(default_factory=dict)
     machine: Machine | None = None
     rescale: bool = True
+    proofs: Sequence[Proof] = ()
 
     @property
-    def unproved(self) -> list[Solution]:
-        """The solutions that stopped short. Alternation runs a set number of rounds by design."""
-        finished = ("optimal", "stationary")
-        return [
-            s
-            for s in filter(None, [self.solution, *self.parts.values()])
-            if s.status not in finished and (s.w is None or s.status != "iteration_limit")
-        ]
+    def unproved(self) -> list[Proof]:
+        """The solves that stopped short. Alternation runs a set number of rounds by design."""
+        solutions = [s for s in (self.solution, *self.parts.values()) if s is not None]
+        solutions = [s for s in solutions if s.w is None or s.status != "iteration_limit"]
+        return [s for s in [*solutions, *self.proofs] if s.status not in ("optimal", "stationary")]
+
+    def scale(self, task: "Task") -> float:
+        """The factor by which stage two multiplies K_mu."""
+        return task._training.scale(self.mu) if self.rescale else 1.0
+
+    def own(self, scale: float) -> Machine | None:
+        """The method's own machine, for K_mu times a scale."""
+        if self.machine is None:
+            return None
+        return replace(self.machine, coefficients=self.machine.coefficients / scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +99,7 @@ class Task:
     C : float
         The machine's parameter.
     start : Learned or None
-        The result of the previous candidate on the same points, for a warm start.
+        The last result of this class of method on the same points, for a warm start.
     in_fold : bool
         Whether other points are held out to score the result.
     cache : dict
@@ -97,6 +119,7 @@ class Task:
     _seed: int = 0
     _splits: list[Split] | None = field(default=None, repr=False)
     _positions: Ints | None = field(default=None, repr=False)
+    _n_label_free: int | None = None
 
     @property
     def K(self) -> Floats:
@@ -149,7 +172,7 @@ class Task:
     @property
     def names(self) -> list[str]:
         """The names of the p kernels."""
-        return self._training.raw.names
+        return [kernel.name for kernel in self._training.kernels]
 
     @property
     def traces(self) -> Floats:
@@ -162,14 +185,43 @@ class Task:
         return self._training.view_sizes
 
     @property
-    def folds(self) -> "Folds":
+    def _label_free(self) -> Bools:
+        """Which kernels were built without the labels, shape (p,). They come first."""
+        return np.arange(len(self.names)) < (self._n_label_free or np.inf)
+
+    @property
+    def folds(self) -> "list[Fold]":
         """The estimator's folds, for a method that validates; a fold's own task has five."""
-        if Folds not in self.cache:
-            splits = self._splits
-            splits = folds(5, self._outcomes, self._seed) if splits is None else splits
-            self.cache[Folds] = Folds(replace(self, cache={}), splits)
-        found: Folds = self.cache[Folds]
+        if Fold not in self.cache:
+            self.cache[Fold] = self._make_folds()
+        found: list[Fold] = self.cache[Fold]
         return found
+
+    @property
+    def _thins(self) -> bool:
+        """Whether the estimator's folds are so large that only samples of them are used."""
+        return any(len(train) > _WHOLE_UP_TO for train, _ in self._splits or ())
+
+    def _make_folds(self) -> "list[Fold]":
+        splits = folds(5, self._outcomes, self._seed) if self._splits is None else self._splits
+        inner = replace(self, in_fold=True, start=None, _splits=None)
+        if self._thins:
+            fifth = len(self.y) // 5
+            effort = Effort(np.clip(fifth, *_THINNED_POINTS), np.clip(2 * fifth, *_THINNED_SCORED))
+            splits = thin(splits, effort, self._outcomes, self._seed)
+            inner = replace(inner, _n_pairs=min(self._n_pairs or _THINNED_PAIRS, _THINNED_PAIRS))
+        made = []
+        for train, held_out in splits:
+            part, cross = self._training.split(train, held_out, _FOLD_BYTES / len(splits))
+            task = replace(
+                inner, _training=part, _outcomes=self._outcomes[train], notes=[], cache={}
+            )
+            made.append(Fold(task, train, held_out, cross))
+        return made
+
+    def _redesigned(self, design: Design) -> "Task":
+        """The same points under kernels that each fold builds anew."""
+        return replace(self, _training=self._training.redesigned(design, _FOLD_BYTES), cache={})
 
     def one_vs_rest(self) -> Floats:
         """Labels of +1 and -1, with a row for each class as they appear; one row for two."""
@@ -254,39 +306,7 @@ class Fold:
         return self.task._training.grams.combine(mu), self._cross.combine(mu)
 
 
-class Folds:
-    """The folds of a task. Each is made when it is reached, and kept if all fit in memory."""
-
-    def __init__(self, task: Task, splits: list[Split]) -> None:
-        self.thinned = any(len(train) > _WHOLE_UP_TO for train, _ in splits)
-        if self.thinned:
-            fifth = len(task.y) // 5
-            effort = Effort(np.clip(fifth, *_THINNED_POINTS), np.clip(2 * fifth, *_THINNED_SCORED))
-            splits = thin(splits, effort, task._outcomes, task._seed)
-            task = replace(task, _n_pairs=min(task._n_pairs or _THINNED_PAIRS, _THINNED_PAIRS))
-        self._task, self.splits = replace(task, in_fold=True, _splits=None), splits
-        self._caches: list[dict[Hashable, Any]] = [{} for _ in splits]
-        self._kept: dict[int, Fold] = {}
-        values = sum(len(train) * (len(train) + len(held_out)) for train, held_out in splits)
-        self._keeps = task._training.can_hold(values)
-
-    def __len__(self) -> int:
-        return len(self.splits)
-
-    def release(self) -> None:
-        """Forget the folds that were kept."""
-        self._kept.clear()
-
-    def __iter__(self) -> Iterator[Fold]:
-        for number, (train, held_out) in enumerate(self.splits):
-            if (fold := self._kept.get(number)) is None:
-                part, cross = self._task._training.split(train, held_out)
-                outcomes, cache = self._task._outcomes[train], self._caches[number]
-                task = replace(self._task, _training=part, _outcomes=outcomes, notes=[])
-                fold = Fold(replace(task, cache=cache), train, held_out, cross)
-                if self._keeps:
-                    self._kept[number] = fold
-            yield fold
+Result: TypeAlias = ArrayLike | Learned | Solution | tuple[Proof | Sequence[Proof], Any]
 
 
 class Method(BaseEstimator, ABC):
@@ -337,24 +357,25 @@ class Method(BaseEstimator, ABC):
         return hasattr(self, "lam")
 
     @abstractmethod
-    def learn(self, task: Task) -> ArrayLike | Learned:
-        """Return p non-negative weights, bare or as `Learned`."""
+    def learn(self, task: Task) -> Result:
+        """Return p non-negative weights: bare, as a `Solution`, or as `Learned`.
+
+        For weights from a cvxpy problem, return the pair ``(mkl.solve(problem), mu)``, where mu is
+        an array or the variable; for a sequence of problems, a list of their results comes first.
+        The estimator then keeps the gap, and is marked unproved unless all are optimal.
+        """
+
+    def prepare(self, task: Task) -> Task:
+        """The task to learn from, for a method that builds kernels of its own."""
+        return task
 
     def candidates(self, task: Task) -> list["Method"]:
         """The configurations for cross-validation to choose from, most regularised first."""
         return [self]
 
-    def beyond(self, last: Self, before: Self) -> "Method | None":
-        """The candidate that follows two at an end of the list, for a search that ends there."""
-        return None
-
     def learn_each(self, candidates: Sequence[Self], task: Task) -> list[Learned]:
         """Learn each candidate in turn. Override this to share work between them."""
-        results: list[Learned] = []
-        for candidate in candidates:
-            start = results[-1] if results else task.start
-            results.append(run(candidate, replace(task, start=start)))
-        return results
+        return [run(candidate, task) for candidate in candidates]
 
     def but(self, **parameters: Any) -> Self:
         """A copy with some parameters changed."""
@@ -363,13 +384,32 @@ class Method(BaseEstimator, ABC):
 
 
 def run(method: Method, task: Task) -> Learned:
-    """Learn, and check what the method returned."""
-    result = method.learn(task)
-    name, p = f"The weights from {type(method).__name__}", len(task.names)
-    if not isinstance(result, Learned):
-        return Learned(vector(name, result, p))
-    # A solution's signs are its program's affair.
-    return replace(result, mu=vector(name, result.mu, p, signed=result.solution is not None))
+    """Learn from the last result on the same points, and check what the method returned."""
+    key = ("last result", type(method))
+    learned = _as_learned(method.learn(replace(task, start=task.cache.get(key))))
+    # The signs of a solution are its program's affair.
+    signed = learned.solution is not None or bool(learned.proofs)
+    name = f"The weights from {type(method).__name__}"
+    learned = replace(learned, mu=vector(name, learned.mu, len(task.names), signed=signed))
+    task.cache[key] = learned
+    return learned
+
+
+def _as_learned(result: Any) -> Learned:
+    if isinstance(result, Learned):
+        return result
+    if isinstance(result, Solution):
+        return Learned(result.mu, result.gap, result)
+    if isinstance(result, tuple) and len(result) == 2:
+        for found, weights in (result, result[::-1]):
+            proofs = found if isinstance(found, list) else [found]
+            if proofs and all(hasattr(proof, "gap") for proof in proofs):
+                gap = max(proof.gap for proof in proofs)
+                mu = weights.value if hasattr(weights, "value") else weights
+                return Learned(mu, gap, proofs=proofs)
+    if hasattr(result, "gap"):
+        raise TypeError("Return a problem's result with its weights, as (mkl.solve(problem), mu).")
+    return Learned(result)
 
 
 def lam_of(method: Method) -> float | None:

@@ -90,10 +90,10 @@ class Training:
         """From kernels that are fitted, on points that are preprocessed and have their matrices."""
         return cls(X, bank, basis, np.arange(len(basis.points)), Preprocessor.of(basis.points), {})
 
-    def redesigned(self, design: Design) -> "Training":
+    def redesigned(self, design: Design, memory: float = STACK_BYTES) -> "Training":
         """The same points with the kernels of a design, which each fold calls anew."""
         basis = self._designed(design, self._preprocessor, self.index)[0]
-        return replace(self, basis=basis, _design=design, _window=None)
+        return replace(self, basis=basis, _design=design, _memory=memory, _window=None)
 
     def split(
         self, train: Ints, held_out: Ints, memory: float = STACK_BYTES
@@ -193,9 +193,11 @@ class Training:
         listed = is_precomputed(self.options) and not isinstance(self.X, np.ndarray)
         return take_points(self.views if listed else self.X, index)
 
-    def can_hold(self, n_pairs: int) -> bool:
-        """Whether the values of so many pairs fit in the budget."""
-        return 8 * n_pairs * len(self.kernels) <= STACK_BYTES
+    def release(self, budget: float) -> None:
+        """Forget the stacks that a method asked for, if they take more bytes than this."""
+        if 8 * len(self) ** 2 * len(self.kernels) > budget:
+            for name in ("_stored", "semidefinite"):
+                vars(self).pop(name, None)
 
     @property
     def traces(self) -> Floats:

@@ -145,7 +145,9 @@ def test_two_stage_is_the_solver_and_a_program_keeps_its_lam():
 def test_a_sample_weight_counts_as_repeats(method):
     (X, y), times = blobs(30, 3), np.arange(30) % 4
     model = mkl.MKLClassifier(mkl.KernelBank(KERNELS, center=False, normalize=None), method, C=1)
-    repeated = model.fit(X.repeat(times, axis=0), y.repeat(times)).kernel_weights_
+    repeated = model.fit(
+        X.repeat(times, axis=0), y.repeat(times), groups=range(times.sum())
+    ).kernel_weights_
     np.testing.assert_allclose(model.fit(X, y, times).kernel_weights_, repeated, atol=1e-4)
 
 

@@ -19,10 +19,10 @@ from tqdm import tqdm
 
 import mkl_cvx as mkl
 from mkl_cvx import MKLClassifier
+from mkl_cvx.data.settled import settle
 from mkl_cvx.execution import executors
 from mkl_cvx.kernels import RBF, Linear, per_feature
 from mkl_cvx.learn import Auto, Method, Mixture, TwoStage
-from mkl_cvx.learn.outcomes import Outcomes
 from mkl_cvx.learn.splits import folds
 from problems import KERNELS, blobs
 
@@ -34,7 +34,7 @@ L2 = mkl.Program(penalty=mkl.L2(0.01))
 
 def test_folds_are_those_of_a_shuffled_stratified_k_fold():
     y = np.random.default_rng(1).choice(4, 57, p=[0.1, 0.2, 0.3, 0.4])
-    found = folds(4, Outcomes.of_classes(y), 3)
+    found = folds(4, settle(y[:, None], y, groups=range(57)).outcomes(), 3)
     expected = StratifiedKFold(4, shuffle=True, random_state=3).split(y, y)
     assert [b.tolist() for _, b in found] == [b.tolist() for _, b in expected]
 
@@ -74,24 +74,6 @@ def test_a_search_goes_on_past_its_grid_but_not_past_the_users():
     assert model.set_params(C=[1, 10, 100]).fit(points, y).cv_results_["C"] == [1, 10, 100]
 
 
-def test_a_methods_candidates_go_on_past_their_end():
-    class Blend(Method):
-        def __init__(self, noise=1.0):
-            self.noise = noise
-
-        def candidates(self, task):
-            return [Blend(1000.0), Blend(100.0)]
-
-        def beyond(self, last, before):
-            return Blend(last.noise**2 / before.noise)
-
-        def learn(self, task):
-            return [1, self.noise]
-
-    kernels = [RBF(0.5, columns=[0]), RBF(0.5, columns=[1, 2])]
-    assert MKLClassifier(kernels, Blend(), C=1).fit(X, Y).method_.noise <= 1
-
-
 @pytest.mark.parametrize("method", ["uniform", "easymkl"])
 def test_the_unit_of_sample_weight_does_not_matter_when_c_is_tuned(method):
     weights = np.linspace(0.5, 2, 45)
@@ -127,7 +109,7 @@ def test_no_score_or_probability_comes_from_points_that_the_weights_have_seen(la
 
 
 def test_a_group_stays_in_one_fold():
-    splits = folds(4, Outcomes.of_classes(Y, None, GROUPS.astype(str)), 0)
+    splits = folds(4, settle(X, Y, groups=GROUPS.astype(str)).outcomes(), 0)
     assert sorted(np.concatenate([b for _, b in splits])) == list(range(45))
     assert not any(set(GROUPS[a]) & set(GROUPS[b]) for a, b in splits)
 
@@ -220,8 +202,8 @@ def test_few_groups_give_a_fold_each_and_too_few_are_reported():
         ({"sample_weight": -np.ones(45)}, "sample_weight"),
         ({"sample_weight": np.ones(44)}, "sample_weight"),
         ({"sample_weight": 1.0 * (Y == 0)}, "Only one class"),
-        ({"groups": GROUPS[1:]}, r"groups must have shape \(45,\)"),
-        ({"groups": np.where(GROUPS, GROUPS, np.nan)}, "groups is missing at row"),
+        ({"groups": GROUPS[1:]}, "one label for each of the 45 points"),
+        ({"groups": np.where(GROUPS, GROUPS, np.nan)}, "groups has no label at row"),
         ({"groups": 0 * GROUPS}, "one group"),
     ],
 )
@@ -295,7 +277,7 @@ def test_auto_finds_the_signal_among_noise_and_says_why():
     assert auto.kernel_weights_.argmax() == 0
     assert {s.status for s in auto.solutions_.values()} == {"optimal"}
     assert auto.gap_ == max(s.gap for s in auto.solutions_.values())
-    assert "\n    uniform " in auto.report_  # with no star
+    assert 0 < auto.method_.shares["uniform"] < 0.3
     assert "20 of the 20 solves in the folds are proved optimal" in auto.report_
     again = MKLClassifier(kernels, auto.method_, C=auto.C_, machine=auto.machine_)
     np.testing.assert_allclose(

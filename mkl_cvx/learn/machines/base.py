@@ -10,6 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.execution import spans
+
+_TILE_VALUES = 2**19
 
 
 class Expansion(NamedTuple):
@@ -44,11 +47,12 @@ class TrainingKernel(ABC):
 class Machine(ABC):
     """Fitted functions of a point, and the rule that turns their values into scores.
 
-    ``classes`` is None in regression. ``grid`` holds the values of C to start a search from; a
-    machine without a C has a single one.
+    ``classes`` is None in regression. A search tries each C of ``grid``, and the ``larger`` ones
+    while the score rises. A machine without a C has a single value.
     """
 
     grid: ClassVar[tuple[float, ...]] = (0.1, 1.0, 10.0, 100.0)
+    larger: ClassVar[tuple[float, ...]] = (1e3, 1e4, 1e5, 1e6)
 
     classes: Ints | None
     support: Ints
@@ -69,10 +73,11 @@ class Machine(ABC):
             return np.hstack([values / 2, -values / 2])
         return values
 
-    def evidence(self, K: Floats) -> Floats:
-        """What probabilities are made from: some values for each class, shape (m, n_classes, j).
+    def evidence(self, K: Floats, pairwise: bool = False) -> Floats:
+        """What probabilities are made from, shape (m, n_classes, 1).
 
-        A class is as likely as the least of its values says.
+        A machine that compares pairs of classes gives each class's worst value against another;
+        or, if ``pairwise``, all of them, in shape (m, n_classes, n_classes).
         """
         return self.scores(K)[..., None]
 
@@ -97,20 +102,33 @@ class OneVsOne(Machine):
         return (cls(np.unique(codes), *svms) for svms in kernel.svms(codes, Cs, weights))
 
     def scores(self, K: Floats) -> Floats:
-        values, k = super().scores(K), self._n_classes
-        if k == 2:
-            return values
-        # A class starts with the votes of the pairs in which it is second.
-        votes, confidence = np.arange(k) + (values >= 0) @ _sides(k), values @ _sides(k)
-        return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
+        if (k := self._n_classes) == 2:
+            return super().scores(K)
+        scores = np.empty((len(K), k))
+        for rows, values in self._duels(K):
+            # A class starts with the votes of the pairs in which it is second.
+            votes, confidence = np.arange(k) + (values >= 0) @ _sides(k), values @ _sides(k)
+            scores[rows] = votes + confidence / (3 * (np.abs(confidence) + 1))
+        return scores
 
-    def evidence(self, K: Floats) -> Floats:
-        """Each class's value against each class. Votes would hide how narrowly they were won."""
+    def evidence(self, K: Floats, pairwise: bool = False) -> Floats:
+        """Votes would hide how narrowly they were won, so this reads the SVMs' values."""
         if (k := self._n_classes) == 2:
             return super().evidence(K)
-        duels = np.zeros((len(K), k, k))
-        duels[:, *np.triu_indices(k, 1)] = super().scores(K)
-        return duels - duels.swapaxes(1, 2)
+        evidence, (first, second) = (
+            np.empty((len(K), k, k if pairwise else 1)),
+            np.triu_indices(k, 1),
+        )
+        for rows, values in self._duels(K):
+            table = np.zeros((len(values), k, k))
+            table[:, first, second], table[:, second, first] = values, -values
+            evidence[rows] = table if pairwise else table.min(axis=2, keepdims=True)
+        return evidence
+
+    def _duels(self, K: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Every SVM's value, for a few rows at a time: 300 classes have 44,850 SVMs."""
+        for rows in spans(len(K), max(1, _TILE_VALUES // len(self.intercepts))):
+            yield rows, super().scores(K[rows])
 
     @property
     def _n_classes(self) -> int:
@@ -129,7 +147,7 @@ class OneVsRest(Machine):
     ) -> Iterator[Self]:
         classes = np.unique(y).astype(np.intp)
         firsts = classes[:1] if len(classes) == 2 else classes
-        paths = [list(kernel.svms(np.where(y == c, 0, 1), Cs, weights)) for c in firsts]
+        paths = [kernel.svms(np.where(y == c, 0, 1), Cs, weights) for c in firsts]
         return (cls(classes, *_side_by_side(svms)) for svms in zip(*paths, strict=True))
 
 
@@ -137,6 +155,7 @@ class Ridge(Machine):
     """Least squares on outputs or one-hot classes, with a free intercept; C is 1 / alpha."""
 
     grid = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4)
+    larger = (1e5, 1e6, 1e7, 1e8)
 
     @classmethod
     def fit_each(
@@ -146,6 +165,17 @@ class Ridge(Machine):
         Y = (y if classes is None else y[:, None] == classes).astype(float)
         return (cls(classes, *ridge) for ridge in kernel.ridges(Y, Cs, weights))
 
+    @classmethod
+    def fit_outputs(cls, kernel: TrainingKernel, Y: Floats, Cs: Floats, weights: Floats) -> Self:
+        """Fit each column of Y at its own C."""
+        values, which = np.unique(Cs, return_inverse=True)
+        ridges = kernel.ridges(Y, values.tolist(), weights)
+        support, coefficients, intercepts = next(ridges)
+        for number, ridge in enumerate(ridges, start=1):
+            coefficients = np.where(which == number, ridge.coefficients, coefficients)
+            intercepts = np.where(which == number, ridge.intercepts, intercepts)
+        return cls(None, support, coefficients, intercepts)
+
 
 class Mean(Machine):
     """A class's score is the mean over all training points x' of [x' is in it] K(x, x').
@@ -154,7 +184,7 @@ class Mean(Machine):
     product of x with the difference of the class means, times a positive number.
     """
 
-    grid = (1.0,)
+    grid, larger = (1.0,), ()
 
     @classmethod
     def fit_each(

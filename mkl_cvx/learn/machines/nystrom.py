@@ -55,11 +55,13 @@ class NystromKernel(TrainingKernel):
         return cls(features, whitener, landmarks)
 
     def svms(self, y: Ints, Cs: Sequence[float], weights: Floats) -> Iterator[Expansion]:
-        paths = []
-        for first, second in combinations(np.unique(y), 2):
-            rows = np.flatnonzero((y == first) | (y == second))
-            paths.append(list(self._binary(rows, y[rows] == first, Cs, weights[rows])))
-        for stacked in np.transpose(paths, (1, 2, 0)):
+        pairs = list(combinations(np.unique(y), 2))
+        found: list[Floats | None] = [None] * len(pairs)
+        for C in Cs:
+            for k, (first, second) in enumerate(pairs):
+                rows = np.flatnonzero((y == first) | (y == second))
+                found[k] = self._binary(rows, y[rows] == first, C, weights[rows], found[k])
+            stacked = np.array(found).T
             yield Expansion(self._every, stacked[:-1], stacked[-1])
 
     def ridges(self, Y: Floats, Cs: Sequence[float], weights: Floats) -> Iterator[Expansion]:
@@ -89,18 +91,15 @@ class NystromKernel(TrainingKernel):
         return np.arange(self.features.shape[1])
 
     def _binary(
-        self, rows: Ints, positive: Bools, Cs: Sequence[float], weights: Floats
-    ) -> Iterator[Floats]:
-        """For each C, the SVM on some rows: its weights, and then its intercept."""
+        self, rows: Ints, positive: Bools, C: float, weights: Floats, start: Floats | None
+    ) -> Floats:
+        """The SVM on some rows: its weights, and then its intercept."""
         F = self.features if len(rows) == len(self.features) else self.features[rows]
-        if len(rows) <= _LIBSVM_UP_TO:
-            F = F.astype(float)
-            for svm in ExactKernel(F @ F.T).svms(np.where(positive, 0, 1), Cs, weights):
-                yield np.append(svm.coefficients[:, 0] @ F[svm.support], svm.intercepts)
-        else:
-            x = None
-            for C in Cs:
-                yield (x := primal_svm(F, np.where(positive, 1.0, -1.0), C * weights, x))
+        if len(rows) > _LIBSVM_UP_TO:
+            return primal_svm(F, np.where(positive, 1.0, -1.0), C * weights, start)
+        F = F.astype(float)
+        svm = next(ExactKernel(F @ F.T).svms(np.where(positive, 0, 1), [C], weights))
+        return np.append(svm.coefficients[:, 0] @ F[svm.support], svm.intercepts)
 
 
 def primal_svm(F: Features, signs: Floats, costs: Floats, start: Floats | None = None) -> Floats:

@@ -7,9 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from mkl_cvx._checks import choice
-from mkl_cvx.learn.methods.auto import Auto, Mixture
+from mkl_cvx.learn.methods.auto import Auto
 from mkl_cvx.learn.methods.baselines import Align, AlignF, BestKernel, EasyMKL, Fixed, Uniform
 from mkl_cvx.learn.methods.baselines import GivenWeights as GivenWeights
+from mkl_cvx.learn.methods.mixture import Mixture
 from mkl_cvx.learn.methods.one_stage import OneStage
 from mkl_cvx.learn.methods.two_stage import TwoStage
 from mkl_cvx.learn.task import Method, lam_of

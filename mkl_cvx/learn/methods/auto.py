@@ -1,78 +1,41 @@
-"""The default method: cross-validation decides how far to trust learned weights."""
+"""The default method: cross-validation decides how far to trust each way of weighing kernels."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
+from functools import partial
+from itertools import product
 
 import numpy as np
 
-from mkl_cvx._checks import choice, number
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.kspace import KSpace
+from mkl_cvx.execution import spans
+from mkl_cvx.learn.columns import Tables
 from mkl_cvx.learn.machines import ExactKernel
-from mkl_cvx.learn.methods.two_stage import named_loss
-from mkl_cvx.learn.task import Learned, Method, Task, run
-from mkl_cvx.model import L2, Program
-from mkl_cvx.solvers import Solution, solve_path
+from mkl_cvx.learn.methods.mixture import COLUMNS, PROGRAMS, RIDGE, Mixture, ingredient, solutions
+from mkl_cvx.learn.task import Fold, Learned, Method, Task, run
 
-# Each kind of row is solved with L2, once strongly and once weakly penalised.
-_INGREDIENTS = {
-    "pairs, lam=10": ("pairs", 10.0),
-    "pairs, lam=0.01": ("pairs", 0.01),
-    "triplets, lam=1": ("triplets", 1.0),
-    "triplets, lam=0.01": ("triplets", 0.01),
-}
-# Every view is penalised as if it had so many kernels, which is what a table gets by default.
-_VIEW_SIZE = 6
-_RIDGE_CS = np.array([0.1, 1.0, 10.0, 100.0, 1000.0])
-
-
-class Mixture(Method):
-    """mu = the sum of share * weights over some ingredients, each scaled to sum to 1.
-
-    A view's part does not depend on its number of kernels, m: "uniform" weighs them by 1 / m, and
-    the programs are solved on the kernels times sqrt(6 / m).
-
-    Parameters
-    ----------
-    shares : dict from an ingredient to its share
-        The ingredients are "uniform", and TS-MKL with L2 on "pairs, lam=10", "pairs, lam=0.01",
-        "triplets, lam=1" and "triplets, lam=0.01". One with no weights gives its share to
-        "uniform", and the report says so.
-
-    Examples
-    --------
-    >>> import mkl_cvx as mkl
-    >>> from sklearn.datasets import load_iris
-    >>> method = Mixture({"uniform": 0.5, "pairs, lam=0.01": 0.5})
-    >>> list(mkl.MKLClassifier(method=method, C=1).fit(*load_iris(return_X_y=True)).solutions_)
-    ['pairs, lam=0.01']
-    """
-
-    def __init__(self, shares: dict[str, float]) -> None:
-        self.shares = shares
-
-    def learn(self, task: Task) -> Learned:
-        for name, share in self.shares.items():
-            choice("An ingredient", name, ["uniform", *_INGREDIENTS])
-            number(f"The share of {name}", share, 0)
-        parts, factors = _solutions(self.shares, task), _view_factors(task)
-        mu, uniform = np.zeros(len(factors)), factors**2 * (task.traces != 0)
-        for name, share in self.shares.items():
-            own = factors * parts[name].mu if name in parts else uniform
-            if name in parts and not own.any():
-                task.notes.append(f'"{name}" gave no weights, so its share went to "uniform".')
-            own = own if own.any() else uniform if uniform.any() else factors**2
-            mu += share * own / own.sum()
-        return Learned(mu, max((part.gap for part in parts.values()), default=None), None, parts)
+# The shares of the uniform average that are tried beside the mixture of the ingredients.
+_UNIFORM_SHARES = (0.001, 0.2, 0.5)
+# An ingredient with less than this is not worth its solve on all the points.
+_LEAST_SHARE = 0.01
+# Outputs can be almost free of noise, which classes never are to least squares.
+_CLASS_CS, _OUTPUT_CS = np.logspace(-1, 3, 5).tolist(), np.logspace(-2, 5, 8).tolist()
+# The combined kernels that are computed in one pass have at most this many values.
+_PASS_VALUES = 2**22
 
 
 class Auto(Method):
-    """Average the best of the uniform weights, TS-MKL on pairs and on triplets, and mixtures.
+    """Choose a `Mixture` by the cross-validated squared error of kernel ridge.
 
-    The candidates are the five ingredients of `Mixture`, and each learned one mixed half and half
-    with the uniform weights. They are ranked by the cross-validated squared error of kernel ridge,
-    which is less noisy than accuracy. Those within two standard errors of the best are averaged.
-    Regression has no triplets.
+    That error is less noisy than accuracy. Let z be a candidate's excess over the least error, in
+    standard errors of that excess.
+
+    1. A table is replaced by its ranks if it has z > 1 as given.
+    2. Each ingredient gets a share in proportion to exp(-z^2 / 2). Regression has one-stage ridge
+       in place of the triplets.
+    3. That mixture is tried with 0.1%, 20% and 50% of the uniform average, and the three are
+       averaged by the same rule.
+
+    So the shares move smoothly with the evidence, and the uniform average always keeps one.
 
     Examples
     --------
@@ -88,58 +51,43 @@ class Auto(Method):
     def learn(self, task: Task) -> Learned:
         return run(self.candidates(task)[0], task)
 
+    def prepare(self, task: Task) -> Task:
+        tables = Tables.of(task)
+        ranks = _better_as_ranks(tables) if tables.numeric else ()
+        prepared = tables.with_column_kernels(ranks)
+        prepared.cache[Auto] = ranks
+        return prepared
+
     def candidates(self, task: Task) -> list[Method]:
+        ranks = task.cache.get(Auto, ())
         if not task.folds:
-            return [Mixture({"uniform": 1.0})]
-        triplets = all(_has_triplets(task, train) for train, _ in task.folds.splits)
-        names = [name for name, (rows, _) in _INGREDIENTS.items() if triplets or rows == "pairs"]
-        mixtures = {name: Mixture({name: 1.0}) for name in ["uniform", *names]}
-        mixtures |= {f"{name} + uniform": Mixture({"uniform": 0.5, name: 0.5}) for name in names}
-
-        errors, weights, solutions = _validated(list(mixtures.values()), names, task)
-        means = errors @ weights
-        # The candidates share their points, so it is their differences that are uncertain.
-        excess = errors - errors[means.argmin()]
-        noise = np.sqrt((excess - (excess @ weights)[:, None]) ** 2 @ weights**2)
-        kept = means - means.min() <= 2 * noise
-
-        shares: Counter[str] = Counter()
+            return [Mixture({"uniform": 1.0}, ranks)]
+        names = _ingredients(task)
+        solved = [s for fold in task.folds for s in solutions(names, fold.task).values()]
+        errors, z = _compare(*_held_out_errors(task, partial(_ingredient_weights, names)))
+        shares = _shares(z)
+        task.notes.append("Held-out squared error of ridge, and its excess in standard errors:")
+        task.notes.extend(map("  {:<22}{:.4f}  {:.1f}".format, names, errors, z))
         task.notes.append(
-            "Held-out squared error of ridge, ± the standard error of its excess over the best.\n"
-            "The candidates within two of those (*) are averaged:"
+            f"{sum(s.status == 'optimal' for s in solved)} of the {len(solved)} solves in the "
+            f"folds are proved optimal; the largest gap is {max(s.gap for s in solved):.1e}."
         )
-        for k, (name, mixture) in enumerate(mixtures.items()):
-            if kept[k]:
-                shares.update(mixture.shares)
-            task.notes.append(f"  {' *'[int(kept[k])]} {name:<30}{means[k]:.4f} ± {noise[k]:.4f}")
-        task.notes.append(
-            f"{sum(s.status == 'optimal' for s in solutions)} of the {len(solutions)} solves in "
-            f"the folds are proved optimal; the largest gap is {max(s.gap for s in solutions):.1e}."
-        )
-        return [Mixture({name: share / int(kept.sum()) for name, share in shares.items()})]
+
+        shares *= shares >= _LEAST_SHARE
+        uniform = np.array(_UNIFORM_SHARES)[:, None]
+        blends = uniform * np.eye(len(names))[0] + (1 - uniform) * shares / shares.sum()
+        blended = _held_out_errors(task, lambda part: blends @ _ingredient_weights(names, part))
+        shares = _shares(_compare(*blended)[1]) @ blends
+        kept = {name: share for name, share in zip(names, shares.tolist(), strict=True) if share}
+        return [Mixture(kept, ranks)]
 
 
-def _view_factors(task: Task) -> Floats:
-    """M copies of a kernel, each times m^-1/2, are that kernel to the risk and to L2."""
-    sizes = task.view_sizes
-    return np.ones(len(task.names)) if sizes is None else np.sqrt(_VIEW_SIZE / sizes)
-
-
-def _solutions(names: Collection[str], task: Task) -> dict[str, Solution]:
-    """Solve the ingredients that the task's cache lacks, along a path for each kind of row."""
-    solved: dict[str, Solution] = task.cache.setdefault(Mixture, {})
-    factors = None if task.view_sizes is None else _view_factors(task)
-
-    def triplets(space: KSpace) -> KSpace:
-        return space.triplets(3)
-
-    for kind, rows in (("pairs", None), ("triplets", triplets)):
-        wanted = {n: lam for n, (own, lam) in _INGREDIENTS.items() if own == kind and n in names}
-        if lams := {name: lam for name, lam in wanted.items() if name not in solved}:
-            program, space = Program(named_loss(task), L2(1.0)), task.space(rows, factors)
-            path = solve_path(program, space, list(lams.values()), progress_bar=False)
-            solved.update(zip(lams, path, strict=True))
-    return {name: solved[name] for name in names if name in solved}
+def _ingredients(task: Task) -> list[str]:
+    """Those that apply to a task; "uniform" is the first."""
+    triplets = all(_has_triplets(task, fold.train) for fold in task.folds)
+    names = ["uniform", *(n for n, (rows, _) in PROGRAMS.items() if triplets or rows == "pairs")]
+    names += [RIDGE] if task.regression else []
+    return names + [name for name in COLUMNS if ingredient(name, task).any()]
 
 
 def _has_triplets(task: Task, train: Ints) -> bool:
@@ -150,31 +98,73 @@ def _has_triplets(task: Task, train: Ints) -> bool:
     return bool(np.bincount(np.unique([task.y[train], units], axis=1)[0]).max() > 1)
 
 
-def _validated(
-    mixtures: list[Mixture], names: list[str], task: Task
-) -> tuple[Floats, Floats, list[Solution]]:
-    """Each mixture's error on each point at its best C, the points' weights, and the solves."""
+def _ingredient_weights(names: list[str], task: Task) -> Floats:
+    return np.array([Mixture({name: 1.0}).learn(task).mu for name in names])
+
+
+def _better_as_ranks(tables: Tables) -> tuple[str, ...]:
+    """Ranks lose a linear relation, and cannot extrapolate, so they must win clearly."""
+    task, views = tables.with_both_transforms(), tables.numeric
+    if not task.folds:
+        return ()
+
+    def by_source(part: Task) -> Floats:
+        read = [(*kernel.views, kernel.units) for kernel in part._training.kernels]
+        sources = product(views, ("standard", "ranks"))
+        return np.array([[own == source for own in read] for source in sources], float)
+
+    errors, weights = _held_out_errors(task, by_source)
+    pairs = zip(views, np.split(errors, len(views)), strict=True)
+    return tuple(view for view, both in pairs if _compare(both, weights)[1][0] > 1)
+
+
+def _held_out_errors(task: Task, weights_of: Callable[[Task], Floats]) -> tuple[Floats, Floats]:
+    """The squared error of ridge on each point under m sets of kernel weights, shape (m, n).
+
+    ``weights_of`` gives those for a fold, in shape (m, p). Each set has its best C, and so has each
+    output. Also returned is each point's weight, which is 0 if it was never held out.
+    """
     targets, weights = task.targets, task.sample_weight / task.sample_weight.mean()
-    totals, counts = np.zeros((len(mixtures), len(_RIDGE_CS), len(targets))), np.zeros(len(targets))
-    solutions: list[Solution] = []
-    ingredients = ["uniform", *names]
-    for fold in task.folds:
-        solutions += _solutions(names, fold.task).values()
-        counts[fold.held_out] += 1
-        # A mixture's kernel is the mixture of its ingredients' kernels, which take one pass.
-        mus = np.array([Mixture({name: 1.0}).learn(fold.task).mu for name in ingredients])
-        kernels, sizes = fold.kernels(mus), mus @ fold.task.traces
-        for mixture, total in zip(mixtures, totals, strict=True):
-            shares = np.array([mixture.shares.get(name, 0.0) for name in ingredients])
-            shares /= abs(shares @ sizes) or 1
-            K, cross = (np.tensordot(shares, each, 1) for each in kernels)
-            ridges = ExactKernel(K).ridges(
-                targets[fold.train], list(_RIDGE_CS), weights[fold.train]
+    Cs = _OUTPUT_CS if task.regression else _CLASS_CS
+    points = np.concatenate([fold.held_out for fold in task.folds])
+    mus = [weights_of(fold.task) for fold in task.folds]
+    errors = np.zeros((len(mus[0]), len(targets)))
+    width = max(len(fold.train) for fold in task.folds) ** 2
+    width += len(Cs) * len(points) * targets.shape[1] * task.regression
+
+    def squares(fold: Fold, K: Floats, cross: Floats) -> Floats:
+        """Shape (len(Cs), held out, outputs); the classes count as one output."""
+        ridges = ExactKernel(K).ridges(targets[fold.train], Cs, weights[fold.train])
+        fitted = np.array([cross @ ridge.coefficients + ridge.intercepts for ridge in ridges])
+        found: Floats = (fitted - targets[fold.held_out]) ** 2
+        return found if task.regression else found.sum(axis=2, keepdims=True)
+
+    for some in spans(len(errors), max(1, _PASS_VALUES // width)):
+        by_fold = []
+        for fold, mu in zip(task.folds, mus, strict=True):
+            scaled = np.array([fold.task._training.scale(own) * own for own in mu[some]])
+            by_fold.append(
+                [squares(fold, *pair) for pair in zip(*fold.kernels(scaled), strict=True)]
             )
-            for errors, ridge in zip(total, ridges, strict=True):
-                residuals = cross @ ridge.coefficients + ridge.intercepts - targets[fold.held_out]
-                errors[fold.held_out] += (residuals**2).sum(axis=1)
-    errors, weights = totals / np.maximum(counts, 1), weights * (counts > 0)
-    weights /= weights.sum()
-    best = errors[np.arange(len(mixtures)), (errors @ weights).argmin(axis=1)]
-    return best, weights, solutions
+        for total, own in zip(errors[some], np.concatenate(by_fold, axis=2), strict=True):
+            best = (weights[points] @ own).argmin(axis=0)
+            np.add.at(total, points, own[best, :, np.arange(len(best))].sum(axis=0))
+    counts = np.bincount(points, minlength=len(targets))
+    weights = weights * (counts > 0)
+    return errors / np.maximum(counts, 1), weights / weights.sum()
+
+
+def _compare(errors: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each candidate's mean error, and its excess over the least in standard errors.
+
+    The candidates share their points, so it is their differences that are uncertain.
+    """
+    means = errors @ weights
+    excess = errors - errors[means.argmin()]
+    noise = np.sqrt((excess - (excess @ weights)[:, None]) ** 2 @ weights**2)
+    return means, (means - means.min()) / (noise + 1e-9)
+
+
+def _shares(z: Floats) -> Floats:
+    likelihoods = np.exp(-(z**2) / 2)
+    return np.asarray(likelihoods / likelihoods.sum())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -214,11 +214,6 @@ class EasyMKL(Method):
         lams = [1.0, *(odds / (1 + odds)).tolist()]
         return [self.but(lam=lam) for lam in lams] if self.lam is None else [self]
 
-    def beyond(self, last: Self, before: Self) -> Method | None:
-        if last.lam is None or last.lam == 1:
-            return None
-        return self.but(lam=last.lam / (10 - 9 * last.lam))  # a tenth of the odds
-
     def learn(self, task: Task) -> Floats:
         lam = number("EasyMKL's lam", positive("lam", self.lam), 0, 1)
         K, n = np.moveaxis(task.K, -1, 0), len(task.y)
@@ -239,7 +234,7 @@ def _repeatable(given: GivenWeights, task: Task) -> bool:
     if not isinstance(given, Solution) or len(given.names) != len(task.names):
         return False
     same = given.names == task.names or _numbered(given.names) or _numbered(task.names)
-    known = given.pairs.kind in ("pairs", "triplets", "points")
+    known = given.pairs.kind in ("pairs", "triplets", "points") and not given.pairs.subset
     return same and known and given.pairs.targets == task.regression
 
 

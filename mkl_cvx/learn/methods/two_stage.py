@@ -29,7 +29,7 @@ class TwoStage(Method):
     lam : float, optional
         The strength of the penalty. A function's programs keep their own by default. Otherwise it
         is cross-validated: from 0.5 to 0.001 times `lam_max` for a penalty such as L1, else over
-        the powers of ten from 100 to 0.001, and further if an end is best.
+        the powers of ten from 100 to 0.001.
     balanced : bool, default False
         Give same-class and different-class pairs half of the weight each.
     weighted : bool, default False
@@ -88,15 +88,11 @@ class TwoStage(Method):
         program = self._program(task)
         return lam_max(self._space(task), program) if program.penalty.parts else np.inf
 
-    def beyond(self, last: Self, before: Self) -> Method | None:
-        assert last.lam is not None
-        assert before.lam is not None
-        return self.but(lam=float(f"{last.lam**2 / before.lam:.12g}"))
-
     def learn(self, task: Task) -> Learned:
         program, space = self._program(task), self._space(task)
         if not self.weighted:
-            return _learned(solve(program, space, self.solver, self.tol))
+            start = task.start.solution if task.start and self.solver == "auto" else None
+            return _learned(solve(program, space, self.solver, self.tol, warm_start=start))
         if self.solver != "auto":
             raise ValueError('The alternation of weighted=True has one solver; leave it at "auto".')
         solution = solve_weighted(program, space, tol=self.tol, max_iter=_ROUNDS)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn.base import is_regressor
 
 from mkl_cvx._version import __version__
@@ -11,6 +12,7 @@ from mkl_cvx.data.outcomes import Outcomes
 from mkl_cvx.learn.calibration import Calibration, Temperature
 from mkl_cvx.learn.combination import Weights
 from mkl_cvx.learn.machines import MACHINES, Machine
+from mkl_cvx.learn.missing_views import Reserve
 from mkl_cvx.learn.storage import bank, settings
 from mkl_cvx.learn.storage.archive import VERSION, CannotSaveError, Record
 from mkl_cvx.learn.storage.settings import record_of
@@ -46,7 +48,7 @@ def describe(model: Any) -> Record:
     return document | {"parameters": _describe_parameters(model)}
 
 
-def restore(cls: Callable[..., Any], document: Record, reserve: Callable[..., Any]) -> Any:
+def restore(cls: Callable[..., Any], document: Record) -> Any:
     """The inverse of `describe`, for the class that the document names."""
     model = cls(**{name: settings.restore(v) for name, v in document["parameters"].items()})
     model._combination = bank.restore_kernel(document["kernel"])
@@ -58,7 +60,8 @@ def restore(cls: Callable[..., Any], document: Record, reserve: Callable[..., An
     if (refit := document["refit"]) is not None:
         basis, outcomes = bank.restore_bank(refit["bank"]), Outcomes(**refit["outcomes"])
         splits = [(split["train"], split["held_out"]) for split in refit["splits"]]
-        model._reserve = reserve(basis, outcomes, splits, refit["seed"], refit["weight_unit"])
+        label_free = refit.get("label_free", np.ones(len(basis.kernels), bool))
+        model._reserve = Reserve(basis, outcomes, splits, refit["weight_unit"], label_free)
     for key in _SUMMARY.split():
         if key in document["summary"]:
             setattr(model, f"{key}_", settings.restore(document["summary"][key]))
@@ -124,12 +127,12 @@ def _restore_calibration(record: Record | None) -> Any:
     return cls(**{field: record[field] for field in fields.split()})
 
 
-def _describe_refit(reserve: Any) -> Record:
+def _describe_refit(reserve: Reserve) -> Record:
     """What it takes to fit a model for points that lack a view."""
     return {
         "bank": bank.describe_bank(reserve.basis),
         "outcomes": record_of(reserve.outcomes, _OUTCOMES),
         "splits": [{"train": train, "held_out": rest} for train, rest in reserve.splits],
-        "seed": reserve.seed,
+        "label_free": reserve.label_free,
         "weight_unit": reserve.unit,
     }

@@ -3,7 +3,6 @@
 from mkl_cvx._files import PathLike
 from mkl_cvx._version import __version__
 from mkl_cvx.learn.classifier import MKLClassifier
-from mkl_cvx.learn.predictor import Reserve
 from mkl_cvx.learn.regressor import MKLRegressor
 from mkl_cvx.learn.storage import archive, estimator, older
 
@@ -42,7 +41,7 @@ def load(path: PathLike) -> MKLClassifier | MKLRegressor:
             if (version := data["version"]) <= archive.VERSION:
                 document = (older.converted if version < 4 else archive.from_json)(data, arrays)
                 cls = _CLASSES[data["format"]]
-                model: MKLClassifier | MKLRegressor = estimator.restore(cls, document, Reserve)
+                model: MKLClassifier | MKLRegressor = estimator.restore(cls, document)
                 return model
         except MemoryError:
             raise

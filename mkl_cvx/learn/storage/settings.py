@@ -60,7 +60,7 @@ TYPES: dict[str, tuple[type, str]] = {
     "model.Bounds": (model.Bounds, "lower upper"),
     "model.Budget": (model.Budget, "cost limit"),
     "method.Auto": (methods.Auto, ""),
-    "method.Mixture": (methods.Mixture, "shares"),
+    "method.Mixture": (methods.Mixture, "shares ranks"),
     "method.TwoStage": (methods.TwoStage, "program lam balanced weighted rows solver tol"),
     "method.OneStage": (methods.OneStage, "p tol max_iter program lam solver"),
     "method.Uniform": (methods.Uniform, ""),
