@@ -29,20 +29,27 @@ def combinations(factors: Mapping[str, Collection[Hashable]]) -> list[Levels]:
     return [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
 
 
-def stacked(parts: Iterable[tuple[Levels, pd.DataFrame]]) -> pd.DataFrame:
-    """Frames joined end to end, after a column for each of the levels that label them.
+def labelled(
+    frame: pd.DataFrame, labels: Sequence[Levels], sizes: Sequence[int] | int = 1
+) -> pd.DataFrame:
+    """A frame after a column for each level, where each of the labels covers so many rows.
 
     A column that has a factor's name gets a trailing underscore, as the chosen ``lam_`` does.
     """
+    which = np.repeat(range(len(labels)), sizes)
+    keys = {name: _column([own[name] for own in labels]).iloc[which] for name in labels[0]}
+    columns = {f"{name}_" if name in keys else name: frame[name] for name in frame}
+    return pd.DataFrame({k: v.reset_index(drop=True) for k, v in (keys | columns).items()})
+
+
+def stacked(parts: Iterable[tuple[Levels, pd.DataFrame]]) -> pd.DataFrame:
+    """Frames joined end to end, and labelled by their levels."""
     labels, frames = zip(*parts, strict=True)
-    which = np.repeat(range(len(frames)), [len(frame) for frame in frames])
-    keys = pd.DataFrame({name: _column([own[name] for own in labels]) for name in labels[0]})
-    values = pd.concat(frames, ignore_index=True).rename(columns={k: f"{k}_" for k in keys})
-    return keys.iloc[which].reset_index(drop=True).join(values) if len(keys) else values
+    return labelled(pd.concat(frames), labels, [len(frame) for frame in frames])
 
 
 def select(frame: pd.DataFrame, levels: Levels) -> pd.DataFrame:
-    """The inverse of `stacked`: the rows at some levels, without the columns of those factors."""
+    """The inverse of `labelled`: the rows at some levels, without the columns of those factors."""
     for name, level in levels.items():
         frame = frame[frame[name].isna() if level is None else frame[name] == level]
         frame = frame.drop(columns=name).rename(columns={f"{name}_": name})

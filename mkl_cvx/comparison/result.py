@@ -13,7 +13,7 @@ import pandas as pd
 from mkl_cvx._checks import choice, listing
 from mkl_cvx._files import Ours, PathLike, check_folder, check_writable, opens_with, replacing
 from mkl_cvx.comparison import statistics, tables
-from mkl_cvx.comparison.grid import Levels, combinations, select, stacked
+from mkl_cvx.comparison.grid import Levels, combinations, labelled, select, stacked
 
 _FRAMES = ("results", "summary", "pairwise", "weights", "view_weights", "predictions")
 FILES = (*(f"{name}.csv" for name in _FRAMES), "table.md", "table.tex", "report.html")
@@ -291,7 +291,7 @@ class Comparison:
 
     def _by_combination(self, row: Callable[[pd.DataFrame], object]) -> pd.DataFrame:
         """A row for each combination, made from its scores."""
-        index = stacked((at, pd.DataFrame(index=[0])) for at in combinations(self.grid))
+        index = labelled(pd.DataFrame(), combinations(self.grid))
         rows = [row(scores) for _, scores in self._scores()]
         return pd.DataFrame(rows).set_axis(index.set_index(list(self.grid)).index)
 

@@ -1,5 +1,6 @@
 """The runs of a comparison: plan them, look them up in the cache, and do the rest by split."""
 
+import copy
 import os
 import signal
 import threading
@@ -298,33 +299,54 @@ def _run(
     # A method's own code can hold a solution where no look at its parameters finds it.
     if learned.pop("n_points", 0) > len(y):
         raise ValueError(f"Method {run.id.method!r} {SOLVED_ALREADY}")
+    predicts = model
     if hasattr(model, "predict"):
-        labels = np.reshape(model.predict(sides.X(sides.test, lazy=ours)), truth.shape)
+        labels = model.predict(sides.X(sides.test, lazy=ours))
+        predicts = _with_predictions(model, labels) if ours else model
+        labels = np.reshape(labels, truth.shape)
         plain = labels if y.dtype.kind in _PLAIN else np.array(labels, y.dtype).view(np.uint8)
         record["predictions"] = plain.tolist()
     record["seconds"] = time.perf_counter() - start
     record |= learned
     record["scores"] = {}
     for name, scorer in scorers.items():
-        X = sides.X(sides.test, lazy=ours and reads_only_predictions(scorer))
-        if np.isfinite(score := float(scorer(model, X, truth))):
+        standard = reads_only_predictions(scorer)
+        X = sides.X(sides.test, lazy=ours and standard)
+        if np.isfinite(score := float(scorer(predicts if standard else model, X, truth))):
             record["scores"][name] = score
         else:
             record.setdefault("error", f"The scorer {name} gave {score} on the test rows.")
 
 
+def _with_predictions(model: Any, labels: Labels) -> Any:
+    """A copy for scikit-learn's scorers, so that they do not compute the test kernels again."""
+
+    def predict(X: Data) -> Labels:
+        return labels
+
+    twin = copy.copy(model)
+    twin.predict = predict
+    return twin
+
+
 def _fit(model: Any, X: Data, y: Labels, groups: Ints | None) -> None:
     """Fit, with the groups if the estimator, its splitter, or one of ours inside it takes them."""
-    splitter = get_routing_for_object(getattr(model, "cv", None))
     if groups is None:
         model.fit(X, y)
-    elif holds_ours(model):
+    elif holds_ours(model) and _routes_groups(model, "fit"):
         with config_context(enable_metadata_routing=True):
             model.fit(X, y, groups=groups)
-    elif has_fit_parameter(model, "groups") or splitter.consumes("split", ["groups"]):
+    elif has_fit_parameter(model, "groups") or _routes_groups(getattr(model, "cv", None), "split"):
         model.fit(X, y, groups=groups)
     else:
         model.fit(X, y)
+
+
+def _routes_groups(value: object, method: str) -> bool:
+    try:
+        return bool(get_routing_for_object(value).consumes(method, ["groups"]))
+    except NotImplementedError:  # as in AdaBoost, which hands nothing on
+        return False
 
 
 def _learned(model: BaseEstimator) -> Record:

@@ -4,16 +4,18 @@ A method that lacks a score on some split has no mean there, since the splits th
 be the easy ones. It then takes part in no test on that data set, and in none across data sets.
 """
 
-import itertools
-from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from mkl_cvx._typing import Floats
-from mkl_cvx.comparison.grid import combinations, select, stacked
+from mkl_cvx.comparison.grid import labelled
 from mkl_cvx.uncertainty.permutation import holm
 
 LEVEL = 0.05
@@ -31,47 +33,50 @@ class Friedman(NamedTuple):
 
 
 def summarize(
-    results: pd.DataFrame,
-    baseline: pd.DataFrame,
-    grid: Mapping[str, Sequence[Hashable]] | None = None,
+    results: pd.DataFrame, baseline: pd.DataFrame, factors: Collection[str] = ()
 ) -> pd.DataFrame:
     """One row for each data set, combination and method; ``baseline`` has the runs to pair with."""
-    summary = stacked(
-        (levels, _summary(select(results, levels), select(baseline, levels)))
-        for levels in combinations(grid or {})
-    )
-    order = np.argsort(pd.factorize(summary["dataset"])[0], kind="stable")
-    columns = list(dict.fromkeys(["dataset", "method", *summary]))
-    return summary.iloc[order].reset_index(drop=True)[columns]
+    keys = ["dataset", "method", *factors]
+    reference = {
+        (dataset, *levels): (method, runs["score"])
+        for (dataset, method, *levels), runs in _grouped(baseline, keys)
+    }
+    rows: dict[tuple[Hashable, ...], dict[str, Any]] = {}
+    families = defaultdict(list)
+    for (dataset, method, *levels), runs in _grouped(results, keys):
+        scores, (paired_with, paired) = runs["score"], reference[dataset, *levels]
+        differences = scores - paired
+        tested = method != paired_with and not np.isnan(differences).any()
+        sizes = runs.get("n_train_", runs["n_train"]), runs["n_test"]
+        rows[dataset, method, *levels] = row = {
+            "mean": scores.mean(),
+            "std": scores.std(ddof=1) if len(scores) > 1 else np.nan,
+            "difference": differences.mean() if tested else np.nan,
+            "p_value": corrected_t_test(differences, *sizes) if tested else np.nan,
+            "p_holm": np.nan,
+            "kernels": runs.get("kernels_", runs["kernels"]).mean(),
+            "seconds": runs["seconds"].mean(),
+            "splits": int(pd.notna(scores).sum()),
+            "failed": int(pd.notna(runs["error"]).sum()),
+            "unproved": int(runs["unproved"].sum()),
+        }
+        families[dataset, *levels].append(row)
+    for family in families.values():
+        for row, p in zip(family, _adjusted([row["p_value"] for row in family]), strict=True):
+            row["p_holm"] = p
+    labels = [dict(zip(keys, key, strict=True)) for key in rows]
+    return labelled(pd.DataFrame(list(rows.values())), labels)
 
 
-def _summary(results: pd.DataFrame, baseline: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for (dataset, method), runs in results.groupby(["dataset", "method"], sort=False):
-        scores = runs.set_index("split")["score"]
-        reference = baseline[baseline["dataset"] == dataset].set_index("split")["score"]
-        differences = (scores - reference).to_numpy()
-        tested = method not in set(baseline["method"]) and not np.isnan(differences).any()
-        sizes = runs["n_train"].to_numpy(), runs["n_test"].to_numpy()
-        rows.append(
-            {
-                "dataset": dataset,
-                "method": method,
-                "mean": scores.mean(skipna=False),
-                "std": scores.std(skipna=False),
-                "difference": differences.mean() if tested else np.nan,
-                "p_value": corrected_t_test(differences, *sizes) if tested else np.nan,
-                "kernels": runs["kernels"].mean(skipna=False),
-                "seconds": runs["seconds"].mean(skipna=False),
-                "splits": int(scores.count()),
-                "failed": int(runs["error"].count()),
-                "unproved": int(runs["unproved"].sum()),
-            }
-        )
-    summary = pd.DataFrame(rows)
-    adjusted = summary.groupby("dataset")["p_value"].transform(_adjusted)
-    summary.insert(summary.columns.get_loc("p_value") + 1, "p_holm", adjusted)
-    return summary
+def _grouped(
+    frame: pd.DataFrame, keys: list[str]
+) -> Iterator[tuple[tuple[Hashable, ...], dict[str, Any]]]:
+    """Each key with its columns as arrays. pandas' groupby is slower, and turns None into NaN."""
+    columns, positions = {name: frame[name].to_numpy() for name in frame}, defaultdict(list)
+    for position, key in enumerate(zip(*(frame[name].tolist() for name in keys), strict=True)):
+        positions[key].append(position)
+    for key, rows in positions.items():
+        yield key, {name: values[rows] for name, values in columns.items()}
 
 
 def corrected_t_test(differences: Floats, n_train: Floats, n_test: Floats) -> float:
@@ -95,10 +100,12 @@ def corrected_t_test(differences: Floats, n_train: Floats, n_test: Floats) -> fl
     return float(2 * stats.t.sf(abs(differences.mean()) / error, k - 1))
 
 
-def _adjusted(p_values: pd.Series) -> pd.Series:
+def _adjusted(p_values: ArrayLike) -> Floats:
     """By Holm's method. What is NaN is not counted as a test."""
-    tested = p_values.dropna().astype(float)
-    return pd.Series(holm(tested.to_numpy()), tested.index).reindex(p_values.index)
+    adjusted = np.array(p_values, dtype=float)
+    tested = ~np.isnan(adjusted)
+    adjusted[tested] = holm(adjusted[tested])
+    return adjusted
 
 
 def by_dataset(summary: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -129,7 +136,7 @@ def friedman_test(scores: pd.DataFrame) -> Friedman:
 def pairwise_tests(scores: pd.DataFrame) -> pd.DataFrame:
     """For each pair of methods: the record of the first, and the two-sided signed-rank test."""
     scores, rows = _complete(scores), []
-    for method, other in itertools.combinations(scores.columns, 2):
+    for method, other in combinations(scores.columns, 2):
         differences = (scores[method] - scores[other]).round(_decimals(scores)).to_numpy()
         record = [int(np.sum(np.sign(differences) == sign)) for sign in (1, 0, -1)]
         rows.append((method, other, *record, _signed_rank_test(differences)))
