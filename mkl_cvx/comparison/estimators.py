@@ -7,10 +7,11 @@ from numbers import Integral, Real
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import StackingClassifier, StackingRegressor
 
 from mkl_cvx.comparison.cases import Case
 from mkl_cvx.comparison.methods import Rival, learns_weights
-from mkl_cvx.comparison.splits import folds
+from mkl_cvx.comparison.splits import asks_for_groups, folds
 from mkl_cvx.learn import MKLClassifier, MKLRegressor, MKLTransformer
 from mkl_cvx.learn.methods import NAMED
 from mkl_cvx.learn.shared import plan
@@ -81,7 +82,7 @@ class Tuning:
                 if part.kernels is None and case.kernels is not None:
                     part.kernels = case.kernels
                     self.used.add("kernels")
-            elif case.groups is not None and holds_ours(part):
+            elif case.groups is not None and routes_to_ours(model) and routes_to_ours(part):
                 count = part.get_params(deep=False).get("cv", "no folds")
                 if count is None or isinstance(count, Integral):
                     part.set_params(cv=folds(int(count or 5), case.regression, True, self.seed))
@@ -94,9 +95,13 @@ class Tuning:
         return model
 
 
-def holds_ours(model: BaseEstimator) -> bool:
-    """Whether it is one of our estimators, or has one inside, as a pipeline or a search may."""
-    return any(isinstance(part, Ours) for _, part in _parts(model))
+def routes_to_ours(model: BaseEstimator) -> bool:
+    """Whether scikit-learn's routing takes groups to an estimator of ours, as in a pipeline."""
+    parts = [part for _, part in _parts(model)]
+    # Stacking would hand them to its final estimator too, unasked.
+    stacks = any(isinstance(part, StackingClassifier | StackingRegressor) for part in parts)
+    holds_ours = any(isinstance(part, Ours) for part in parts)
+    return holds_ours and not stacks and asks_for_groups(model, "fit")
 
 
 def _parts(model: BaseEstimator) -> Iterator[tuple[str, BaseEstimator]]:

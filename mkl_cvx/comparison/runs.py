@@ -18,17 +18,16 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from mkl_cvx._typing import Data, Ints
 from mkl_cvx.comparison.cache import ENVIRONMENT, Cache, Record, hashed
 from mkl_cvx.comparison.cases import Case
-from mkl_cvx.comparison.estimators import Tuning, holds_ours
+from mkl_cvx.comparison.estimators import Tuning, routes_to_ours
 from mkl_cvx.comparison.grid import Levels, combinations
 from mkl_cvx.comparison.methods import SOLVED_ALREADY, Rival, learns_weights, refuse_solved
 from mkl_cvx.comparison.scoring import Metric, needs_probabilities, reads_only_predictions
-from mkl_cvx.comparison.splits import TrainTest, training_subset
+from mkl_cvx.comparison.splits import TrainTest, asks_for_groups, training_subset
 from mkl_cvx.data.outcomes import Labels
 from mkl_cvx.data.tables import take_points
 from mkl_cvx.data.views import Views, as_views
@@ -333,20 +332,13 @@ def _fit(model: Any, X: Data, y: Labels, groups: Ints | None) -> None:
     """Fit, with the groups if the estimator, its splitter, or one of ours inside it takes them."""
     if groups is None:
         model.fit(X, y)
-    elif holds_ours(model) and _routes_groups(model, "fit"):
+    elif routes_to_ours(model):
         with config_context(enable_metadata_routing=True):
             model.fit(X, y, groups=groups)
-    elif has_fit_parameter(model, "groups") or _routes_groups(getattr(model, "cv", None), "split"):
+    elif has_fit_parameter(model, "groups") or asks_for_groups(getattr(model, "cv", None), "split"):
         model.fit(X, y, groups=groups)
     else:
         model.fit(X, y)
-
-
-def _routes_groups(value: object, method: str) -> bool:
-    try:
-        return bool(get_routing_for_object(value).consumes(method, ["groups"]))
-    except NotImplementedError:  # as in AdaBoost, which hands nothing on
-        return False
 
 
 def _learned(model: BaseEstimator) -> Record:

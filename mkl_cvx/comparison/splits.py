@@ -98,6 +98,14 @@ def training_subset(split: TrainTest, size: float | None, case: Case, seed: int)
     return TrainTest(train[chosen], split.test)
 
 
+def asks_for_groups(value: object, method: str) -> bool:
+    """Whether a splitter or an estimator requests groups, by scikit-learn's metadata routing."""
+    try:
+        return bool(get_routing_for_object(value).consumes(method, ["groups"]))
+    except NotImplementedError:  # as in AdaBoost, which hands nothing on
+        return False
+
+
 def covers(splits: list[TrainTest], n: int) -> bool:
     """Whether each of n rows is in some split."""
     return len(np.unique(np.concatenate([part for split in splits for part in split]))) == n
@@ -136,9 +144,7 @@ def _listed(cv: CV, case: Case) -> list[Sequence[ArrayLike]]:
     rows = _open_rows(case)
     groups = case.declared if case.groups is None else case.groups
     # A plain splitter warns if it gets groups, and copies alone are no reason for that.
-    asks = get_routing_for_object(cv).consumes("split", ["groups"]) or (
-        case.groups is not None and case.declared is not None
-    )
+    asks = asks_for_groups(cv, "split") or (case.groups is not None and case.declared is not None)
     extra = [np.asarray(groups)[rows]] if asks and groups is not None else []
     splits = enumerate(cv.split(np.zeros(len(rows)), case.strata[rows], *extra))
     return [[rows[_positions(number, side, len(rows))] for side in s] for number, s in splits]

@@ -25,7 +25,8 @@ MEASURES = ("score", "seconds", "kernels")
 _FACTORS = {"n_train": "training points", "n_pairs": "pairs sampled"}
 # Methods differ in marker as well as colour, so that a print in grey tells them apart.
 _MARKERS, _DASHES = "osD^vPX", ("-", "--", ":", "-.")
-_PANELS_ACROSS, _MOST_TICKS = 3, 7
+# What fits: panels side by side, and the ticks and the letters of their labels under one panel.
+_PANELS_ACROSS, _MOST_TICKS, _UPRIGHT_LETTERS = 3, 7, 24
 # Values that span this ratio or more get a logarithmic axis.
 _WIDE = 8
 
@@ -46,7 +47,7 @@ def curve(
     ----------
     result : the result of `compare` with a ``grid``
     x : str, optional
-        The factor; by default the first. "n_train" is drawn at the actual numbers of rows.
+        The factor; by default the first. "n_train" is drawn at the mean numbers of rows.
     y : "score", "seconds", "kernels" or a listed scorer, default "score"
     ax : Axes, or one for each data set, optional
 
@@ -111,11 +112,10 @@ def _draw(ax: Axes, result: Compared, runs: pd.DataFrame, x: str, y: str) -> lis
     """One data set's panel."""
     levels, column = result.grid[x], f"{y}_" if y in result.grid else y
     if x == "n_train":
-        places = np.array([_at(runs, {x: level})["n_train_"].mean() for level in levels])
-        _x_axis(ax, places, [f"{place:.0f}" for place in places])
+        sizes = [round(_at(runs, {x: level})["n_train_"].mean()) for level in levels]
+        places = _x_axis(ax, x, sizes)
     else:
-        places = _places(levels)
-        _x_axis(ax, places, [level_name(x, level) for level in levels])
+        places = _x_axis(ax, x, levels)
     order, series, lines = np.argsort(places), list(_series(result, runs, x)), []
     for k, (name, rows, style) in enumerate(series):
         values = pd.DataFrame([_at(rows, {x: levels[j]})[column].to_numpy() for j in order])
@@ -165,31 +165,25 @@ def _at(rows: pd.DataFrame, levels: Mapping[str, Hashable]) -> pd.DataFrame:
     return rows
 
 
-def _places(levels: list[Hashable]) -> Floats:
-    """Numbers stand at their values, and any other levels, such as None, follow in even steps."""
+def _x_axis(ax: Axes, factor: str, levels: Sequence[Hashable]) -> Floats:
+    """Scale and label the axis, and return each level's place on it."""
     is_number = np.array([isinstance(v, Real) and not isinstance(v, bool) for v in levels])
     numbers = np.array(levels, dtype=object)[is_number].astype(float)
-    if len(numbers) < 2 or not np.isfinite(numbers).all():
-        return np.arange(len(levels), dtype=float)
-    low, high = numbers.min(), numbers.max()
-    steps = np.arange(1, len(levels) - len(numbers) + 1) / min(len(numbers) - 1, _MOST_TICKS)
-    places = np.empty(len(levels))
-    places[is_number] = numbers
-    is_wide = high >= _WIDE * low > 0
-    places[~is_number] = high * (high / low) ** steps if is_wide else high + (high - low) * steps
-    return places
-
-
-def _x_axis(ax: Axes, places: Floats, names: list[str]) -> None:
-    """A tick at each level; many numbers are left to the axis's own ticks."""
-    if places.max() >= _WIDE * places.min() > 0:
-        ax.set_xscale("log")
-        ax.xaxis.set_minor_locator(NullLocator())
-    if len(places) <= _MOST_TICKS or not all(name.lstrip("-")[:1].isdigit() for name in names):
-        shown = np.argsort(-places)[:: -(-len(places) // _MOST_TICKS) if places.min() else 1]
-        labels = [literal(names[k], 24) for k in shown]
+    places = np.arange(len(levels), dtype=float)
+    if len(numbers) > 1 and np.isfinite(numbers).all():
+        # Numbers stand at their values, and any other levels, such as None, follow in even steps.
+        low, high = numbers.min(), numbers.max()
+        steps = np.arange(1, len(levels) - len(numbers) + 1) / min(len(numbers) - 1, _MOST_TICKS)
+        places[is_number], places[~is_number] = numbers, high + (high - low) * steps
+        if high >= _WIDE * low > 0:
+            places[~is_number] = high * (high / low) ** steps
+            ax.set_xscale("log")
+            ax.xaxis.set_minor_locator(NullLocator())
+    if len(levels) <= _MOST_TICKS or not is_number.all():
+        names = [literal(level_name(factor, level), 16) for level in levels]
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"}
-        ax.set_xticks(places[shown], labels, **slant if len("".join(labels)) > 24 else {})
+        ax.set_xticks(places, names, **slant if len("".join(names)) > _UPRIGHT_LETTERS else {})
+    return places
 
 
 def _legend(axes: Any, lines: list[Line2D]) -> None:

@@ -10,6 +10,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
@@ -235,6 +236,13 @@ def test_our_estimator_gets_the_groups_and_kernels_however_it_is_wrapped():
     mkl.compare(DATA, methods, 2, kernels=KERNELS, C=1, groups=np.arange(48) // 4)
     assert seen == [(4, len(KERNELS))] * 2 * (1 + 1 + 3 + 3)
     assert model.kernels is None
+
+
+def test_an_ensemble_that_cannot_route_groups_still_runs():
+    model = mkl.MKLClassifier(KERNELS, "uniform", C=100)
+    methods = [AdaBoostClassifier(model, n_estimators=1), StackingClassifier([("a", model)], cv=2)]
+    found = mkl.compare(DATA, methods, 2, C=1, groups=np.arange(48) // 4)
+    assert found.results["score"].notna().all()
 
 
 @pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True), GroupKFold(3)], ids=str)
