@@ -33,12 +33,12 @@ def check_training(
     Return ||K - K'|| / ||K|| for each, in the Frobenius norm: slight, or 0 for a symmetric one.
     """
     diagonal = entries_at(matrices, rows, columns)
-    finite, lopsided = probe_symmetry(matrices, rows, columns, diagonal)
+    finite, asymmetric = probe_symmetry(matrices, rows, columns, diagonal)
     if not finite.all():
         require_finite(matrices, rows, columns, names)
         raise ValueError(f"{_subject(names, finite.argmin())} overflows; divide it by a constant.")
     asymmetry = np.zeros(len(matrices))
-    for k in np.flatnonzero(lopsided):
+    for k in np.flatnonzero(asymmetric):
         hint = f" {MOVE_AXIS}" if len(rows) == len(matrices) else ""
         asymmetry[k] = _slight_asymmetry(matrices[k], rows, columns, _subject(names, k), hint)
     if kind == "distances":
@@ -112,8 +112,8 @@ def probe_symmetry(
             )
         size = np.maximum(np.abs(diagonal), np.abs(left) / n).max(axis=1)
         # Values that were ever in single precision may differ from their mirror in the last digit.
-        lopsided = np.abs(left - right).max(axis=1) > 3e-7 * np.sqrt(n) * size
-        return np.isfinite(left + right).all(axis=1), lopsided
+        asymmetric = np.abs(left - right).max(axis=1) > 3e-7 * np.sqrt(n) * size
+        return np.isfinite(left + right).all(axis=1), asymmetric
 
 
 def looks_symmetric(matrix: Data) -> bool:
@@ -135,8 +135,8 @@ def looks_symmetric(matrix: Data) -> bool:
         return np.array_equal(np.isnan(rows), np.isnan(mirror))
     rows, mirror = (np.where(known, strip, 0.0) for strip in (rows, mirror))
     unit = np.abs(rows).max() or 1.0
-    asymmetry, strays = _asymmetry(_row_sizes(rows / unit, mirror / unit))
-    return asymmetry <= 2 * _SLIGHT and not strays.any()  # a sample can overstate the whole
+    asymmetry, misplaced = _asymmetry(_row_sizes(rows / unit, mirror / unit))
+    return asymmetry <= 2 * _SLIGHT and not misplaced.any()  # a sample can overstate the whole
 
 
 def entries_at(matrices: Matrices, rows: Ints, columns: Ints) -> Floats:
@@ -198,10 +198,10 @@ def _slight_asymmetry(matrix: Data, rows: Ints, columns: Ints, subject: str, hin
         _row_sizes(window(matrix, rows[part], columns), window(matrix, rows, columns[part]).T)
         for part in _strips(rows, columns)
     ]
-    asymmetry, strays = _asymmetry(np.hstack(sizes))
-    if asymmetry <= _SLIGHT and not strays.any():
+    asymmetry, misplaced = _asymmetry(np.hstack(sizes))
+    if asymmetry <= _SLIGHT and not misplaced.any():
         return asymmetry
-    where = f", and row {rows[strays.argmax()]} is unlike its column" if strays.any() else ""
+    where = f", and row {rows[misplaced.argmax()]} is unlike its column" if misplaced.any() else ""
     raise ValueError(
         f"{subject} is not symmetric: it differs from its transpose by {asymmetry:.1%}{where}. Put "
         "its rows and columns in one order. If they are, use (K + K.T) / 2, or, if only one "

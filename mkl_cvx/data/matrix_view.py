@@ -157,7 +157,7 @@ class MatrixView(View):
                 error = np.abs(_signature(given, columns, columns) - self.signature).max()
                 if error <= ROUNDING * np.abs(self.signature).max():
                     return columns
-        if in_order is not None and _is_lopsided(given):  # the training points, measured again
+        if in_order is not None and _is_asymmetric(given):  # the training points, measured again
             self._refuse_two_orders(given)
             return in_order
         found = f"is {(height, width)}" if (given.own < 0).any() else "compares other points"
@@ -218,7 +218,7 @@ def _require_own_columns(given: Pairwise) -> None:
     )
 
 
-def _is_lopsided(given: Pairwise) -> bool:
+def _is_asymmetric(given: Pairwise) -> bool:
     probe = spaced(given.shape[1], 64)
     K = window(given.matrices[0], probe, probe)
     return bool(np.abs(K - K.T).max() > ROUNDING * np.abs(K).max())

@@ -124,7 +124,7 @@ class TableView(View):
     def only(self, columns: Collection[int], cells: Collection[int]) -> Self:
         view = self._holding(
             self.numbers,
-            read=np.sort(np.fromiter(columns, np.intp)),
+            read=None if len(columns) == len(self.kinds) else np.fromiter(columns, np.intp),
             cells={k: column for k, column in self.cells.items() if k in cells},
         )
         read = view._is_read

@@ -4,13 +4,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from mkl_cvx._typing import Bools, Data, Ints
 from mkl_cvx.data.matrix_view import MatrixView
 from mkl_cvx.data.names import distinct
-from mkl_cvx.data.points import Points, Source
+from mkl_cvx.data.points import Points
 from mkl_cvx.data.preprocessing import Preprocessor
 from mkl_cvx.data.table_view import TableView
 from mkl_cvx.data.views import ONLY_VIEW
@@ -43,7 +41,12 @@ class Basis:
 
         Those that are ``ready`` have learned already. The held-out points are returned too.
         """
-        points, held_out = preprocessor(_blocks(kernels, preprocessor.given))
+        # On a plain table, the columns of one kernel, or of one named group, are a view.
+        groups: dict[object, set[int]] = {}
+        for k, kernel in enumerate(kernels if preprocessor.given.form == "table" else ()):
+            columns = groups.setdefault(kernel.view or k, set())
+            columns.update(*(leaf.positions for leaf in kernel.leaves()))
+        points, held_out = preprocessor(columns_read(kernels), list(groups.values()))
         done, names = set(map(id, ready)), distinct([kernel.name for kernel in kernels])
         fitted = [kernel if id(kernel) in done else kernel.fitted(points) for kernel in kernels]
         named = [
@@ -144,30 +147,3 @@ class Basis:
     def without(self, views: list[str]) -> "Basis":
         """The same kernels, as if no training point had some views."""
         return replace(self, points=self.points.without(views))
-
-
-def _blocks(kernels: Sequence[Kernel], points: Points) -> dict[Source, Ints]:
-    """For each source, the `TableView.blocks` by which blanks are filled within each view.
-
-    A view that was filled from another would carry its signal, and so fail a permutation test.
-    """
-    views, found = points.views, {}
-    components = _components(kernels, len(points.table.kinds)) if points.table is not None else None
-    for source, columns in columns_read(kernels).items():
-        found[source], read = np.full(len(views[source[0]].kinds), -1), list(columns)
-        found[source][read] = 0 if components is None else components[read]
-    return found
-
-
-def _components(kernels: Sequence[Kernel], d: int) -> Ints:
-    """A number for each column of a plain table, shared by the columns that make one view.
-
-    Those are the columns that one kernel reads, or one named group; views that overlap are one.
-    """
-    groups: dict[object, set[int]] = {}
-    for k, kernel in enumerate(kernels):
-        groups.setdefault(kernel.view or k, set()).update(*(p.positions for p in kernel.leaves()))
-    chains = [np.fromiter(columns, np.intp) for columns in groups.values()]
-    i, j = np.concatenate([c[:-1] for c in chains]), np.concatenate([c[1:] for c in chains])
-    links = coo_array((np.ones(len(i)), (i, j)), (d, d))
-    return np.asarray(connected_components(links, directed=False)[1], np.intp)

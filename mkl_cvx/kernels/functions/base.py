@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, Field, dataclass, field, fields, replace
 from functools import cache
 from typing import Any, ClassVar, Self, cast
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from mkl_cvx._checks import choice, listing, vector
-from mkl_cvx._typing import Data, Floats, Ints
+from mkl_cvx._typing import Data, Floats
 from mkl_cvx.data.points import Points, Source
 from mkl_cvx.data.preprocessing import Preprocessor
 from mkl_cvx.data.standardizing import UNITS
@@ -69,8 +69,7 @@ class KernelBase(ABC):
         given = Points.fit(_as_views(X))
         kernel = self.attached(given, standardize=False)
         read, cells = columns_read([kernel]), columns_read([kernel], cells=True)
-        blocks = {source: one_block(given, source, columns) for source, columns in read.items()}
-        left = Preprocessor.of(given)(blocks)[0].only(read, cells)
+        left = Preprocessor.of(given)(read)[0].only(read, cells)
         right = left if Z is None else left.encode(_as_views(Z))
         return kernel.fitted(left).values(Tile(left, right))
 
@@ -235,13 +234,6 @@ def columns_read(kernels: Iterable[KernelBase], cells: bool = False) -> dict[Sou
         if leaf.reads_cells or not cells:
             positions.update(leaf.positions)
     return found
-
-
-def one_block(points: Points, source: Source, columns: Collection[int]) -> Ints:
-    """The `TableView.blocks` by which some columns are filled from each other, and no others."""
-    blocks = np.full(len(points.views[source[0]].kinds), -1)
-    blocks[list(columns)] = 0
-    return blocks
 
 
 def _as_views(X: Data) -> Views:

@@ -66,12 +66,12 @@ def screen(
 
 def _require_symmetric(K: Floats, names: list[str]) -> None:
     every = np.arange(K.shape[1])
-    finite, lopsided = probe_symmetry(K, every, every, entries_at(K, every, every))
+    finite, asymmetric = probe_symmetry(K, every, every, entries_at(K, every, every))
     if not finite.all():
         raise ValueError(f"Kernel {names[finite.argmin()]} gave NaN or infinity; correct it.")
-    if lopsided.any():
+    if asymmetric.any():
         raise ValueError(
-            f"Kernel {names[lopsided.argmax()]} is not symmetric. Use (k(x, z) + k(z, x)) / 2."
+            f"Kernel {names[asymmetric.argmax()]} is not symmetric. Use (k(x, z) + k(z, x)) / 2."
         )
 
 
