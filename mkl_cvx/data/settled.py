@@ -1,6 +1,6 @@
 """The one place that decides a data set's labels, weights, groups and fixed test part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 
 import numpy as np
 import pandas as pd
@@ -121,12 +121,8 @@ def settle(
     choice("task", task, ("auto", "classification", "regression", None))
     points, y = unpack(X, y)
     files = None if points is X else X
-    test = _test_part(files)
-    if test is not None and not allow_test:
-        raise ValueError(
-            "These data have a test part, which must not be trained on. Pass "
-            "data.X[~data.test] and data.y[~data.test], with any groups, or hand them to compare."
-        )
+    if not allow_test:
+        refuse_test_part(X)
     for name, values in {"y": y, "sample_weight": sample_weight, "groups": groups}.items():
         check_index(points, values, name)
     if y is None and task is not None:
@@ -169,7 +165,7 @@ def settle(
             "All points are in one group, by their groups, their IDs or as copies, which leaves no "
             "pair. Give at least two groups; groups=range(n) says that all are independent."
         )
-    weights, ids = _weights(sample_weight, n), getattr(files, "ids", None)
+    weights, test, ids = _weights(sample_weight, n), _test_part(X), getattr(files, "ids", None)
     return Settled(points, y, regression, weights, codes, declared, test, ids, tuple(notes))
 
 
@@ -180,7 +176,7 @@ def scored_part(
     points, y = unpack(X, y)
     check_index(points, y)
     check_index(points, sample_weight, "sample_weight")
-    if points is X or (test := _test_part(X)) is None:
+    if (test := _test_part(X)) is None:
         return points, y, sample_weight
 
     def part(values: Data) -> Data:
@@ -204,8 +200,17 @@ def real_outputs(y: Data, n: int) -> Floats:
     return Y[:, 0] if Y.shape[1:] == (1,) else Y
 
 
-def _test_part(files: Data) -> Bools | None:
-    test: Bools | None = getattr(files, "test", None)
+def refuse_test_part(X: Data) -> None:
+    """Refuse to learn from what `read_data` returns, if it has a fixed test part."""
+    if _test_part(X) is not None:
+        raise ValueError(
+            "These data have a test part, which must not be trained on. Pass "
+            "data.X[~data.test] and data.y[~data.test], with any groups, or hand them to compare."
+        )
+
+
+def _test_part(X: Data) -> Bools | None:
+    test: Bools | None = X.test if is_dataclass(X) and hasattr(X, "test") else None
     return test if test is not None and test.any() else None
 
 

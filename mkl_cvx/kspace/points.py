@@ -324,6 +324,7 @@ class PointSpace:
             point_weights=bool(np.ptp(weights)),
             n_classes=count,
             kind="points",
+            n_groups=None if self.kernels.groups is None else int(self.kernels.groups.max()) + 1,
             targets=self.targets is not None,
             **self.kernels.facts(),
         )
