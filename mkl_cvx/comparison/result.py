@@ -53,7 +53,7 @@ class Comparison:
     ----------
     results : DataFrame
         A row for each data set, method and split: ``score``, ``kernels`` kept, the chosen ``lam``
-        and ``C``, the ``gap``, ``seconds``, ``n_train``, ``n_test``, ``seed``, any ``error``,
+        and ``C`` (the median over outputs), the ``gap``, ``seconds``, ``n_train``, ``n_test``, ``seed``, any ``error``,
         and whether the weights are ``unproved``. Given a list of scorers, it has a column for
         each, and ``score`` is the first.
     summary : DataFrame

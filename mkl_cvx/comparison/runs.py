@@ -349,7 +349,7 @@ def _learned(model: BaseEstimator) -> Record:
         return _learned(model[-1])
     if not isinstance(model, MKLClassifier | MKLRegressor):
         return {}
-    numbers = {"lam": model.lam_, "C": model.C_, "gap": model.gap_}
+    numbers = {"lam": model.lam_, "C": np.median(model.C_), "gap": model.gap_}
     return {name: None if value is None else float(value) for name, value in numbers.items()} | {
         "n_points": model.solution_.pairs.n_points if model.solution_ else 0,
         "tuned": bool(model.cv_results_),

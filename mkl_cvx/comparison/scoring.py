@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.comparison.cases import Case
 from mkl_cvx.data.names import distinct
-from mkl_cvx.learn.outcomes import Labels
+from mkl_cvx.data.outcomes import Labels
 
 # It gets a fitted estimator, the test rows and their y, and nothing else.
 Metric = Callable[[BaseEstimator, Data, Labels], float]

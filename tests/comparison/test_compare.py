@@ -365,6 +365,8 @@ def test_regression():
     np.testing.assert_allclose(found.summary["mean"][:2], expected)
     second = found.predictions.query("dataset == 'two' and output == 1").sort_values("row")
     assert second["truth"].tolist() == A[:, 2].tolist()
+    tuned = mkl.compare({"two": data["two"]}, ["uniform"], 2, kernels=kernels, inner_cv=2)
+    assert tuned.results["C"].notna().all()
     counts = mkl.compare({"c": (A, t.astype(int) // 100)}, [Ridge()], task="regression", **options)
     assert counts.settings["score"] == "r2"
 
@@ -413,7 +415,7 @@ def test_an_argument_that_one_method_uses_is_not_ignored():
 class Hasty(Method):
     def learn(self, task):
         solution = mkl.solve(mkl.Program(penalty=mkl.L2(0.01)), task.space())
-        return Learned(solution.mu, 0.1, replace(solution, status="inaccurate"))
+        return replace(solution, status="inaccurate")
 
 
 def test_unproved_runs_are_counted_also_when_they_are_kept(tmp_path):
