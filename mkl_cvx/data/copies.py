@@ -35,9 +35,9 @@ def copies(views: Views) -> Ints | None:
     for has, view in parts:
         equal = np.full(n, -1)
         equal[has] = _equal_rows(view)
-        first = _first_equal(first * (n + 1) + equal + 1)
-        if (first == np.arange(n)).all():
+        if (equal == np.arange(n)).all():
             return None
+        first = _first_equal(first * (n + 1) + equal + 1)
 
     distinct, equals = first == np.arange(n), np.full(n, float(n))
     for has, view in parts:
@@ -112,6 +112,8 @@ def _equal_in_matrices(view: Pairwise) -> Ints:
         values = np.asarray(view.matrices[k][np.ix_(rows, columns)], float)
         size = np.abs(values[np.isfinite(values)]).max(initial=1e-300)
         keys.append(np.round(values / size, 5))
+        if len(keys) == 1 and len({row.tobytes() for row in keys[0] + 0.0}) == len(rows):
+            return every  # as is usual, the first matrix tells all points apart
     first = _first_equal(_row_hashes(np.hstack(keys)))
     for K in view.matrices:
         if not len(i := np.flatnonzero(first != every)):

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mkl_cvx._typing import Bools, Floats, Ints
-from mkl_cvx.data.matrices import spaced
+from mkl_cvx.data.matrices import as_slice, spaced
 from mkl_cvx.kernels.grams import Grams
 from mkl_cvx.kspace.block import Block
 
 # The fingerprint holds the pairs of so many points, under a random sum of so many kernels.
-_POINTS, _KERNELS = 200, 8
+_POINTS, _KERNELS = 128, 4
 # Values of that sum are about 1 at most, and are equal if they differ by less than this.
 _ROUNDING = 1e-10
 # A point is recognised by so many of its pairs, and an overlap by so many points.
@@ -33,7 +33,8 @@ class Fingerprint:
     @classmethod
     def of(cls, grams: Grams) -> "Fingerprint":
         points, kernels = spaced(grams.shape[0], _POINTS), spaced(len(grams.names), _KERNELS)
-        K, mu = grams.block(points, points, kernels), np.zeros(len(grams.names))
+        K = grams.block(as_slice(points), as_slice(points), kernels)
+        mu = np.zeros(len(grams.names))
         sizes = np.abs(K).max(axis=(1, 2)) * len(kernels)
         mu[kernels] = np.random.default_rng(0).uniform(0.5, 1, len(K)) / np.maximum(sizes, 1e-290)
         return cls(points, np.ones(len(points), bool), mu, np.tensordot(mu[kernels], K, 1))
