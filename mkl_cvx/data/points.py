@@ -117,11 +117,6 @@ class Points:
         """One source of every point. A point that lacks it borrows another's, to be masked."""
         return self.parts[source].take(as_slice(np.maximum(self.rows[source[0]], 0)))
 
-    def without(self, views: Collection[str]) -> "Points":
-        """The same points, none of which has some views."""
-        gone = {view: np.full(len(self), -1) for view in views if view in self.rows}
-        return replace(self, rows=self.rows | gone)
-
     def among(self, rows: Ints, n: int) -> "Points":
         """For training points that are some rows of n; new matrices have a column for all n."""
         parts = dict(self.parts)

@@ -37,8 +37,8 @@ class TableView(View):
         The columns that are not numeric, as they came, by position.
     empty : tuple of int
         The columns that were blank throughout training. They are blank in new points too.
-    read : integer array, optional
-        The columns that kernels read; all by default. The others hold nothing.
+    read : boolean array of shape (d,)
+        The columns that kernels read; at first, all. The others hold nothing.
     standardizer, imputers
         The steps that gave ``numbers``, in this order, and that new points go through.
     blocks : integer array of shape (d,), optional
@@ -53,12 +53,15 @@ class TableView(View):
     cells: dict[int, Data] = field(default_factory=dict)
     flat: bool = False
     empty: tuple[int, ...] = ()
-    read: Ints | None = None
+    read: Bools = field(init=False)
     standardizer: Standardizer | None = None
     imputers: Sequence[Imputer] = ()
     blocks: Ints | None = None
 
     _taken_from = None  # the view that `take` was called on, and the index
+
+    def __post_init__(self) -> None:
+        self.read = np.ones(len(self.kinds), bool)
 
     @classmethod
     def fit(cls, data: Data, kind: str) -> Self:
@@ -113,7 +116,7 @@ class TableView(View):
     def keys(self) -> list[Hashable]:
         """Objects and dates are not compared."""
         if not self.sparse:
-            return list(map(bytes, self.numbers[:, self._is_read].copy(order="C")))
+            return list(map(bytes, self.numbers[:, self.read].copy(order="C")))
         parts = (self.numbers.indices.astype(np.intp), self.numbers.data)
         columns, values = (np.split(part, self.numbers.indptr[1:-1]) for part in parts)
         return list(zip(map(bytes, columns), map(bytes, values), strict=True))
@@ -122,21 +125,18 @@ class TableView(View):
         return self._holding(self.numbers)
 
     def only(self, columns: Collection[int], cells: Collection[int]) -> Self:
-        view = self._holding(
-            self.numbers,
-            read=None if len(columns) == len(self.kinds) else np.fromiter(columns, np.intp),
-            cells={k: column for k, column in self.cells.items() if k in cells},
-        )
-        read = view._is_read
+        read = np.zeros(len(self.kinds), bool)
+        read[list(columns)] = True
+        view = self._with(read=read, cells={k: own for k, own in self.cells.items() if k in cells})
+        view = view._holding(view._cleared(self.numbers))
         if read.all():
             return view
-        view.numbers = view._cleared(self.numbers)
         view.categories = [own if read[k] else [] for k, own in enumerate(self.categories)]
         view.imputers = [imputer for imputer in self.imputers if read[imputer.columns].any()]
         if self.blocks is not None:
             view.blocks = np.where(read, self.blocks, -1)
         if self.standardizer is not None:
-            view.standardizer = self.standardizer.only(view._is_input)
+            view.standardizer = self.standardizer.only(view.inputs)
         return view
 
     @property
@@ -154,14 +154,17 @@ class TableView(View):
         return np.flatnonzero(self._is_numeric)
 
     @property
-    def inputs(self) -> Ints:
-        """The columns that kernels read, or that blanks are filled from."""
-        return np.flatnonzero(self._is_input)
+    def inputs(self) -> Bools:
+        """Which columns kernels read, or blanks are filled from."""
+        inputs = self.read.copy()
+        for imputer in self.imputers:
+            inputs[imputer.columns] = True
+        return inputs
 
     @property
     def needed(self) -> Ints:
-        """The `inputs` that new points need, which are those that are not constant."""
-        needed = self._is_input
+        """The positions of the `inputs` that new points need: all but those that stay constant."""
+        needed = self.inputs
         needed[list(self.empty)] = False
         for imputer in self.imputers:
             needed[imputer.columns[imputer.idle]] = False
@@ -211,29 +214,16 @@ class TableView(View):
     def _is_numeric(self) -> Bools:
         return np.array([kind == "number" for kind in self.kinds])
 
-    @property
-    def _is_read(self) -> Bools:
-        read = np.zeros(len(self.kinds), bool)
-        read[slice(None) if self.read is None else self.read] = True
-        return read
-
-    @property
-    def _is_input(self) -> Bools:
-        inputs = self._is_read
-        for imputer in self.imputers:
-            inputs[imputer.columns] = True
-        return inputs
-
     def _holding(self, numbers: Matrix, **values: object) -> Self:
         return self._with(numbers=numbers, _taken_from=None, _features={}, **values)
 
     def _cleared(self, numbers: Matrix) -> Matrix:
         """With zeros in the columns that are not read."""
-        if (read := self._is_read).all():
+        if self.read.all():
             return numbers
         if not issparse(numbers):
-            return np.where(read, numbers, 0.0)
-        numbers = (numbers * read).tocsr()
+            return np.where(self.read, numbers, 0.0)
+        numbers = (numbers * self.read).tocsr()
         numbers.eliminate_zeros()
         return numbers
 

@@ -15,6 +15,7 @@ from mkl_cvx._typing import Data, Floats, Ints
 from mkl_cvx.data.identifiers import refuse_id_columns
 from mkl_cvx.data.points import Points
 from mkl_cvx.data.preprocessing import Preprocessor
+from mkl_cvx.data.settled import refuse_test_part
 from mkl_cvx.data.table_view import TableView
 from mkl_cvx.data.view_kinds import MATRICES, is_sparse
 from mkl_cvx.data.views import as_views
@@ -35,7 +36,8 @@ class KernelBank(BaseEstimator):
     Centring gives K(x, z) - m(x) - m(z) + M, where m(x) is the mean of K(x, .) over the training
     points and M is the mean of m. Beyond 50,000 training points these statistics come from a
     fixed random 1,000 of them. A kernel that is constant on the training points becomes zero.
-    Blank cells are filled with their conditional means under a Gaussian of the training rows.
+    Blank cells are filled with their conditional means under a Gaussian of their view's
+    training rows. Of a column that no kernel reads, only the name and type are kept.
 
     Parameters
     ----------
@@ -77,8 +79,6 @@ class KernelBank(BaseEstimator):
     array([-3.,  0.,  3.])
     """
 
-    n_missing_: dict[str, int]
-
     def __init__(
         self,
         kernels: Kernels = None,
@@ -93,6 +93,7 @@ class KernelBank(BaseEstimator):
 
     def fit(self, X: Data, y: object = None) -> Self:
         """Learn the statistics of the training points X, shape (n, d); y is ignored."""
+        refuse_test_part(X)
         self._fit(X, memory=0)
         return self
 
@@ -104,6 +105,7 @@ class KernelBank(BaseEstimator):
 
     def fit_transform(self, X: Data, y: object = None) -> Floats:
         """Fit on X and return its Gram matrices, shape (n, n, p)."""
+        refuse_test_part(X)
         raw = self._fit(X, memory=Resources().memory)
         return np.moveaxis(self.state_.scaled(raw).stack(), 0, -1)
 

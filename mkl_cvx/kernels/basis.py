@@ -143,7 +143,3 @@ class Basis:
         read = columns_read(self.kernels)
         kinds = {self.points.parts[source].kinds[k] for source in read for k in read[source]}
         return None if kinds & {"object", "date"} else points.keys(read)
-
-    def without(self, views: list[str]) -> "Basis":
-        """The same kernels, as if no training point had some views."""
-        return replace(self, points=self.points.without(views))

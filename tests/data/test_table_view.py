@@ -112,3 +112,14 @@ def test_a_bank_is_the_same_after_it_has_read_new_points():
         mkl.Views({name: X[name] for name in X.names} | {"table": TABLE * [1, 1, np.nan]})
     )
     assert pickle.dumps(bank) == before
+
+
+@pytest.mark.parametrize("method", ["fit", "fit_transform"])
+def test_a_bank_does_not_learn_from_a_fixed_test_part(method, tmp_path):
+    FRAME.assign(y=Y, part=["train", "train", "test"] * (N // 3)).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    with pytest.raises(ValueError, match="have a test part"):
+        getattr(mkl.KernelBank(), method)(
+            mkl.read_data(tmp_path / "t.csv", target="y", split="part")
+        )

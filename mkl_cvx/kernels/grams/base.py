@@ -36,8 +36,6 @@ class Grams(ABC):
     present_columns: Bools | None = None
     compiled = False  # there are enough values to pay for loading the compiled loops
     held = False  # values are read, not computed, so listed pairs cost no more than a block's
-    array: Floats | None = None  # all of them, if they are one float64 array in memory
-    on_disk = False
     compact = False  # they are held on disk or in single precision, and want no second copy
     width = 1  # about how many coordinates of each point a value is computed from
     resources = Resources()

@@ -164,7 +164,7 @@ def _restore_table(kind: str, table: Record) -> TableView:
 
 def _describe_features(units: str, part: TableView) -> Record:
     """The columns that kernels read of one view, or fill its blanks from, in some units."""
-    columns, step = part.inputs, part.standardizer
+    columns, step = np.flatnonzero(part.inputs), part.standardizer
     transform = None if step is None else step.transform
     learned = {} if transform is None else dict(vars(transform))
     learned["columns"] = learned.pop("positions", None)
