@@ -16,7 +16,7 @@ from mkl_cvx._files import PathLike, check_folder
 from mkl_cvx.comparison import frames
 from mkl_cvx.comparison.cache import VERSIONS, Cache
 from mkl_cvx.comparison.cases import Entry, naming, notes_on, prepare
-from mkl_cvx.comparison.estimators import PARAMETERS, Tuning
+from mkl_cvx.comparison.estimators import PARAMETERS, Tuning, takes_given_weights
 from mkl_cvx.comparison.grid import Grid, factors_of
 from mkl_cvx.comparison.methods import (
     Rival,
@@ -171,6 +171,12 @@ def compare(
             if any(map(learns_weights, listed.values())) and covers(splits[name], len(case.y)):
                 notes[name] += notes_on(case)
             schedule.add(name, case, splits[name], scorers[name])
+            models = {n: tuning.estimator(method, case, False) for n, method in every.items()}
+            if given := [n for n, model in models.items() if takes_given_weights(model)]:
+                notes[name].append(
+                    f"The weights of {listing(given)} were given, so their scores are fair only "
+                    "if other data gave them."
+                )
     check_lam(every, list(factors["lam"].values()) if "lam" in factors else lam)
     if unknown := [name for name in factors if name not in (*tuning.reached, "n_train")]:
         raise ValueError(

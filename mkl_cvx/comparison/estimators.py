@@ -9,10 +9,11 @@ from typing import Any
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import StackingClassifier, StackingRegressor
 
+from mkl_cvx._typing import Data
 from mkl_cvx.comparison.cases import Case
 from mkl_cvx.comparison.methods import Rival, learns_weights
 from mkl_cvx.comparison.splits import asks_for_groups, folds
-from mkl_cvx.learn import MKLClassifier, MKLRegressor, MKLTransformer
+from mkl_cvx.learn import Fixed, MKLClassifier, MKLRegressor, MKLTransformer
 from mkl_cvx.learn.methods import NAMED
 from mkl_cvx.learn.shared import plan
 
@@ -77,6 +78,8 @@ class Tuning:
 
     def _whole(self, model: BaseEstimator, case: Case) -> BaseEstimator:
         """Our estimators inside it get the data set's kernels, and its searches keep its groups."""
+        if not isinstance(model, Ours):  # ours refuse it only if a kernel reads it
+            _refuse_label_column(case.X)
         for _, part in list(_parts(model)):
             if isinstance(part, Ours):
                 if part.kernels is None and case.kernels is not None:
@@ -102,6 +105,18 @@ def routes_to_ours(model: BaseEstimator) -> bool:
     stacks = any(isinstance(part, StackingClassifier | StackingRegressor) for part in parts)
     holds_ours = any(isinstance(part, Ours) for part in parts)
     return holds_ours and not stacks and asks_for_groups(model, "fit")
+
+
+def takes_given_weights(model: BaseEstimator) -> bool:
+    """Whether it is, or holds, an estimator of ours whose weights are given and not learned."""
+    plans = [plan(part) for _, part in _parts(model) if isinstance(part, Ours)]
+    return any(isinstance(family.methods[0], Fixed) for own in plans for family in own.families)
+
+
+def _refuse_label_column(X: Data) -> None:
+    marks = getattr(X, "attrs", {})
+    if found := [name for name in marks.get("labels", ()) if name not in marks.get("features", ())]:
+        raise ValueError(f"Column {found[0]!r} of X holds y itself; drop it.")
 
 
 def _parts(model: BaseEstimator) -> Iterator[tuple[str, BaseEstimator]]:

@@ -15,6 +15,7 @@ from mkl_cvx._checks import listing
 from mkl_cvx.comparison.cache import hashed
 from mkl_cvx.data.names import distinct
 from mkl_cvx.learn import Learned, OneStage, Uniform
+from mkl_cvx.learn.combination import Weights
 from mkl_cvx.learn.methods import NAMED, MethodLike
 from mkl_cvx.model import Program
 from mkl_cvx.solvers import Solution
@@ -24,8 +25,8 @@ Rival: TypeAlias = MethodLike | BaseEstimator
 
 SOLVED_ALREADY = (
     "has weights that are solved already, perhaps on the rows that it is tested on. Give the "
-    "solution's .program, to solve it on each training part; or its .mu, if it was learned on "
-    "other data."
+    "method or the solution's .program, to solve it on each training part. Weights from other "
+    "data can go as a plain array, such as solution.mu or np.array of kernel_weights_."
 )
 
 
@@ -102,12 +103,10 @@ def check_lam(methods: Mapping[str, Rival], lam: float | str | Sequence[float]) 
 def refuse_solved(name: str, unfitted: BaseEstimator) -> None:
     """Refuse weights that are learned already, anywhere inside an estimator that is yet to be fit.
 
-    A fitted estimator of ours is among them if it survives cloning, as in a `FrozenEstimator`.
+    A fitted estimator of ours holds some if it survives cloning, as in a `FrozenEstimator`.
     """
     for part in _contents(unfitted):
-        if isinstance(part, Solution | Learned) or "kernel_weights_" in getattr(
-            part, "__dict__", ()
-        ):
+        if isinstance(part, Solution | Learned | Weights):
             raise ValueError(f"Method {name!r} {SOLVED_ALREADY}")
 
 

@@ -496,6 +496,7 @@ def test_weights_that_may_have_seen_the_test_rows_are_refused():
         mkl.MKLClassifier(KERNELS, solution),
         make_pipeline(mkl.MKLTransformer(KERNELS, fixed), DummyClassifier()),
         GridSearchCV(plain, {"method": ["l2", solution]}),
+        clone(plain).fit(X, Y).kernel_weights_,
         FrozenEstimator(clone(plain).fit(X, Y)),
     ):
         with pytest.raises(ValueError, match=r"'mine' has weights.*\.program"):
@@ -511,8 +512,15 @@ def test_weights_that_may_have_seen_the_test_rows_are_refused():
         assert mkl.compare(DATA, [Remembers()], **QUICK).results["score"].isna().all()
     fitted_before = mkl.compare(DATA, [plain.fit(X, Y), "uniform"], **QUICK).scores
     assert fitted_before.iloc[0, 0] == fitted_before.iloc[0, 1]
-    weights = mkl.compare(DATA, {"mine": solution.mu}, **QUICK).weights
-    np.testing.assert_allclose(weights["weight"], np.tile(solution.mu, 3))
+    trusted = mkl.compare(DATA, {"mine": solution.mu}, **QUICK)
+    np.testing.assert_allclose(trusted.weights["weight"], np.tile(solution.mu, 3))
+    assert "weights of 'mine' were given" in trusted.notes["blobs"][0]
+
+
+def test_no_estimator_gets_the_column_of_labels():
+    frame = pd.DataFrame(X).add_prefix("x").assign(label=Y)
+    with pytest.raises(ValueError, match="Column 'label' of X holds y itself"):
+        mkl.compare({"d": (frame, frame["label"])}, [LogisticRegression()])
 
 
 def test_zero_weights_are_an_error_in_their_row():
