@@ -24,9 +24,9 @@ def matrix(frame):
     return R(frame.to_numpy().ravel("F"), dim=list(frame.shape), dimnames=names)
 
 
-def write_r(path, value, packing="gzip"):
+def write_r(path, value, packing="gzip", native=b"UTF-8"):
     """As R's saveRDS writes one value, or as its save writes those of a dict."""
-    start = b"X\n" + ints(3, 0x40202, 0x30500, 5) + b"UTF-8"
+    start = b"X\n" + ints(3, 0x40202, 0x30500, len(native)) + native
     rds = str(path).endswith(".rds")
     content = start + item(value) if rds else b"RDX3\n" + start + pairs(value)
     Path(path).write_bytes(import_module(packing).compress(content) if packing else content)
@@ -36,7 +36,13 @@ def ints(*values):
     return struct.pack(f">{len(values)}i", *(NA if value is None else value for value in values))
 
 
+class Native(str):
+    """A string that R has not marked, in Chinese Windows' encoding."""
+
+
 def text(value):
+    if isinstance(value, Native):
+        return ints(9, len(value.encode("gbk"))) + value.encode("gbk")
     return ints(9, -1) if value is None else ints(0x8009, len(value.encode())) + value.encode()
 
 
@@ -62,9 +68,15 @@ def item(value, **attributes):
             attributes |= {"levels": list(value.categories), "class": ["factor"]}
             return item([code + 1 or None for code in value.codes.tolist()], **attributes)
         case range():
-            about = ints(2) + symbol("compact_realseq") + ints(2) + symbol("base")
+            about = (
+                ints(2)
+                + symbol("compact_intseq" if len(value) < 2**31 else "compact_realseq")
+                + ints(2)
+                + symbol("base")
+            )
             about += ints(2) + item([14]) + ints(NIL)
-            return ints(238) + about + item([float(len(value)), 1.0, 1.0]) + ints(NIL)
+            state = [*map(float, (len(value), value.start, value.step))]
+            return ints(238) + about + item(state) + ints(NIL)
         case tuple():
             return ints(6) + symbol(value[0]) + ints(2) + item([value[1]]) + ints(NIL)
         case None:

@@ -58,7 +58,7 @@ def _run(args: Namespace) -> int:
     except MemoryError as error:
         detail = f" ({_one_line(error)})" if str(error) else ""
         message = f"Out of memory{detail}. {_LESS_MEMORY[args.command]}"
-    except (ValueError, TypeError, OSError) as error:
+    except (ValueError, TypeError, OSError, ImportError) as error:
         message = _one_line(error)
     except Exception as error:
         message = f"{type(error).__name__}: {_one_line(error)}"

@@ -2,6 +2,7 @@
 
 import warnings
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 from mkl_cvx._checks import integer
@@ -26,7 +27,10 @@ def run(args: Namespace) -> bool:
             stacklevel=1,
         )
     model.kernels = bank_for(data, args)
-    model.fit(data.X, data.y, groups=data.groups).save(args.output)
+    model.fit(replace(data, notes=()))  # the notes go to standard error, and not into the model
+    if data.annotation:
+        vars(model)["annotation_"] = list(data.annotation)  # predict takes these for no samples
+    model.save(args.output)
     if not model.cv_results_ and args.inner_scoring:
         warnings.warn("--scoring has no effect, as nothing is tuned.", stacklevel=1)
     validated = model.cv_results_ or args.probability or isinstance(model.method_, Mixture)
@@ -36,7 +40,10 @@ def run(args: Namespace) -> bool:
     output.show(model.kernel_weights_)
     if has_views(data, args):
         output.show(output.by_view(model.view_weights_, data.X))
-    output.note(*data.notes, f"Wrote {args.output}")
+    output.note(
+        *data.notes,
+        f"Wrote {args.output}. It holds training points, so share it as you would the data.",
+    )
     return model.converged_
 
 

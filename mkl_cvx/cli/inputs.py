@@ -14,7 +14,8 @@ def options(args: Namespace) -> Options:
     given = {f.name: getattr(args, f.name) for f in fields(Options) if hasattr(args, f.name)}
     across = args.samples_across
     given["samples_across"] = across == [] or across or False
-    return Options(**given, flags=True)
+    several = isinstance(args.data, list) and len(args.data) > 1
+    return Options(**given, flags=True, several=several)
 
 
 def inputs(args: Namespace, data: str | None) -> Inputs:

@@ -11,12 +11,13 @@ from sklearn.metrics import r2_score
 
 from mkl_cvx._checks import listing
 from mkl_cvx._files import opens_with, write_text
+from mkl_cvx._typing import Ints
 from mkl_cvx.cli import output
 from mkl_cvx.cli.inputs import check_output, inputs, options
 from mkl_cvx.comparison.tables import to_csv
-from mkl_cvx.data.files import Dataset, Inputs, read_points, read_stack, spelling
+from mkl_cvx.data.files import Dataset, Inputs, as_known, read_points, read_stack
+from mkl_cvx.data.outcomes import Labels
 from mkl_cvx.learn import MKLClassifier, MKLRegressor, load
-from mkl_cvx.learn.outcomes import Labels
 from mkl_cvx.learn.shared import basis_of
 
 # The header that we write: perhaps an ID, then the predictions, then any probabilities.
@@ -32,7 +33,7 @@ def run(args: Namespace) -> bool:
     model = load(args.model)
     data = _new_points(model, args)
     X, basis = data.X, basis_of(model)
-    if isinstance(X, pd.DataFrame) and (trained := basis.schema.table) and trained.names is None:
+    if isinstance(X, pd.DataFrame) and (trained := basis.points.table) and trained.names is None:
         X = X.to_numpy()
     predicted = model.predict(X)
     if predicted.ndim == 1:
@@ -55,10 +56,15 @@ def run(args: Namespace) -> bool:
 
 def _new_points(model: MKLClassifier | MKLRegressor, args: Namespace) -> Dataset:
     basis, files = basis_of(model), inputs(args, args.data)
-    how = replace(options(args), regression=is_regressor(model))
-    if basis.schema.stack:
-        return read_stack(files, how, *basis.schema.stack)
-    return read_points(files, how, basis.schema.table or basis.schema, basis.needs())
+    how = replace(
+        options(args),
+        regression=is_regressor(model),
+        classes=[*map(str, getattr(model, "classes_", ()))],
+        annotation=getattr(model, "annotation_", ()),
+    )
+    if basis.points.stack:
+        return read_stack(files, how, *basis.points.stack)
+    return read_points(files, how, basis.points.table or basis.points, basis.needs())
 
 
 def _score(model: MKLClassifier | MKLRegressor, predicted: Labels, y: Labels) -> str:
@@ -68,12 +74,24 @@ def _score(model: MKLClassifier | MKLRegressor, predicted: Labels, y: Labels) ->
     if is_regressor(model):
         score = f"r2 {r2_score(y[known].astype(float), predicted[known]):.3f}"
     else:
-        truth = np.array([*map(spelling, y[known])])
-        if (new := ~np.isin(truth, [*map(spelling, model.classes_)])).any():
+        truth = _as_classes(y[known], model.classes_)
+        if (new := truth < 0).any():
             warnings.warn(
                 f"The labels {listing(pd.unique(y[known][new]))} count as errors, as the model's "
                 f"classes are {listing(model.classes_)}.",
                 stacklevel=1,
             )
-        score = f"accuracy {np.mean(truth == [*map(spelling, predicted[known])]):.3f}"
+        score = f"accuracy {np.mean(truth == _as_classes(predicted[known], model.classes_)):.3f}"
     return f"{score} on the {known.sum()} of {len(y)} points that have labels"
+
+
+def _as_classes(labels: Labels, classes: Labels) -> Ints:
+    """The position of each label among the classes, or -1.
+
+    A spreadsheet may have turned True into TRUE. But in a file that has both, they are two classes.
+    """
+    codes, written = pd.factorize(labels.astype(str))
+    names = [*map(str, classes)]
+    absent = [name for name in names if name not in written]
+    found = [cell if cell in names else as_known([cell], absent)[0] for cell in written]
+    return np.asarray(pd.Index(names).get_indexer(found)[codes])

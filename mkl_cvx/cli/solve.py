@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mkl_cvx._checks import integer, number, positive
@@ -12,11 +13,11 @@ from mkl_cvx.cli import output
 from mkl_cvx.cli.banks import bank_for, has_views, program_for
 from mkl_cvx.cli.cluster import connected
 from mkl_cvx.cli.inputs import training_data
-from mkl_cvx.data.files import Dataset
+from mkl_cvx.data.settled import Settled, settle
 from mkl_cvx.data.views import Views, as_views
+from mkl_cvx.kernels import KernelBank
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.kspace.options import SpaceOptions
-from mkl_cvx.learn.shared import Outcomes
 from mkl_cvx.model import Program
 from mkl_cvx.solvers import solve
 from mkl_cvx.uncertainty import bootstrap, permutation_test
@@ -50,8 +51,17 @@ def run(args: Namespace) -> bool:
     program = program_for(args.penalty, args.lam, args)
     seed = integer("--random-state", args.random_state, 0)
     data = training_data(args, args.data)
+    task = "regression" if args.regression else "classification"
+    named = data.groups if args.groups else None
+    settled = settle(data, task=task, groups=named, stack=bool(data.kernels))
     with connected(args.scheduler) as client:
-        space = _space(data, args, client, remaining(_GRACE))
+        space = _space(
+            settled,
+            bank_for(data, args, as_given=bool(data.kernels)),
+            args,
+            client,
+            remaining(_GRACE),
+        )
         if args.n_pairs is not None and integer("--n-pairs", args.n_pairs) < space.n_pairs:
             space = space.sample(args.n_pairs, args.balanced, seed)
         found = solve(
@@ -81,7 +91,7 @@ def run(args: Namespace) -> bool:
         output.show("\n".join(finding.text for finding in findings))
     plain = not isinstance(data.X, Views)
     filled = [f"{count:,}" if plain else f"{count:,} in {view!r}" for view, count in blank.items()]
-    output.note(*data.notes, *(f"Blank cells were filled: {where}." for where in filled))
+    output.note(*settled.notes, *(f"Blank cells were filled: {where}." for where in filled))
     return all(finding.proved for finding in findings)
 
 
@@ -111,18 +121,19 @@ def _check_resampling(args: Namespace) -> None:
 
 
 def _space(
-    data: Dataset, args: Namespace, client: "Client | None", seconds: float | None
+    data: Settled, bank: KernelBank, args: Namespace, client: "Client | None", seconds: float | None
 ) -> KSpace:
-    bank = bank_for(data, args, as_given=data.kernels is not None)
-    options = SpaceOptions(balanced=args.balanced, groups=data.groups, client=client)
+    options = SpaceOptions(balanced=args.balanced, groups=data.declared, client=client)
+    if data.groups is None:
+        options["groups"] = np.arange(len(data.y))  # they are settled, so seek no copies again
     if args.max_work is not None:
         options["max_work"] = args.max_work
     if args.memory is not None:
         options["memory"] = args.memory
-    if args.regression:
-        options["targets"] = Outcomes.of_outputs(data.y).targets()
-    y = None if args.regression else data.y
-    if data.kernels and not (bank.center or bank.normalize):
+    if data.regression:
+        options["targets"] = data.outcomes().targets()
+    y = None if data.regression else data.y
+    if isinstance(data.X, np.ndarray) and not (bank.center or bank.normalize):
         return KSpace.from_grams(data.X, y, **options)
     return KSpace.from_data(data.X, y, bank, time_limit=seconds, **options)
 

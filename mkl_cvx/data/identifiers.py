@@ -63,7 +63,8 @@ def id_columns(names: Sequence[str], numbers: Floats) -> list[str]:
     whole = np.flatnonzero(~(np.abs(top - np.round(top)) > 0).any(axis=0))
     by_name, counters = [], []
     for k in whole.tolist() if len(numbers) >= _FEWEST else ():
-        values = numbers[np.isfinite(numbers[:, k]), k]
+        known = np.isfinite(numbers[:, k])
+        values = numbers[:, k] if known.all() else numbers[known, k]
         n = len(values)
         consecutive = n >= _FEWEST and np.ptp(values) == n - 1
         # Levels are slow to count, so first ask whether any number of them would matter.
@@ -82,6 +83,8 @@ def refuse_id_columns(X: Data, positions: Collection[int]) -> None:
     if not isinstance(X, pd.DataFrame):
         return
     meant, labels = set(X.attrs.get("features", ())), X.columns.tolist()
+    for label in {labels[k] for k in positions}.intersection(X.attrs.get("labels", ())) - meant:
+        raise ValueError(f"Column {label!r} of X holds y itself, which is no feature; drop it.")
     table = X.iloc[:, [k for k in sorted(positions) if labels[k] not in meant]].infer_objects()
     numeric = np.array([dtype.kind in "fiu" for dtype in table.dtypes], dtype=bool)
     found = texts = [
@@ -105,7 +108,9 @@ def refuse_id_columns(X: Data, positions: Collection[int]) -> None:
 
 
 def _is_text(cells: pd.Series) -> bool:
-    return cells.dtype == "category" or pd.api.types.infer_dtype(cells.astype(object)) == "string"
+    if cells.dtype == "category":
+        return True
+    return bool(pd.api.types.infer_dtype(cells.astype(object)) == "string")
 
 
 def _words(name: str) -> str:

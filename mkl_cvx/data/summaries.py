@@ -9,19 +9,26 @@ from mkl_cvx._typing import Data, Floats
 _FEWEST = 5
 # A designed experiment ends on its centre, but its columns have fewer levels than this.
 _LEVELS = 8
+# Among more rows, one of means or deviations changes no fit, and is slow to look for.
+_MOST = 10_000
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def total(numbers: Floats) -> int | None:
     """The row that is the sum of the others in most columns, if any: the last, or the largest."""
     if len(numbers) < _FEWEST or numbers.size == 0:
         return None
     known = np.isfinite(numbers)
-    sums = numbers.sum(axis=0, where=known)
-    terms = (known & (numbers != 0)).sum(axis=0)
-    for row in (len(numbers) - 1, int(numbers.sum(axis=1, where=known).argmax())):
-        own = np.where(known[row], numbers[row], 0)
+    filled = numbers if known.all() else np.where(known, numbers, 0)
+    sums = filled.sum(axis=0)
+    for row in (len(numbers) - 1, int(filled.sum(axis=1).argmax())):
+        own = filled[row]
         rounding = np.where((own % 1 == 0) & (sums % 1 == 0), 0, 1e-3 * np.abs(own))
-        agree = (np.abs(sums - 2 * own) <= rounding) & (own != 0) & (terms >= _FEWEST)
+        agree = (np.abs(sums - 2 * own) <= rounding) & (own != 0)
+        if agree.sum() < 2:  # one column of skewed values can add up so by chance
+            continue
+        terms = np.count_nonzero(filled, axis=0)
+        agree &= terms >= _FEWEST
         if agree.sum() > (known[row] & (terms > 0)).sum() / 2:
             # Small integers of both signs often add up to one of their number.
             others = np.delete(numbers[:, agree], row, axis=0)
@@ -34,7 +41,8 @@ def total(numbers: Floats) -> int | None:
 @np.errstate(over="ignore", invalid="ignore")
 def statistic(numbers: Floats) -> int | None:
     """One of the last rows, if it is the mean or the deviation of those above in most columns."""
-    for row in range(max(len(numbers) - 3, _LEVELS), len(numbers)):
+    n = len(numbers)
+    for row in range(max(n - 3, _LEVELS), n) if n <= _MOST else ():
         above = pd.DataFrame(numbers[:row, :200])
         above = above.where(np.isfinite(above)).loc[:, above[:1000].nunique() >= _LEVELS]
         own, spread = numbers[row, above.columns], above.std()

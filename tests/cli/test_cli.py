@@ -471,7 +471,7 @@ def test_a_patient_is_never_on_both_sides(run):
 
 def test_numbers_that_name_rows_on_both_sides_are_refused(run):
     rows = FRAME.set_axis(7000 + 13 * np.arange(24))
-    rows.to_csv("test.csv")
+    rows.assign(a=rows["a"] + 0.1).to_csv("test.csv")
     line = f"compare {TABLE} --test test.csv --methods uniform --C 1"
     assert "named in the training file too" in run(line, rows.to_csv(), status=1)
     assert "uniform" in run(f"{line} --drop index", rows.to_csv())
@@ -584,3 +584,31 @@ def test_every_change_to_the_data_is_said_once(run, command):
 )
 def test_an_error_on_writing_names_the_users_path(run, line):
     assert re.search(f"write (in )?{line.split()[-1]}: ", run(line, status=1))
+
+
+def test_fit_says_that_the_model_holds_training_points(run):
+    run(f"fit {TABLE} {QUICK}")
+    assert "Wrote m.npz. It holds training points" in run.notes
+
+
+@pytest.mark.parametrize("classes", [["hid", "hId"], ["1", "1.0"], ["NA", "Unknown"], ["7", "07"]])
+def test_the_accuracy_is_that_of_the_predictions_that_are_written(run, classes):
+    truth = np.array(classes)[np.where(np.arange(24) % 5, Y, 1 - Y)]
+    text = FRAME.assign(label=truth).to_csv(index=False)
+    run(f"fit {TABLE} {QUICK} --categorical label --method uniform", text)
+    written = run("predict m.npz data.csv --target label", text).split()[1:]
+    assert 0.5 < np.mean(written == truth) < 1
+    assert f"accuracy {np.mean(written == truth):.3f} on the 24 of 24" in run.notes
+
+
+def test_across_every_column_is_predicted_but_for_text_and_the_annotation_of_training(run):
+    genes = pd.DataFrame(X.T, pd.Index([101.2, 88.1, 93.7], name="mz"), IDS)
+    genes.insert(0, "RT", [1.5, 2.5, 4.5])
+    NAMED[["label"]][1:-2].to_csv("y.csv")
+    fit = f"fit --features data.csv --labels y.csv --id sample --samples-across {QUICK}"
+    run(f"{fit} --method uniform", genes.to_csv())
+    assert "left out as no samples: 'mz', 'RT', 's0', 's22', 's23'" in run.notes
+    new = genes[::-1].rename(columns={"s1": "Start", "s2": "Chr"}).assign(note="a lipid")
+    found = table(run("predict m.npz --features data.csv --samples-across", new.to_csv()))
+    assert list(found["id"]) == ["s0", "Start", "Chr", *IDS[3:]]
+    assert list(found["prediction"]) == SHOWN

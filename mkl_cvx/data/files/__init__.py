@@ -1,12 +1,13 @@
 """Data sets in files.
 
-A reader in ``formats`` gives a file's content. A `Source` finds IDs, labels and views in it:
-`Sheet` in a table of cells, `Arrays` in named variables. `Samples` matches the rows of several.
+A reader in ``formats`` returns a file's content: a `Grid` of cells, or named `Variables`. A
+`Source` finds IDs, labels and views in it: `Sheet` in a grid, and `Arrays` in variables.
+`Samples.match` pairs the rows of the files, and `matched` puts them together as a `Dataset`.
 """
 
 from mkl_cvx.data.files.api import read_data
 from mkl_cvx.data.files.dataset import Dataset, read_dataset
-from mkl_cvx.data.files.names import columns_matching, spelling
+from mkl_cvx.data.files.names import as_known, columns_matching
 from mkl_cvx.data.files.new_points import read_points, read_stack, with_test_file
 from mkl_cvx.data.files.options import Inputs, Options
 
@@ -14,11 +15,11 @@ __all__ = [
     "Dataset",
     "Inputs",
     "Options",
+    "as_known",
     "columns_matching",
     "read_data",
     "read_dataset",
     "read_points",
     "read_stack",
-    "spelling",
     "with_test_file",
 ]

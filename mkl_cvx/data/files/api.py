@@ -1,5 +1,7 @@
 """`read_data`: files in, a data set out."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -79,7 +81,8 @@ def read_data(
     labelled_only : bool, default False
         Leave out the samples whose label is missing, or that the file of labels does not list.
     samples_across : bool, or names of views, default False
-        These files of features have a column for each sample.
+        These files have a column for each sample; True means every file of features. Columns that
+        the labels do not list are left out, with a note.
     header : bool, optional
         False for files of bare numbers, whose columns are then named "1", "2", ... By default a
         header is expected, and one that looks like data is an error; True accepts it.
@@ -102,6 +105,11 @@ def read_data(
         With ``X``, ``y``, ``ids``, ``groups``, ``test``, and ``kernels``, which is
         "precomputed" for a stack.
 
+    Raises
+    ------
+    ValueError
+        If a file could mean two things, or an option applies to none of the files.
+
     Examples
     --------
     >>> data = read_data("wine")
@@ -123,6 +131,7 @@ def read_data(
         id=_listed(id),
         groups=None if groups is None else str(groups),
         split=None if split is None else str(split),
+        test=test,
         regression=regression,
         drop=_listed(drop),
         categorical=_listed(categorical),

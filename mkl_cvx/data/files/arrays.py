@@ -11,9 +11,10 @@ from scipy import sparse
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.data.files.columns import Column, Masked
-from mkl_cvx.data.files.formats.content import File, Grid, Matrix, Variable, Variables
+from mkl_cvx.data.files.formats.content import File, Matrix, Variable, Variables
+from mkl_cvx.data.files.grid import Grid
 from mkl_cvx.data.files.names import matching
-from mkl_cvx.data.files.options import MAIN_VIEW, Role
+from mkl_cvx.data.files.options import MAIN_VIEW
 from mkl_cvx.data.files.sheet import Sheet
 from mkl_cvx.data.files.source import Source
 from mkl_cvx.data.matrices import looks_symmetric
@@ -27,20 +28,18 @@ _FEATURES = ("K", "X", "fea", "data")
 class Arrays(Source):
     """Variables, of which one or a numbered few are the features."""
 
-    def __init__(self, file: File, role: Role, name: str, training: bool, found: Variables) -> None:
-        super().__init__(file, role, name, training)
+    def __init__(self, file: File, found: Variables) -> None:
+        super().__init__(file)
         self._content = found
         self._values: dict[str, Data] = found.values
         self._part = found.data or file.part
-        self._taken: set[str] = set()
-        self.others = list(self._values)
+        self._taken = set(file.pick("drop", self._values) if not self._part else ())
         if self._part is not None and self._part not in self._values:
             raise self._choose(f"has no variable {self._part!r}")
-        if self.how.drop_rows:
-            raise ValueError(
-                f"{self} holds arrays, but {self.how.option('drop_rows')} is for the rows of a "
-                "table; delete the row, or give the option for the other files alone."
-            )
+        if self.how.header is False:  # arrays have none
+            file.use("header")
+        if file.across and not found.omits_zeros:
+            file.use("samples_across")
         if found.groups and (groups := self.take(found.groups)):
             self.groups = groups.keys("its group")
         if ids := next(filter(None, map(self.take, self.how.id)), None):
@@ -64,32 +63,35 @@ class Arrays(Source):
         if (name := self._find_target()) is None:
             return None
         self._taken.add(name)
+        self.file.pick("numeric", [name])
         y = self._values[name]
-        if isinstance(y, pd.DataFrame):
-            return self._vector(name, y).labels(self.training)
+        if isinstance(y, pd.DataFrame):  # one of R's vectors
+            self.targets = [self._vector(name, y)]
+            return self.targets[0].labels()
         if isinstance(y, list):  # some collections repeat the labels for each view
             if any(not np.array_equal(y[0], other) for other in y):
-                raise ValueError(
-                    f"{self}: the cells of {name!r} differ; save one vector of labels."
-                )
+                raise ValueError(f"{self}: the cells of {name!r} differ; save one vector.")
             y = y[0]
         y = np.atleast_1d(np.squeeze(self.file.dense(y)))
-        y = y.astype(str) if y.dtype.kind == "S" else y
         if y.ndim == 2 and y.dtype.kind in "biuf":
-            y = y.T if y.shape[0] < y.shape[1] else y
+            turn = self.role == "labels" and self.file.across
+            y = y.T if turn or y.shape[0] < y.shape[1] else y
+            one_hot = np.isin(y, (-1, 0, 1)).all() and (y == 1).sum(axis=1).max() == 1
             if self.how.regression:
-                return np.ma.column_stack(
-                    [self._vector(name, v).labels(self.training) for v in y.T]
-                )
-            if np.isin(y, (-1, 0, 1)).all() and (ones := (y == 1).sum(axis=1)).max() == 1:
-                classes = np.where(ones, y.argmax(axis=1) + 1, np.nan)
-                return self._vector(name, classes).labels(self.training)
+                self.targets = [self._vector(name, output) for output in y.T]
+                return np.ma.column_stack([column.labels() for column in self.targets])
+            if one_hot:
+                classes = np.where((y == 1).any(axis=1), y.argmax(axis=1) + 1, np.nan)
+                self.targets = [self._vector(name, classes)]
+                return self.targets[0].labels()
         if y.ndim != 1:
             raise ValueError(
                 f"{self}: {name!r} has shape {y.shape}, but there must be one label for each "
                 f"sample; name the labels with {self.how.option('target')}."
             )
-        return np.ma.array(y, mask=self._vector(name, y).labels(self.training).mask, copy=True)
+        self.targets = [self._vector(name, y)]
+        y = y.astype(str) if y.dtype.kind == "S" else y
+        return np.ma.array(y, mask=self.targets[0].labels().mask, copy=True)
 
     def unlabelled(self) -> ValueError:
         option = self.how.option
@@ -113,7 +115,7 @@ class Arrays(Source):
         found = self._chosen()
         if found[0].ndim == 3:
             raise ValueError(f"{self} holds a stack; give it as {self.how.option('gram')}.")
-        found = _samples_down(found, n, self.across)
+        found = _samples_down(found, n, self.file.across)
         if len(found) > 1 or sparse.issparse(found[0]):
             return self._named([*map(_rowwise, found)])
         (table,) = self._as_table(Grid.of_numbers(found[0])).values()
@@ -136,7 +138,7 @@ class Arrays(Source):
         # Views that agree only in their number of columns have the samples there.
         rows, columns = (len({each.shape[axis] for each in found.values()}) for axis in (0, 1))
         drop = self.how.drop if len(found) == 1 else ()
-        if self.across or rows > 1 == columns or (X.shape[1] != d == X.shape[0] and not drop):
+        if self.file.across or rows > 1 == columns or (X.shape[1] != d == X.shape[0] and not drop):
             X = X.T
         if schema.sparse and X.shape[1] == d:
             return _rowwise(X)
@@ -169,15 +171,18 @@ class Arrays(Source):
         stacks = [k for k, v in free.items() if not isinstance(v, list) and v.ndim == 3]
         free = {k: v for k, v in free.items() if k.lower() not in _LABELS}
         wide = [k for k, v in free.items() if not _is_vector(v)] or list(free)
-        series = len({re.sub(r"\d+$", "#", name) for name in wide}) == 1  # as X1, X2, X3
+        # A series, such as X1, X2, X3, may have members of one column.
+        stems = {_stem_of(name) for name in wide}
+        series = [k for k in self._values if k not in self._taken and {_stem_of(k)} == stems]
         usual = [name for name in _FEATURES if name in free]
         if self._part:
-            names = [self._part] if _is_numeric(self._values[self._part]) else []
+            names = [self._part]
         elif "K" not in free and len(stacks) == 1:
             names = stacks
         else:
-            names = usual[:1] or (sorted(wide, key=lambda k: (len(k), k)) if series else [])
-        if not names or (len(names) > 1 and set(names) & set(stacks)):
+            names = usual[:1] or sorted(series, key=lambda k: (len(k), k))
+        numeric = names and all(_is_numeric(self._values[name]) for name in names)
+        if not numeric or (len(names) > 1 and set(names) & set(stacks)):
             raise self._choose(
                 "must hold one matrix, one stack or one cell array of numbers, or one named K or X"
             )
@@ -194,13 +199,13 @@ class Arrays(Source):
         return "view" if self.name == MAIN_VIEW else self.name
 
     def _sheet(self, grid: Grid, drop: Sequence[str]) -> Sheet:
-        file = replace(self.file, how=replace(self.how, samples_across=False, id=(), drop=drop))
-        return Sheet(file, self.role, self.name, self.training, grid)
+        how = replace(self.how, samples_across=False, id=(), drop=drop, drop_rows=())
+        return Sheet(replace(self.file, how=how, role=self.role, name=self.name), grid)
 
     def _as_table(self, grid: Grid) -> dict[str, Data]:
         """One matrix is a table like any other, whose columns the options can name."""
         sheet = self._sheet(grid, self.how.drop)
-        self.others += sheet.columns
+        self.columns = sheet.columns
         return sheet.views(None)
 
     def _as_stack(self, K: Floats, n: int | None, p: int | None) -> Floats:
@@ -217,6 +222,10 @@ class Arrays(Source):
                 f"first, for {n} {'labels' if p is None else 'training points'}; got {K.shape}."
             )
         return fitting[0]
+
+
+def _stem_of(name: str) -> str:
+    return re.sub(r"\d+$", "#", name)
 
 
 def _is_numeric(value: Variable) -> bool:

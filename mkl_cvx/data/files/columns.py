@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Callable, Collection, Hashable
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +11,18 @@ import pandas as pd
 
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Bools, Floats, Ints
-from mkl_cvx.data.files.formats.content import File, Grid, Texts
-from mkl_cvx.data.files.names import BLANK, is_number, looks_numeric, says_missing, spelling
+from mkl_cvx.data.files.formats.content import File
+from mkl_cvx.data.files.grid import Grid, Texts
+from mkl_cvx.data.files.names import (
+    BLANK,
+    SPREADSHEET_ERRORS,
+    as_known,
+    is_number,
+    looks_numeric,
+    says_missing,
+    spelled_apart,
+    spelling,
+)
 from mkl_cvx.data.labels import is_continuous
 
 _THOUSANDS = re.compile(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d*)?")
@@ -27,67 +36,78 @@ Masked = np.ma.MaskedArray[Any, Any]
 def blanks(grid: Grid) -> Bools:
     """Which cells are empty, or hold a mark such as NA."""
     found: Bools = np.isnan(grid.numbers)
-    found[found] = each(grid.text[found].astype(object), lambda cell: cell.casefold() in BLANK)
+    for k in np.flatnonzero(grid.has_text & found.any(axis=0)):
+        cells = grid.texts[k][rows := found[:, k].copy()]
+        found[rows, k] = [cell.casefold() in BLANK for cell in cells]
     return found
 
 
-def each(cells: Texts, test: Callable[[str], object]) -> Bools:
-    """Which cells pass a test. It runs once for each distinct text."""
-    codes, distinct = pd.factorize(cells)
-    passed: Bools = np.array([bool(test(cell)) for cell in distinct], dtype=bool)[codes]
-    return passed
-
-
-@dataclass(frozen=True)
 class Column:
-    """One column, with the place of each cell in its file.
+    """Column k of a grid.
 
-    In a file with the samples ``across``, it stands in a row, and ``places`` are columns. It is
-    ``declared`` if the caller has said that its cells are categories, exactly as written, and
-    ``nominal`` if the format has.
+    It is ``declared`` if the caller has said that its cells are categories, exactly as written,
+    and ``nominal`` if the caller or the format has.
     """
 
-    file: File
-    name: str
-    cells: Texts
-    values: Floats
-    places: Ints
-    across: bool = False
-    declared: bool = False
-    nominal: bool = False
+    def __init__(self, file: File, grid: Grid, k: int, declared: bool = False) -> None:
+        self.file, self.name, self.values = file, grid.names[k], grid.numbers[:, k]
+        self.declared, self.nominal = declared, declared or bool(grid.nominal[k])
+        self._grid, self._k = grid, k
 
-    @classmethod
-    def of_grid(
-        cls, file: File, name: str, grid: Grid, k: int, across: bool, declared: bool
-    ) -> "Column":
-        """Column k of a grid that has names."""
-        nominal = (grid.names or [])[k] in grid.nominal
-        cells, values = grid.written(k), grid.numbers[:, k]
-        return cls(file, name, cells, values, grid.rows, across, declared, nominal)
+    @cached_property
+    def cells(self) -> Texts:
+        """The text of each cell."""
+        return self._grid.written(self._k)
+
+    @cached_property
+    def _factorized(self) -> tuple[Ints, Texts]:
+        codes, distinct = pd.factorize(self.cells)
+        return codes, distinct
+
+    @property
+    def levels(self) -> Texts:
+        """The distinct texts."""
+        return self._factorized[1]
+
+    def count(self, among: Bools) -> int:
+        """How many distinct texts some cells have."""
+        return int(np.count_nonzero(np.bincount(self._factorized[0][among])))
+
+    def where(self, test: Callable[[str], object]) -> Bools:
+        """Which cells pass a test. It runs once for each distinct text."""
+        codes, levels = self._factorized
+        return np.asarray(np.array([*map(test, levels)], dtype=bool)[codes])
 
     @cached_property
     def blank(self) -> Bools:
-        """Which cells hold no value. Among declared categories, NA is one like any other."""
-        marks = {""} if self.declared or self.nominal else BLANK
-        return each(self.cells, lambda cell: cell.casefold() in marks)
+        """Which cells hold no value. In a nominal column, NA is a category like any other."""
+        if self._grid.texts[self._k] is None:
+            return np.isnan(self.values)
+        marks = {""} if self.nominal else BLANK
+        return self.where(lambda cell: cell.casefold() in marks)
 
-    def is_numeric(self) -> bool:
+    def is_numeric(self, meant: bool) -> bool:
         """Whether there is any number here, or no word. A word among numbers is a mistake.
 
         So are numbers that all have a unit, but ranges such as <40, 40-59 and 60+ are categories.
+        A column that the format declares as text is numeric only if it is ``meant`` to be.
         """
-        if self.declared or self.nominal:
-            return False
-        words = pd.unique(self.cells[np.isnan(self.values) & ~self.blank])
+        if np.isfinite(self.values).any() and not self.declared:
+            return meant or not self.nominal
+        if self.nominal or self.name in self.file.how.numeric:
+            return not self.declared and self.name in self.file.how.numeric
+        words = [cell for cell in self.levels if cell.casefold() not in BLANK]
         dressed = sum(looks_numeric(word) and not _BOUND.search(word) for word in words)
-        return bool(np.isfinite(self.values).any() or dressed > len(words) / 2 or not len(words))
+        return dressed > len(words) / 2 or not words
 
-    def numbers(self) -> Floats:
+    def numbers(self, absent: Bools | None = None) -> Floats:
         """Finite numbers, and NaN for blank cells. TRUE and FALSE among numbers are 1 and 0."""
-        values = self.values.copy()
-        words = np.flatnonzero(np.isnan(values) & ~self.blank)
-        values[words] = [_TRUTH.get(cell.casefold(), np.nan) for cell in self.cells[words]]
-        if (bad := ~np.isfinite(values) & ~self.blank).any():
+        absent = self.blank if absent is None else absent
+        values = np.where(absent, np.nan, self.values)
+        if len(words := np.flatnonzero(np.isnan(values) & ~absent)):
+            values[words] = [_TRUTH.get(cell.casefold(), np.nan) for cell in self.cells[words]]
+            absent = absent | self.where(lambda cell: cell.casefold() in BLANK)
+        if (bad := ~np.isfinite(values) & ~absent).any():
             self.reject(bad, self._why_no_number(int(bad.argmax())))
         return values
 
@@ -95,94 +115,104 @@ class Column:
         """The cells, and None for the blank ones."""
         return np.where(self.blank, np.array(None), self.cells)
 
-    def categories(self, among: Bools | None = None) -> Texts:
-        """As `texts`, with each category in one spelling unless it is declared or nominal."""
+    def categories(self) -> pd.Categorical:
+        """The cells as a feature."""
+        self.require_one_spelling(~self.blank)
+        if not self.nominal:
+            self.reject(self.where(SPREADSHEET_ERRORS.__contains__), "is an error; correct it")
+        codes, levels = self._factorized
+        blank = np.zeros(len(levels), bool)
+        blank[codes[self.blank]] = True
+        return pd.Categorical(np.where(blank, np.array(None), levels))[codes]
+
+    def require_one_spelling(self, among: Bools) -> None:
+        """Refuse a category or an ID in two spellings, which would pass for two."""
+        codes, levels = self._factorized
+        levels = levels[np.bincount(codes[among], None, len(levels)) > 0]
         first: dict[str, str] = {}
-        cells = self.cells[~self.blank if among is None else among]
-        for cell in () if self.declared or self.nominal else pd.unique(cells):
+        for cell in () if self.nominal or spelled_apart(levels.tolist()) else levels:
             if (other := first.setdefault(spelling(cell), cell)) != cell:
                 problem = f"and {other!r} differ only in spelling; write it one way"
                 self.reject(self.cells == cell, problem)
-        return self.texts()
 
     def known(self, categories: Collection[Hashable]) -> Texts:
         """Cells as a model's categories, which a spreadsheet may have spelled anew."""
-        exact = {str(category): category for category in categories}
-        loose = {spelling(category): category for category in categories}
-        codes, cells = pd.factorize(self.cells)
-        found = np.empty(len(cells), dtype=object)
-        for k, cell in enumerate(cells):
-            new = None if cell.casefold() in BLANK else loose.get(spelling(cell), cell)
-            found[k] = exact.get(cell, new)
+        (codes, levels), exact = self._factorized, set(map(str, categories))
+        found = np.fromiter(as_known(levels, categories), object, len(levels))
+        found[[cell.casefold() in BLANK and cell not in exact for cell in levels]] = None
         return np.asarray(found[codes])
 
     def keys(self, purpose: str) -> Masked:
         """Names of groups or parts. Only a sample that is left out may lack one."""
         if not self.file.how.labelled_only:
             self.reject(self.blank, f"is missing; every sample needs one for {purpose}")
-        return np.ma.array(self.categories(), mask=self.blank)
+        self.require_one_spelling(~self.blank)
+        return np.ma.array(self.cells, mask=self.blank)
 
-    def labels(self, training: bool, bare: bool = False) -> Masked:
+    def labels(self) -> Masked:
         """Classes, or the numbers of a regression.
 
-        Classes stay text, unless they are integers that print back the same. In a file of ``bare``
-        numbers, 1.0e+00 is the integer 1 too.
+        Classes stay text, unless they are integers that print back the same. In a file without a
+        header, 1.0e+00 is the integer 1 too.
         """
         how, absent = self.file.how, self._unlabelled()
-        if training and not how.labelled_only:
+        if self.file.training and not how.labelled_only and absent.any():
             remedy = f"leave such samples out with {how.option('labelled_only', True)}"
             self.reject(absent & (self.cells == ""), f"is missing; fill it in, or {remedy}")
-            kind = "numeric" if how.regression else "categorical"
-            self.reject(
-                absent,
-                f"is missing as a label; {remedy}, or, if it is meant, use "
-                + how.option(kind, self.name),
-            )
+            meant = how.option("numeric" if how.regression else "categorical", self.name)
+            self.reject(absent, f"is missing as a label; {remedy}, or, if it is meant, use {meant}")
         if how.regression:
-            cells = np.where(absent, "", self.cells)
-            values = np.where(absent, np.nan, self.values)
-            numbers = replace(self, cells=cells, values=values).numbers()
-            return np.ma.array(numbers, mask=absent)
-        self.categories(~absent)
-        labels, values = self.cells[~absent], self.values[~absent]
-        if not (self.declared or self.nominal):
+            return np.ma.array(self.numbers(absent), mask=absent)
+        codes, levels = self._factorized
+        counts, values = np.bincount(codes[~absent], None, len(levels)), self.values[~absent]
+        if not self.nominal:
             self.reject(np.isinf(self.values) & ~absent & np.isfinite(values).any(), "is no class")
             if is_continuous(values):
                 raise ValueError(
                     f"{self.file}: the target {self.name!r} is continuous, but class labels are "
                     f"needed; use {how.option('regression', True)}, or bin it first."
                 )
-        counts = pd.Series(labels, dtype=object).value_counts()
-        if training and len(lone := counts.index[counts == 1]):
-            message = f"Classes with one row each, perhaps a typo: {listing(lone)}."
-            warnings.warn(message, stacklevel=2)
-        integers = all(re.fullmatch(r"0|-?[1-9]\d{0,14}", label) for label in counts.index)
-        if bare and not self.declared and not any(map(str.isdigit, counts.index)):
+        if self.file.training:
+            self.require_one_spelling(~absent)
+            if len(lone := levels[counts == 1]):
+                message = f"Classes with one row each, perhaps a typo: {listing(lone)}."
+                warnings.warn(message, stacklevel=2)
+        classes = levels[counts > 0]
+        integers = all(re.fullmatch(r"0|-?[1-9]\d{0,14}", label) for label in classes)
+        if not (self._grid.header or self.declared or any(map(str.isdigit, classes))):
             integers = bool((np.abs(values) < 1e15).all() and not (values % 1).any())
         y = np.where(absent, 0, self.values).astype(int) if integers else self.cells
         return np.ma.array(y, mask=absent)
 
     def reject(self, bad: Bools, problem: str) -> None:
         """Raise for the first cell that is marked."""
-        if bad.any():
-            cell, place = self.cells[bad.argmax()], self.places[bad.argmax()]
-            row, column = ("column", "row") if self.across else ("row", "column")
-            raise ValueError(
-                f"{self.file}, {row} {place}, {column} {self.name!r}: "
-                f"{repr(cell[:60]) if cell else 'the value'} {problem}."
-            )
+        if not bad.any():
+            return
+        k, file = int(bad.argmax()), self.file
+        cell, place = self.cells[k], int(self._grid.rows[k])
+        row, column = ("column", "row") if file.across else ("row", "column")
+        stray = k in (0, len(bad) - 1) and not bad.all() and "drop_rows" in file.used
+        remedy = f" If the row holds units or a note, use {file.how.option('drop_rows', [place])}."
+        raise ValueError(
+            f"{file}, {row} {place}, {column} {self.name!r}: "
+            f"{repr(cell[:60]) if cell else 'the value'} {problem}."
+            + remedy
+            * (stray and not file.across)
+        )
 
     def _unlabelled(self) -> Bools:
         how = self.file.how
         if self.declared:
             return self.blank
         if how.regression:
-            sentinels = np.isnan(self.values) | (self.name not in how.numeric)
-            return each(self.cells, says_missing) & sentinels
-        labels = set(self.cells)
+            absent = np.isnan(self.values) | (self.values <= -999) & (self.name not in how.numeric)
+            if absent.any():
+                absent[absent] = [*map(says_missing, self.cells[absent])]
+            return np.asarray(absent)
+        labels = set(self.levels)
         marks = set() if any("+" in label for label in labels) else {*_DASHES}  # as in +, -, +/-
         marks |= set() if "-8" in labels else {"-9", "-99"}  # as PLINK and surveys write
-        return each(self.cells, lambda cell: cell in marks or says_missing(cell))
+        return self.where(lambda c: (c in marks or says_missing(c)) and c not in how.classes)
 
     def _why_no_number(self, k: int) -> str:
         cell, how = self.cells[k], self.file.how
@@ -191,7 +221,7 @@ class Column:
             return f"has a comma; if it is a decimal comma use {option} and if not remove it"
         if _THOUSANDS.fullmatch(cell):
             return "has a mark between its thousands; save the numbers without it"
-        if self.places[k] == 1 and how.header is False:
+        if self._grid.rows[k] == 1 and how.header is False:
             return f"is not a finite number; if it is a title, use {how.option('skip_rows')}"
         return (
             "is not a finite number; correct it or leave it blank, or, if the column is a feature "

@@ -5,26 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Bools, Data
-from mkl_cvx.data.files import formats
-from mkl_cvx.data.files.arrays import Arrays
 from mkl_cvx.data.files.columns import Masked
-from mkl_cvx.data.files.formats.content import File, Grid, Texts
-from mkl_cvx.data.files.indexed import Indexed
-from mkl_cvx.data.files.names import columns_matching, spelling
-from mkl_cvx.data.files.options import MAIN_VIEW, MATRICES, Inputs, Options, Role
-from mkl_cvx.data.files.samples import Samples, refuse_unused_ids
-from mkl_cvx.data.files.sheet import Sheet
+from mkl_cvx.data.files.grid import Texts
+from mkl_cvx.data.files.labels import Labels, find_labels, require_agreement, without_copies
+from mkl_cvx.data.files.names import spelling
+from mkl_cvx.data.files.opening import open_files, refuse_unused_names, refuse_unused_options
+from mkl_cvx.data.files.options import MAIN_VIEW, MATRICES, Inputs, Options
+from mkl_cvx.data.files.samples import Part, Samples, refuse_unused_ids
 from mkl_cvx.data.files.source import Source
+from mkl_cvx.data.groups import ids_in_index, is_label, joined
 from mkl_cvx.data.pairwise import Distances, Gram
 from mkl_cvx.data.views import Views
 
-# A value for each row of a file: a view, the labels, or the groups.
-Part = tuple[Source, Data]
 _PAIRWISE: dict[str, type[Gram | Distances]] = {"gram": Gram, "distances": Distances}
 
 
@@ -48,6 +43,8 @@ class Dataset:
         Whether y holds numbers to predict.
     notes : tuple of str
         What was left out or grouped, in sentences.
+    annotation : tuple of str
+        The columns that describe the features in files with the samples across.
 
     Examples
     --------
@@ -64,6 +61,7 @@ class Dataset:
     test: Bools | None = None
     regression: bool = False
     notes: tuple[str, ...] = ()
+    annotation: tuple[str, ...] = ()
 
     @property
     def kernels(self) -> str | None:
@@ -74,112 +72,80 @@ class Dataset:
 def read_dataset(inputs: Inputs, how: Options, need_labels: bool = False) -> Dataset:
     """Read the files of training data, and match their rows."""
     sources = open_files(inputs, how, training=True)
-    groups, split = find_groups(sources, how), find_column(sources, "split", how)
-    if how.groups and groups is None:
-        raise sources[-1].lacks(how.groups, how.option("groups"))
-    if how.split and split is None:
-        raise sources[-1].lacks(how.split, how.option("split"))
+    groups, split = find_column(sources, "groups"), find_column(sources, "split")
+    for option, found in {"groups": groups, "split": split}.items():
+        if (name := getattr(how, option)) and found is None:
+            raise sources[-1].lacks(name, how.option(option))
     labels = find_labels(sources, need_labels)
     parts = _parts(sources, labels)
-    names = dict.fromkeys(name for source in sources for name in (*source.columns, *source.others))
-    for option in ("drop", "categorical", "numeric", "sequences"):
-        columns_matching(getattr(how, option), names, how.option(option))
-    sizes = {source: values.shape[0] for source, values in parts.values()}
-    for source, values in filter(None, [*labels, groups, split]):
-        if sizes.setdefault(source, len(values)) != len(values):
-            raise ValueError(
-                f"{source} has {len(values)} labels, groups or marks for {sizes[source]} samples."
-            )
-    # The columns of a new stack have no names, so a stack keeps its own order.
-    stack = next((source for source, values in parts.values() if values.ndim == 3), None)
-    samples = Samples.match(sizes, labels[0][0] if labels else None, order=stack)
-    notes = [note for source in sources for note in source.notes]
-    if labels:
-        samples = labelled(samples, labels[0], notes)
-    X, samples = assemble(parts, samples, how, notes, square=bool(labels))
-    data = Dataset(
-        X,
-        _agreed(labels, samples),
-        samples.ids,
-        groups and filled(groups, samples),
-        split and _is_test(filled(split, samples), how),
-        how.regression,
-        tuple(notes),
-    )
-    return grouped_by_id(data)
+    refuse_unused_options(sources, how)
+    refuse_unused_names(sources, labels, how)
+    return matched(sources, parts, labels, groups, split)
 
 
-def open_files(inputs: Inputs, how: Options, training: bool) -> list[Source]:
-    """Read every file. The labels come last."""
-    inputs.check(how)
-    alone = len(list(inputs)) == 1
-    files = [formats.locate(path, how.of_file(name, alone)) for _, name, path in inputs]
-    roles = [(role, name) for role, name, _ in inputs]
-    return [_open(file, *role, training) for file, role in zip(files, roles, strict=True)]
-
-
-def _open(file: File, role: Role, name: str, training: bool) -> Source:
-    content = formats.read(file)
-    if isinstance(content, Grid):
-        return Sheet(file, role, name, training, content)
-    if content.omits_zeros:
-        return Indexed(file, role, name, training, content)
-    values = dict(content.values)
-    chosen = content.data or file.part or (next(iter(values)) if len(values) == 1 else "")
-    if not isinstance(values.get(chosen), pd.DataFrame):
-        return Arrays(file, role, name, training, content)
-    grid = replace(Grid.of_frame(values.pop(chosen)), target=content.target)
-    return Sheet(file, role, name, training, grid, values)
-
-
-def find_labels(sources: list[Source], needed: bool) -> list[Part]:
-    """The labels in their own file, or else in each file that has any."""
-    last = sources[-1]
-    asked = [last] if last.role == "labels" else sources
-    found = [(source, y) for source in asked if (y := source.labels()) is not None]
-    if not found and (needed or last.role == "labels" or last.how.target is not None):
-        raise asked[0].unlabelled()
-    for source in sources:
-        source.leave_out(last)
-    return found
-
-
-def find_column(sources: list[Source], option: str, how: Options) -> Part | None:
-    """A column that is neither a feature nor the labels, from the labels' file if it is there."""
+def find_column(sources: list[Source], option: str) -> Part | None:
+    """The groups or the split: by name, from the labels' file first; or a format's own groups."""
+    how = sources[0].how
     if (name := getattr(how, option)) is None:
-        return None
+        given = (source for source in sources if option == "groups" and source.groups is not None)
+        return next(((source, source.groups) for source in given), None)
     asked = sorted(sources, key=lambda source: source.role != "labels")
     asked = asked[:1] if how.header is False else asked  # a number names a column of one file
     found = [(source, column) for source in asked if (column := source.take(name))]
     return (found[0][0], found[0][1].keys(how.option(option))) if found else None
 
 
-def find_groups(sources: list[Source], how: Options) -> Part | None:
-    """The column that the options name, or else the groups that a format gives."""
-    if how.groups:
-        return find_column(sources, "groups", how)
-    return next(((source, source.groups) for source in sources if source.groups is not None), None)
+def matched(
+    sources: list[Source],
+    parts: dict[str, Part],
+    labels: Labels | None,
+    groups: Part | None,
+    split: Part | None = None,
+) -> Dataset:
+    """One data set from the views, labels, groups and split, each in the order of its own file."""
+    how, sizes = sources[0].how, {source: values.shape[0] for source, values in parts.values()}
+    for source, values, *_ in filter(None, [labels, groups, split]):
+        if sizes.setdefault(source, len(values)) != len(values):
+            raise ValueError(
+                f"{source} has {len(values)} labels, groups or marks for {sizes[source]} samples."
+            )
+    # The columns of a new stack have no names, so a stack keeps its own order.
+    stack = next((source for source, values in parts.values() if values.ndim == 3), None)
+    samples = Samples.match(sizes, (labels and labels.source) or None, order=stack)
+    notes, y = [note for source in sources for note in source.notes], None
+    if labels:
+        samples = _labelled(samples, labels, notes)
+        require_agreement(labels, samples)
+        y = _filled((labels.source, labels.y), samples)
+        # Rows that are named by their class are no records of one individual.
+        repeated = samples.ids is not None and not how.id and samples.ids.has_duplicates
+        if repeated and is_label(samples.ids, y, how.regression):
+            samples = replace(samples, ids=None)
+    if labels and labels.source.file.training:
+        parts = {k: (v[0], without_copies(v, labels, samples, notes)) for k, v in parts.items()}
+    X, samples = assemble(parts, samples, how, notes, square=bool(labels))
+    y = labels and _filled((labels.source, labels.y), samples)
+    given = [groups and _filled(groups, samples)]
+    for source, rows in samples.rows.items():
+        if source.index is not None and (rows >= 0).all():
+            given.append(ids_in_index(pd.DataFrame(index=source.index[rows]), y, how.regression))
+    test = split and _is_test(_filled(split, samples), how)
+    annotation = tuple(name for source in sources for name in source.annotation)
+    return grouped(
+        Dataset(X, y, samples.ids, None, test, how.regression, (*notes,), annotation), given
+    )
 
 
-def filled(part: Part, samples: Samples) -> Data:
-    """A file's value for each sample, none of which may be blank."""
-    values = samples.ordered(*part)
-    if (blank := _blank(values)).any():
-        raise ValueError(f"{part[0]} has no group or part for the samples {samples.named(blank)}.")
-    return np.ma.getdata(values)
-
-
-def grouped_by_id(data: Dataset) -> Dataset:
-    """Put the records of one ID into one group, and join the groups that share an ID."""
-    if data.ids is None or not data.ids.has_duplicates:
-        return data
-    groups = data.ids.to_numpy() if data.groups is None else data.groups
-    (ids, _), (codes, names) = pd.factorize(data.ids), pd.factorize(groups)
-    shared = sparse.csr_array((np.ones(len(ids)), (codes, ids)))
-    _, joined = connected_components(shared @ shared.T, directed=False)
-    first = np.unique(joined, return_index=True)[1]
-    notes = tuple(dict.fromkeys([*data.notes, "Some IDs recur; the rows of each are one group."]))
-    return replace(data, groups=names[first[joined[codes]]], notes=notes)
+def grouped(data: Dataset, given: list[Data]) -> Dataset:
+    """With the groups that keep whole each of the ``given`` ones, and the records of each ID."""
+    given, notes = [np.asarray(groups) for groups in given if groups is not None], data.notes
+    if data.ids is not None and data.ids.has_duplicates:
+        given.append(data.ids.to_numpy())
+        notes = (*dict.fromkeys([*notes, "Some IDs recur; the rows of each are one group."]),)
+    groups = given[0] if given else None
+    if len(given) > 1 and (codes := joined(*given)) is not None:
+        groups = given[0][np.unique(codes, return_index=True)[1][codes]]
+    return replace(data, groups=groups, notes=notes)
 
 
 def assemble(
@@ -230,13 +196,13 @@ def assemble(
     return samples.view(source, values) if plain else X, samples
 
 
-def _parts(sources: list[Source], labels: list[Part]) -> dict[str, Part]:
+def _parts(sources: list[Source], labels: Labels | None) -> dict[str, Part]:
     """Each view, with the file that it comes from."""
     holders = [source for source in sources if source.role != "labels"]
     parts: dict[str, Part] = {}
     refuse_unused_ids(sources)
     for source in holders:
-        n = len(source.ids) if source.ids is not None else len(labels[0][1]) if labels else None
+        n = len(source.ids) if source.ids is not None else len(labels.y) if labels else None
         if source.role == "data" and (stack := source.stack(n)) is not None:
             if len(holders) == 1:
                 return {MAIN_VIEW: (source, stack)}
@@ -275,9 +241,17 @@ def _blank(values: Masked) -> Bools:
     return np.asarray(np.ma.getmaskarray(values).reshape(len(values), -1).any(axis=1))
 
 
-def labelled(samples: Samples, labels: Part, notes: list[str]) -> Samples:
+def _filled(part: Part, samples: Samples) -> Data:
+    """A file's value for each sample, none of which may be blank."""
+    values = samples.ordered(*part)
+    if (blank := _blank(values)).any():
+        raise ValueError(f"{part[0]} has no group or part for the samples {samples.named(blank)}.")
+    return np.ma.getdata(values)
+
+
+def _labelled(samples: Samples, labels: Labels, notes: list[str]) -> Samples:
     """The samples that have a label, if the others may go."""
-    source, y = labels
+    source, y, _ = labels
     known, option = ~_blank(samples.ordered(source, y)), source.how.option
     if not (known.all() or source.how.labelled_only):
         raise ValueError(
@@ -286,36 +260,19 @@ def labelled(samples: Samples, labels: Part, notes: list[str]) -> Samples:
         )
     if not known.any():
         raise ValueError(f"{source} has no label that is not missing; check {option('target')}.")
-    unlisted = {name for each in samples.rows if each.ids is not None for name in each.ids}
-    count = (~known).sum() + len(unlisted.difference(() if samples.ids is None else samples.ids))
-    if count:
+    others = [each.ids for each in samples.rows if each.ids is not None and each is not source]
+    unlisted = {name for ids in others for name in ids[~ids.isin(samples.ids)]}
+    if count := (~known).sum() + len(unlisted):
         notes.append(f"Left out {count} samples that have no label.")
     return samples if known.all() else samples.only(known)
 
 
 def _is_test(marks: Texts, how: Options) -> Bools:
-    words = np.array([spelling(mark) for mark in marks])
+    codes, distinct = pd.factorize(marks)
+    words = np.array([*map(spelling, distinct)])
     if set(words) != {"train", "test"}:
         raise ValueError(
             f"The column for {how.option('split')} must say train for some samples and test for "
-            f"the others, but it has {listing(pd.unique(marks))}."
+            f"the others, but it has {listing(distinct)}."
         )
-    return np.isin(words, "test")
-
-
-def _agreed(labels: list[Part], samples: Samples) -> Data:
-    """The labels, which must be the same in each file that has them."""
-    if not labels:
-        return None
-    first, y = labels[0][0], filled(labels[0], samples)
-    for source, others in labels[1:]:
-        blank, others = _blank(others), np.ma.getdata(others)
-        for k, row in enumerate(samples.rows[source]):
-            if row >= 0 and not blank[row] and spelling(others[row]) != spelling(y[k]):
-                raise ValueError(
-                    f"{first} and {source} disagree on the label of sample "
-                    f"{k + 1 if samples.ids is None else samples.ids[k]}: "
-                    f"{listing([y[k], others[row]])}. Check the order of their rows, or give one "
-                    f"file of labels as {first.how.option('labels')}."
-                )
-    return y
+    return np.isin(words[codes], "test")

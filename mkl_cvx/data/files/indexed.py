@@ -10,7 +10,7 @@ from scipy import sparse
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.data.files.arrays import Arrays
-from mkl_cvx.data.files.formats.content import Grid
+from mkl_cvx.data.files.grid import Grid
 from mkl_cvx.data.table_view import TableView
 
 # With more columns than this, and a smaller share of values, a file is better off as a sparse view.
@@ -72,7 +72,8 @@ class Indexed(Arrays):
                 f"both count from the same index, or leave them out with {self.how.option('drop')}."
             )
         grid = Grid.of_numbers(self.file.dense(_widened(X, max(known) + 1)[:, known]))
-        return self._sheet(replace(grid, names=names), drop=()).table(schema, schema.names, view)
+        sheet = self._sheet(replace(grid, names=names), drop=())
+        return sheet.table(schema, schema.names, view)
 
     def _lists_kernels(self, n: int | None) -> bool:
         """Whether this is the form for new points: any feature 0, then n kernel values."""

@@ -1,69 +1,51 @@
-"""Which cells of a grid are its header, its row names, its annotation and its data."""
+"""Which cells of a grid are its row names, its annotation and its data."""
 
-from dataclasses import dataclass, replace
-from itertools import product
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import product, takewhile
 
 import numpy as np
-from numpy.typing import ArrayLike
+import pandas as pd
 
 from mkl_cvx._checks import listing
-from mkl_cvx._typing import Index
+from mkl_cvx._typing import Bools
 from mkl_cvx.data.files.columns import blanks
-from mkl_cvx.data.files.formats.content import File, Grid, Texts
-from mkl_cvx.data.files.names import is_counting, is_number, is_value
-from mkl_cvx.data.files.options import MATRICES, Role
-from mkl_cvx.data.files.strays import annotation, names_annotation
+from mkl_cvx.data.files.formats.content import File
+from mkl_cvx.data.files.grid import Grid
+from mkl_cvx.data.files.names import is_counting, is_number, is_value, spelling
+from mkl_cvx.data.files.options import MATRICES
+from mkl_cvx.data.identifiers import has_id_name
 from mkl_cvx.data.names import distinct
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The data, with a row for each sample and a name for each column, and what was set aside.
+def lay_out(file: File, grid: Grid, listed: Collection[str]) -> tuple[Grid, list[str], list[str]]:
+    """The data with a row for each sample; notes on what was left out; and the annotation in that.
 
-    Columns that are not ``headed`` are named "1", "2", ... A header that the format does not mark
-    is ``assumed``. ``empty`` has the places of the empty rows among the samples, and
-    ``annotations`` the names of what stood among them but is no sample. A matrix may have had
-    ``n_labels`` further rows and columns of labels.
+    ``listed`` are the samples that the labels name, if they are known.
     """
-
-    grid: Grid
-    names: list[str]
-    headed: bool
-    assumed: bool
-    empty: list[int]
-    annotations: list[str]
-    n_labels: int
-
-
-def lay_out(file: File, grid: Grid, role: Role, across: bool, training: bool) -> Layout:
-    """Take a grid apart."""
-    how, matrix = file.how, role in MATRICES
-    if beyond := [row for row in how.drop_rows if row > grid.rows.max(initial=0)]:
-        raise ValueError(f"{file} has no row {listing(beyond)}; see {how.option('drop_rows')}.")
-    if how.drop_rows:
-        grid = grid.only(np.flatnonzero(~np.isin(grid.rows, how.drop_rows)))
-    raw, assumed, empty = grid.names is None, False, list[int]()
-    if across or (role == "labels" and raw and how.header is False and len(grid.rows) == 1):
-        grid = _turned(grid)
-    if raw:
-        grid, empty = _without_empty(file, grid, role)
-        headed = _has_header(file, grid, matrix)
-        # A corner such as "Entrez_Gene_Id" says that even numbers are names.
-        assumed = headed and not (across and names_annotation(grid.text[0, 0] or "id"))
-        grid = _split(grid, headed, _has_row_names(grid, headed, across, matrix))
-    else:
-        headed = not is_counting(grid.names or []) or role == "labels"
+    if file.how.drop_rows and "drop_rows" not in file.used:
+        grid = grid.only(np.flatnonzero(file.kept(grid.rows)))
+    if grid.header == "declared" and is_counting(grid.names) and file.role != "labels":
+        grid = replace(grid, header=None)
+    if (grid.header is None) == (file.how.header is False):
+        file.use("header")  # the file agrees with the option
+    grid, notes, annotation = _with_row_names(file, grid), list[str](), list[str]()
     if grid.numbers.size == 0:
         raise ValueError(f"{file} has a header but no {'columns' if len(grid.rows) else 'rows'}.")
-    annotations, n_labels = list[str](), 0
-    if matrix:
-        whole, grid = grid, _without_labels(grid, training)
-        n_labels = sum(whole.numbers.shape) - sum(grid.numbers.shape)
-    elif across and grid.row_names is not None:
-        grid, annotations = _without_annotation(file, grid, grid.row_names)
-        headed = headed or not is_counting(grid.names or [])
-    names = _checked_names(file, grid, across, repeats=across or not (raw or matrix))
-    return Layout(grid, names, headed, assumed, empty, annotations, n_labels)
+    if file.role in MATRICES:
+        whole, grid = grid, _without_labels(grid, file.training)
+        if count := sum(whole.numbers.shape) - sum(grid.numbers.shape):
+            notes.append(f"{file}: left out {count} rows or columns of labels.")
+    elif file.across:
+        samples = _samples(file, grid, listed)
+        if others := np.array(grid.names, object)[~samples].tolist():
+            notes.append(f"{file}: left out as no samples: {listing(others)}.")
+        annotation = _annotation(grid, samples)
+        grid = _transposed(grid, samples, annotation)
+    elif file.role == "labels" and grid.header is None and len(grid.rows) == 1:
+        grid = grid.transposed()
+    return replace(grid, names=_checked_names(file, grid)), notes, annotation
 
 
 def header_hint(file: File) -> str:
@@ -75,87 +57,80 @@ def header_hint(file: File) -> str:
     )
 
 
-def _turned(grid: Grid) -> Grid:
-    turned = Grid(grid.text.T, grid.numbers.T, grid.columns, grid.rows)
-    if grid.names is None:
-        return turned
-    names = grid.row_names
-    if names is None and np.isnan(grid.numbers[:, 0]).all():  # a first column of words
-        return replace(_turned(grid.only(columns=slice(1, None))), names=list(grid.written(0)))
-    numbered = [str(row) for row in grid.rows]
-    return replace(
-        turned,
-        names=numbered if names is None else list(names),
-        row_names=np.array(grid.names, dtype=object),
-    )
+def _with_row_names(file: File, grid: Grid) -> Grid:
+    """In text, the unnamed first columns name the rows, and so do words beside a matrix."""
+    if grid.index is not None or len(grid.names) == 1:
+        return grid
+    count = len([*takewhile("".__eq__, grid.names)])
+    if count > len(grid.names) / 2:  # a title, which the check of the names explains
+        return grid
+    if not count and file.role in MATRICES:
+        first = grid.written(0).tolist()
+        words = not any(map(is_number, first)) and not all(map(is_value, first))
+        count = int(words or (grid.header is not None and set(grid.names[1:]) <= set(first)))
+    if not count:
+        return grid
+    levels = [grid.written(k) for k in range(count)]
+    index = pd.Index(levels[0], object) if count == 1 else pd.MultiIndex.from_arrays(levels)
+    return replace(grid.only(columns=slice(count, None)), index=index)
 
 
-def _without_empty(file: File, grid: Grid, role: Role) -> tuple[Grid, list[int]]:
-    filled = grid.text != ""
-    if not filled.any():
-        raise ValueError(f"{file} is empty.")
-    rows, columns = filled.any(axis=1), filled.any(axis=0)
-    begun = np.logical_or.accumulate(rows)
-    if role == "labels" and file.how.labelled_only and columns.sum() == 1:
-        rows = begun  # an empty row is then an empty label
-    empty = grid.rows[begun & ~rows].tolist()
-    return grid.only(_where(rows), _where(columns)), empty
-
-
-def _where(marked: ArrayLike) -> Index:
-    """An index that makes no copy if it can."""
-    return slice(None) if np.all(marked) else np.flatnonzero(marked)
-
-
-def _has_header(file: File, grid: Grid, matrix: bool) -> bool:
-    """A ``matrix`` is all numbers, so any text in it is a name."""
-    first, second = grid.text[0].tolist(), grid.text[:2][-1].tolist()
-    if matrix and not file.how.header:
-        named = first[0] == "" or not any(first[1:]) or not all(map(is_value, first[1:]))
-        corner = not is_value(first[0]) and is_number(grid.text[-1, 0])  # above numeric IDs
-        counted = len(first) > 2 and is_counting(first) and len(grid.rows) != len(first)
-        return named or corner or counted
-    if file.how.header is False:  # of several files, some may still have one: words above numbers
-        words = not any(map(is_value, first[1:] or first))
-        return words and not is_number(first[0]) and any(map(is_number, second))
-    return True
-
-
-def _has_row_names(grid: Grid, headed: bool, across: bool, matrix: bool) -> bool:
-    if len(grid.columns) == 1:
-        return False
-    if headed and (across or grid.text[0, 0] == ""):
-        return True
-    if not matrix:
-        return False
-    first = grid.text[headed:, 0].tolist()
-    words = not any(map(is_number, first)) and not all(map(is_value, first))
-    return words or (headed and set(grid.text[0, 1:].tolist()) <= set(first))
-
-
-def _split(grid: Grid, headed: bool, row_names: bool) -> Grid:
-    names = grid.text[0].tolist() if headed else [str(number) for number in grid.columns]
-    side = grid.text[:, 0].astype(object) if row_names else None
-    whole = replace(grid, names=names, row_names=side)
-    return whole.only(slice(headed, None), slice(row_names, None))
-
-
-def _without_annotation(file: File, grid: Grid, samples: Texts) -> tuple[Grid, list[str]]:
-    """A matrix with its samples across may have a gene's symbol and number among them."""
-    if (samples == "").sum() > len(samples) / 2:
+def _samples(file: File, grid: Grid, listed: Collection[str]) -> Bools:
+    """Which columns are samples: those that the labels list, or else all that hold numbers."""
+    how, names = file.how, np.array(grid.names, object)
+    if len(names) > 2 and len(set(names[1:])) == 1 and not is_number(names[1]):
         raise ValueError(
             f"The first row of {file} does not name the samples; if it is a title, skip it with "
-            f"{file.how.option('skip_rows')}."
+            f"{how.option('skip_rows')}."
         )
+    file.use("samples_across")
+    # An ID that has lost its zeros stays, so that matching the files reports it.
+    known = {spelling(name).lstrip("0") for name in listed}
+    found = np.array([spelling(name).lstrip("0") in known for name in names], dtype=bool)
+    if not (grid.header and found.any() and (how.id or not is_counting(grid.names))):
+        bare = all(map(is_value, names)) and not is_counting(grid.names) and grid.index is None
+        if bare and grid.header == "assumed" and how.header is None:
+            raise ValueError(header_hint(file))
+        found = ~(_describe_features(grid) | np.isin(names, how.annotation))
     # No wildcards here, lest one that is meant for features take samples away.
-    found = annotation(grid, blanks(grid), file.how) | np.isin(samples, file.how.drop)
-    if found.all():
-        raise ValueError(f"{file} has no column that is a sample, only {listing(samples)}.")
-    if is_counting(grid.names or []):  # another file may list its genes in another order
-        given = map(_turned(replace(grid, names=None)).written, found.nonzero()[0].tolist())
+    found = (found | np.isin(names, how.numeric)) & ~np.isin(names, how.drop)
+    file.pick("drop", names[~found]), file.pick("numeric", grid.names)
+    if not found.any():
+        raise ValueError(f"{file} has no column that is a sample, only {listing(names)}.")
+    return np.asarray(found)
+
+
+def _describe_features(grid: Grid) -> Bools:
+    """The columns with words where the others have numbers, or with whole numbers named as IDs."""
+    numbers = np.isfinite(grid.numbers)
+    words = ~numbers & ~blanks(grid)
+    numeric = numbers[:, 1:].sum(axis=1) >= np.maximum(words[:, 1:].sum(axis=1), 1)
+    found: Bools = words[numeric].sum(axis=0) > numbers[numeric].sum(axis=0)
+    found[0] |= not numeric.any() and grid.row_names is None  # every sample is words too
+    for k in np.flatnonzero([*map(has_id_name, grid.names)]):
+        found[k] |= not (grid.numbers[numbers[:, k], k] % 1).any()
+    return found
+
+
+def _annotation(grid: Grid, samples: Bools) -> list[str]:
+    """The other columns, but for samples without a label, which a model must still predict.
+
+    Those hold numbers, and stand among the samples or begin with the same letters as one of them.
+    """
+    stems = np.array([re.split(r"[\W\d_]", name)[0] for name in grid.names], object)
+    among = np.logical_or.accumulate(samples) & np.logical_or.accumulate(samples[::-1])[::-1]
+    unlabelled = (among | pd.Index(stems).isin(stems[samples])) & ~_describe_features(grid)
+    return [grid.names[k] for k in np.flatnonzero(~samples & ~unlabelled)]
+
+
+def _transposed(grid: Grid, samples: Bools, annotation: list[str]) -> Grid:
+    """The features are named by the row names, or by the first annotation that seldom repeats."""
+    names = grid.row_names
+    if names is None or is_counting(names):
+        given = (grid.written(k) for k, name in enumerate(grid.names) if name in annotation)
         names = next((cells for cells in given if len(set(cells)) > len(cells) / 2), None)
-        grid = grid if names is None else replace(grid, names=names.tolist())
-    return grid.only(_where(~found)), samples[found].tolist()
+    found = grid.only(columns=np.flatnonzero(samples)).transposed()
+    return found if names is None else replace(found, names=names.tolist(), header="declared")
 
 
 def _without_labels(grid: Grid, training: bool) -> Grid:
@@ -166,39 +141,42 @@ def _without_labels(grid: Grid, training: bool) -> Grid:
     side = words[top:].any(axis=0) & ~numbers[top:].any(axis=0)
     if side.all():  # no numbers at all, which the cells' own messages explain
         return grid
-    matrix = grid.only(slice(top, None), _where(~side))
-    headers = [matrix.names or [], *grid.text[:top, ~side].tolist()]
-    sides = [] if matrix.row_names is None else [matrix.row_names]
-    sides += list(grid.text[top:, side].T.astype(object))
+    inside = np.flatnonzero(~side) if side.any() else slice(None)
+    matrix = grid.only(slice(top, None), inside)
+    above = grid.only(slice(top), inside).transposed()
+    headers = [matrix.names, *(above.written(k).tolist() for k in range(top))]
+    sides = [] if matrix.row_names is None else matrix.levels
+    sides = [*sides, *(grid.written(k)[top:] for k in np.flatnonzero(side))]
     if not sides:
         return matrix
     # Of all these, the IDs are the two that agree.
     names, ids = max(product(headers, sides), key=lambda both: len({*both[0]} & {*both[1]}))
-    matrix = replace(matrix, names=names, row_names=ids)
+    matrix = replace(matrix, names=names, index=pd.Index(ids, object))
     # Labels that are numbers stand before the first name that the other axis has too.
     shared = {*names} & {*ids} - {""}
     row, column = (int(np.argmax([name in shared for name in axis])) for axis in (ids, names))
-    numbers = matrix.numbers[:, column:]
-    fractions = np.asarray((np.abs(np.modf(numbers)[0]) > 0).any(axis=1))
+    if row + column == 0 or {*names[column:]} != {*ids[row:]}:
+        return matrix
     # New points may stand there too, but their rows are not a few integers above fractions.
-    codes = fractions.any() and np.all(~fractions[:row] & (numbers[:row] > 0).any(axis=1))
-    square = {*names[column:]} == {*ids[row:]}
-    trimmed = matrix.only(slice(row, None), slice(column, None))
-    return trimmed if square and (training or codes) else matrix
+    values = matrix.numbers[:, column:]
+    fractions = np.asarray((np.abs(np.modf(values)[0]) > 0).any(axis=1))
+    codes = fractions.any() and np.all(~fractions[:row] & (values[:row] > 0).any(axis=1))
+    return matrix.only(slice(row, None), slice(column, None)) if training or codes else matrix
 
 
-def _checked_names(file: File, grid: Grid, across: bool, repeats: bool) -> list[str]:
-    """The names of the columns. Where they are those of genes, some repeat and some are blank."""
-    names, line = grid.names or [], "row" if across else "column"
-    if repeats and not all(map(is_value, names)):
+def _checked_names(file: File, grid: Grid) -> list[str]:
+    """The names of the columns. Those that a format declares, as of genes, may repeat."""
+    names, title = grid.names, f"skip it with {file.how.option('skip_rows')}"
+    if grid.header == "declared" and file.role not in MATRICES:
         return distinct([name or str(k) for name, k in zip(names, grid.columns, strict=True)])
     if "" in names:
         raise ValueError(
-            f"{file}: {line} {grid.columns[names.index('')]} has no name. If the file starts with "
-            f"a title, skip it with {file.how.option('skip_rows')}; else give the {line} a name."
+            f"{file}: column {grid.columns[names.index('')]} has no name. If the file starts with "
+            f"a title, {title}; else give the column a name."
         )
     if len(set(names)) < len(names):
         unique, counts = np.unique(names, return_counts=True)
-        remedy = header_hint(file) if any(map(is_number, names)) else "Give each its own name."
+        remedy = f"Give each column its own name; or, if that row is a title, {title}."
+        remedy = header_hint(file) if any(map(is_number, names)) else remedy
         raise ValueError(f"{file}: the header repeats {listing(unique[counts > 1])}. {remedy}")
     return names

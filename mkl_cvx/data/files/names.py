@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from fnmatch import fnmatchcase
+from itertools import count
+from operator import eq
 
 from mkl_cvx._checks import listing
 
@@ -20,7 +22,8 @@ _NO_LABEL = re.compile(
     r"|not (available|applicable|evaluated|reported|known|recorded|determined|specified|assessed"
     r"|performed|tested|done|given|provided|collected|stated|labell?ed)"
 )
-_NO_VALUE = re.compile(r"\?+|-999+|#(value!|ref!|div/0!|name\?|num!|null!)")
+_NO_VALUE = re.compile(r"\?+|-999+")
+SPREADSHEET_ERRORS = frozenset({"#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"})
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # A number as some locale or spreadsheet writes it: 1,5  1 234  12%  $3  (4)  2.8 kg.
 _DRESSED_NUMBER = re.compile(r"\W{0,3}\d[\d.,'\s]*(?:[eE][-+]?\d+)?\D{0,4}")
@@ -45,14 +48,13 @@ def says_missing(label: str) -> bool:
     """Whether a label says that there is none, as "[Not Available]", "unknown" and -999 do."""
     text = spelling(label)
     words = re.sub(r"[\s_./-]+", " ", text).strip("[]()<>#*' ")
-    return text in BLANK or bool(_NO_VALUE.fullmatch(text) or _NO_LABEL.fullmatch(words))
+    marked = text in BLANK or text.upper() in SPREADSHEET_ERRORS
+    return marked or bool(_NO_VALUE.fullmatch(text) or _NO_LABEL.fullmatch(words))
 
 
-def is_counting(names: Sequence[str]) -> bool:
+def is_counting(names: Collection[str]) -> bool:
     """Whether the names only number things: 0, 1, ... as pandas does, or 1, 2, ... as R does."""
-    return len(names) > 1 and any(
-        all(name == str(k) for k, name in enumerate(names, start)) for start in (0, 1)
-    )
+    return len(names) > 1 and any(all(map(eq, names, map(str, count(k)))) for k in (0, 1))
 
 
 def could_be_ids(cells: Collection[str]) -> bool:
@@ -64,7 +66,26 @@ def could_be_ids(cells: Collection[str]) -> bool:
 def spelling(cell: object) -> str:
     """One form for the ways of writing a category: TRUE and True, 1.0 and 1."""
     text = unicodedata.normalize("NFKC", str(cell)).strip().casefold().removesuffix(".")
-    return re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", text)
+    return re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", text) if "." in text or "," in text else text
+
+
+def spelled_apart(cells: Collection[str]) -> bool:
+    """Whether trimmed cells all differ in their `spelling`. It is quick on a long list of IDs."""
+    text = unicodedata.normalize("NFKC", "\0".join(cells)).casefold()
+    spellings = map(spelling, cells) if "." in text or "," in text else text.split("\0")
+    return len(set(spellings)) >= len(cells)
+
+
+def as_known(cells: Iterable[Hashable], known: Iterable[Hashable]) -> list[Hashable]:
+    """Each cell as the known category that it is, or else as the only one that it respells."""
+    exact, loose = {str(name): name for name in known}, dict[str, list[Hashable]]()
+    for name in exact.values():
+        loose.setdefault(spelling(name), []).append(name)
+    single = {text: names[0] for text, names in loose.items() if len(names) == 1}
+    return [
+        exact[str(cell)] if str(cell) in exact else single.get(spelling(cell), cell)
+        for cell in cells
+    ]
 
 
 def matching(name: str, names: Collection[str]) -> str | None:

@@ -1,7 +1,7 @@
 """Files of new points, read as a model's training data were, and only as far as it needs them."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,21 +9,12 @@ import pandas as pd
 
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Data
-from mkl_cvx.data.files.columns import Masked
-from mkl_cvx.data.files.dataset import (
-    Dataset,
-    Part,
-    assemble,
-    filled,
-    find_groups,
-    find_labels,
-    grouped_by_id,
-    labelled,
-    open_files,
-)
-from mkl_cvx.data.files.names import spelling
+from mkl_cvx.data.files.dataset import Dataset, assemble, find_column, grouped, matched
+from mkl_cvx.data.files.labels import Labels, find_labels
+from mkl_cvx.data.files.names import as_known
+from mkl_cvx.data.files.opening import open_files, refuse_unused_options
 from mkl_cvx.data.files.options import MAIN_VIEW, MATRICES, Inputs, Options
-from mkl_cvx.data.files.samples import Samples, refuse_unused_ids
+from mkl_cvx.data.files.samples import Part, Samples, refuse_unused_ids
 from mkl_cvx.data.files.source import Source
 from mkl_cvx.data.matrix_view import MatrixView
 from mkl_cvx.data.points import Points
@@ -49,7 +40,8 @@ def read_points(inputs: Inputs, how: Options, schema: TableView | Points, needs:
 
     Every row of every file is a point. Labels are optional, and y is None for points without one.
     """
-    holders, labels = _open(inputs, how)
+    views = [schema] if isinstance(schema, TableView) else schema.views.values()
+    holders, labels = _open(inputs, _for_tables(how, views))
     if isinstance(schema, TableView):
         source, *others = holders
         if others or source.role in MATRICES:
@@ -87,75 +79,81 @@ def with_test_file(train: Dataset, test: Inputs, how: Options) -> Dataset:
         )
     # It is written like the first, but has other rows.
     how = replace(how.of_file(MAIN_VIEW, alone=True), drop_rows=()).of_file("test", alone=False)
+    schema = TableView.fit(train.X, "table")
+    how = replace(_for_tables(how, [schema]), annotation=train.annotation)
     (source,) = open_files(test, replace(how, per_file={}), training=False)
-    groups, (labels, *_) = find_groups([source], how), find_labels([source], needed=True)
-    table = source.table(
-        TableView.fit(train.X, "table"), [*train.X.dropna(axis=1, how="all")], source.name
-    )
-    samples, notes = Samples.match({source: len(table)}, source), [*train.notes, *source.notes]
-    samples = labelled(samples, labels, notes)
-    new, samples = assemble(
-        {MAIN_VIEW: (source, table)}, samples, how, notes, square=False, plain=True
-    )
-    X = pd.concat([train.X, new], ignore_index=True)
+    refuse_unused_options([source], Options(per_file=how.per_file, flags=how.flags), ["test"])
+    groups, labels = find_column([source], "groups"), find_labels([source], needed=True)
+    table = source.table(schema, [*train.X.dropna(axis=1, how="all")], source.name)
+    new = matched([source], {MAIN_VIEW: (source, table)}, labels, groups)
+    X = pd.concat([train.X, new.X], ignore_index=True)
     X = X.astype({name: "category" for name in X if train.X[name].dtype == "category"})
     X.attrs = train.X.attrs
-    y, own = filled(labels, samples), None
-    if train.groups is not None:
-        own = filled(groups, samples) if groups else np.full(len(y), "(test file)")
-        own = _continued(train.groups, own)
-    ids = None if train.ids is None or samples.ids is None else train.ids.append(samples.ids)
-    if ids is not None and not how.id and len(both := ids[: len(train.X)].intersection(new.index)):
+    ids = None if train.ids is None or new.ids is None else train.ids.append(new.ids)
+    if ids is not None and not how.id and len(both := ids[: len(train.X)].intersection(new.ids)):
         raise ValueError(
             f"The rows {listing(both, 3)} of {source} are named in the training file too. Keep "
             "each sample on one side; or, if each file numbers its own rows, use "
             f"{how.option('drop', 'index')}."
         )
-    y = np.concatenate([train.y, y]) if how.regression else _continued(train.y, y)
-    is_test = np.arange(len(X)) >= len(train.X)
-    return grouped_by_id(Dataset(X, y, ids, own, is_test, how.regression, tuple(notes)))
+    y = np.concatenate([train.y, new.y]) if how.regression else _continued(train.y, new.y)
+    unknown = np.full(len(new.X), "(test file)") if new.ids is None or how.groups else new.ids
+    own = None if train.groups is None else unknown if new.groups is None else new.groups
+    is_test, notes = np.arange(len(X)) >= len(train.X), (*train.notes, *new.notes)
+    data = Dataset(X, y, ids, None, is_test, how.regression, notes, train.annotation)
+    return grouped(data, [None if own is None else _continued(train.groups, own)])
 
 
 def _continued(first: Data, second: Data) -> Data:
     """Classes or groups from two files, of which the second may spell some anew."""
-    known = {spelling(name): name for name in pd.unique(first)} | {str(n): n for n in first}
-    return np.array([*first, *(known.get(str(n), known.get(spelling(n), n)) for n in second)])
+    return np.array([*first, *as_known(second, pd.unique(first))])
 
 
-def _open(inputs: Inputs, how: Options) -> tuple[list[Source], Part | None]:
+def _for_tables(how: Options, views: Iterable[object]) -> Options:
+    """A model's categories are read as they are written, as the category 007 is not 7."""
+    tables = [view for view in views if isinstance(view, TableView)]
+    names = [str(t.label(k)) for t in tables for k, kind in enumerate(t.kinds) if kind != "number"]
+    # Columns without names are matched by position, among whatever the file has.
+    return replace(how, as_text=["*"] if any(map(str.isdigit, names)) else names)
+
+
+def _open(inputs: Inputs, how: Options) -> tuple[list[Source], Labels | None]:
     sources = open_files(inputs, how, training=False)
-    labels = find_labels(sources, needed=True)[0] if inputs.labels or how.target else None
+    labels = find_labels(sources, needed=True) if inputs.labels or how.target else None
+    refuse_unused_options(sources, how)
     refuse_unused_ids(sources)
     return [source for source in sources if source.role != "labels"], labels
 
 
 def _points(
-    parts: dict[str, Part], holders: list[Source], labels: Part | None, how: Options, plain: bool
+    parts: dict[str, Part], holders: list[Source], labels: Labels | None, how: Options, plain: bool
 ) -> Dataset:
     """Match the files. One whose view has no weight still names its points."""
     used = {source: values.shape[0] for source, values in parts.values()}
     spare = {s: len(s.ids) for s in holders if s not in used and s.ids is not None}
     sizes = {source: (used | spare)[source] for source in holders if source in used | spare}
-    by_id = labels is not None and all(source.ids is not None for source in (labels[0], *sizes))
+    by_id = labels is not None and all(source.ids is not None for source in (labels.source, *sizes))
     if labels is not None and not by_id:
-        sizes.setdefault(labels[0], len(labels[1]))
-    lead = labels[0] if labels is not None and labels[0] not in holders and not by_id else None
+        sizes.setdefault(labels.source, len(labels.y))
+    lead = (
+        labels.source if labels is not None and labels.source not in holders and not by_id else None
+    )
     notes = [note for source in holders for note in source.notes]
     samples = Samples.match(sizes, lead, spare)
-    if labels is not None and labels[0] not in sizes:
-        samples = samples.joined(labels[0])
+    if labels is not None and labels.source not in sizes:
+        samples = samples.joined(labels.source)
     X, samples = assemble(parts, samples, how, notes, square=False, plain=plain)
     for source in (source for source in holders if source.empty):
-        lines = "columns" if source.across else "rows"
+        lines = "columns" if source.file.across else "rows"
         message = f"{source}: the empty {lines} {listing(source.empty)} get no prediction."
         warnings.warn(message, stacklevel=2)
-    y = None if labels is None else _known_labels(*labels, samples)
+    y = None if labels is None else _known_labels(labels, samples)
     return Dataset(X, y, samples.ids, regression=how.regression, notes=tuple(notes))
 
 
-def _known_labels(source: Source, y: Masked, samples: Samples) -> Data:
+def _known_labels(labels: Labels, samples: Samples) -> Data:
     """Each point's label, or None."""
-    rows = samples.rows[source]
+    rows, y = samples.rows[labels.source], labels.y
     found, unknown = np.ma.getdata(y)[rows], np.ma.getmaskarray(y)[rows]
     unknown[rows < 0] = True
     return np.where(unknown, np.array(None), found) if unknown.any() else found
@@ -184,7 +182,7 @@ def _view(source: Source, view: str, schema: Points, needed: Sequence[Hashable])
     if isinstance(trained, MatrixView):
         source.role = "gram" if kind == "gram" else "distances"
         return _against_training(source, view, trained)
-    if kind == "objects":
+    if kind == "objects" or not isinstance(trained, TableView):
         raise ValueError(f"View {view!r} holds Python objects, which no file can give.")
     if kind != "sequences":
         return source.table(trained, needed, view)

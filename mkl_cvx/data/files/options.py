@@ -23,12 +23,17 @@ class Options:
 
     ``per_file`` maps an option to its values for single files, by their names. With ``flags``,
     messages name the options as the command line does; with ``file``, as for that file alone.
+    ``several`` data sets share the options, so some may not apply to this one.
+
+    For new points, the model adds its ``classes``, the ``annotation`` that stood among its samples,
+    and patterns for the columns to read ``as_text``.
     """
 
     target: str | None = None
     id: Sequence[str] = ()
     groups: str | None = None
     split: str | None = None
+    test: object = None
     regression: bool = False
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -48,6 +53,10 @@ class Options:
     per_file: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     flags: bool = False
     file: str | None = None
+    several: bool = False
+    classes: Sequence[str] = ()
+    annotation: Sequence[str] = ()
+    as_text: Sequence[str] = ()
 
     @property
     def missing(self) -> str:
@@ -130,9 +139,9 @@ class Inputs:
         if how.allow_missing and how.drop_missing:
             raise ValueError(f"Choose one of the two. {how.if_missing()}")
         across = () if isinstance(how.samples_across, bool) else how.samples_across
-        files = [name for _, name, _ in self]
+        files = [name for _, name, _ in self] + ["test"] * (how.test is not None)
         for option, names in {"samples_across": across, **how.per_file}.items():
-            if unknown := [name for name in names if name not in (*files, "test")]:
+            if unknown := [name for name in names if name not in files]:
                 raise ValueError(
                     f"{how.option(option)} names {listing(unknown)}, but the files go by "
                     f"{listing(files)}."

@@ -18,6 +18,8 @@ from mkl_cvx.data.files.source import Source
 
 # The IDs of the files that have any. The first file leads.
 Named = Mapping[Source, pd.Index]
+# A value for each row of a file: a view, the labels, or the groups.
+Part = tuple[Source, Data]
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,7 @@ def _records(ids: pd.Index, named: Named, sort: bool) -> tuple[pd.Index, dict[So
         first, records = next(iter(repeating.items()))
         for source, own in repeating.items():
             twice = f"{source} has several rows for {listing(own[own.duplicated()].unique())}"
-            if source.role in MATRICES and source.training:
+            if source.role in MATRICES and source.file.training:
                 raise ValueError(f"{twice}; keep one for each.")
             if not own.equals(records):
                 raise ValueError(

@@ -1,16 +1,15 @@
 """A table of named columns as a source: text, a workbook, ARFF, Parquet, or a frame of R's."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Bools, Data, Floats
-from mkl_cvx.data.files import strays
-from mkl_cvx.data.files.columns import Column, Masked, blanks
-from mkl_cvx.data.files.formats.content import File, Grid, Texts
+from mkl_cvx.data.files.columns import Column, Masked
+from mkl_cvx.data.files.formats.content import File
+from mkl_cvx.data.files.grid import Grid, Texts
 from mkl_cvx.data.files.layout import header_hint, lay_out
 from mkl_cvx.data.files.names import (
     all_matching,
@@ -19,73 +18,75 @@ from mkl_cvx.data.files.names import (
     is_number,
     is_value,
     matching,
-    says_missing,
     selected,
-    spelling,
 )
-from mkl_cvx.data.files.options import MATRICES, Role
+from mkl_cvx.data.files.options import MATRICES
 from mkl_cvx.data.files.source import Source
+from mkl_cvx.data.files.strays import id_error, refuse_rows
+from mkl_cvx.data.identifiers import id_columns, is_id_text
 from mkl_cvx.data.matrices import looks_symmetric
 from mkl_cvx.data.summaries import total
 from mkl_cvx.data.table_view import TableView
 
 # What `id` and `drop` call the row names.
 _ROW_NAMES = "index"
+_NO_ID = frozenset({"", "NA", "nan", "NaN"})
 
 
 class Sheet(Source):
     """Columns that are typed when they are asked for.
 
-    The vectors ``beside`` the table in its file can be labels or groups, but are never features.
+    The vectors ``beside`` the table in its file, and the levels of its index, can be labels or
+    groups, but are never features. ``listed`` are the samples that the labels name.
     """
 
     def __init__(
         self,
         file: File,
-        role: Role,
-        name: str,
-        training: bool,
         grid: Grid,
         beside: Mapping[str, Data] | None = None,
+        listed: Collection[str] = (),
     ) -> None:
-        super().__init__(file, role, name, training)
-        how, layout = self.how, lay_out(file, grid, role, self.across, training)
-        self._grid, self._beside = replace(layout.grid, names=layout.names), dict(beside or {})
-        self._headed, self._assumed = layout.headed, layout.assumed and how.header is None
-        self.columns, self.empty = layout.names, layout.empty
-        self.gaps = np.searchsorted(self._grid.rows, self.empty).tolist()
-        samples = self._grid.row_names if self.across and self._grid.row_names is not None else ()
-        self.others = [*self._beside, *layout.annotations, *samples, _ROW_NAMES]
-        if layout.annotations:
-            self.notes.append(f"{self}: left out as no samples: {listing(layout.annotations)}.")
-        if layout.n_labels:
-            self.notes.append(f"{self}: left out {layout.n_labels} rows or columns of labels.")
+        super().__init__(file)
+        grid, self.notes, self.annotation = lay_out(file, grid, listed)
+        self._grid, self.columns, self.empty = grid, grid.names, list(grid.empty)
+        self.headed, self.gaps = bool(grid.header), np.searchsorted(grid.rows, grid.empty).tolist()
+        self._assumed = grid.header == "assumed" and self.how.header is None
         self._positions = {column: k for k, column in enumerate(self.columns)}
-        self._blank = blanks(self._grid)
-        self._declared = set(selected(how.categorical, self.columns))
-        self._taken = set(selected(how.drop, self.columns) if role not in MATRICES else ())
-        self._targets: list[Column] = []
-        if role not in MATRICES:
-            strays.refuse_rows(file, self._grid, self._blank, self._measured(), self.across)
+        self._levels = _named_levels(grid.index)
+        self._beside = self._levels | dict(beside or {})
+        self._declared: set[str] = set()
+        self._taken = {*grid.aside, *self._levels}
+        if self.role not in MATRICES:
+            self._declared.update(file.pick("categorical", self.columns))
+            self._taken.update(file.pick("drop", self.columns))
+            file.pick("numeric", [*self.columns, *self._beside])
+            refuse_rows(file, grid, self._measured())
+        file.pick("drop", [_ROW_NAMES, *self._levels])
         self.ids = self._find_ids()
 
     def take(self, name: str) -> Column | None:
         if (found := matching(name, self._positions)) is not None and self.role not in MATRICES:
             self._taken.add(found)
             return self._column(found)
-        if (values := self._beside.get(name)) is None:
+        if (found := matching(name, self._beside)) is None:
             return None
-        column, rows = self._vector(name, values), self._grid.row_names
+        values, rows, n = self._beside[found], self._grid.row_names, len(self._grid.rows)
+        column = self._vector(found, values)
         named = Grid.of_frame(values).row_names if isinstance(values, pd.DataFrame) else None
         moved = named is not None and rows is not None and not np.array_equal(named, rows)
-        if moved or len(column.cells) != len(self._blank):
+        if moved or len(column.values) != n:
             raise ValueError(
-                f"The {len(column.cells)} values of {name!r} are not those of the "
-                f"{len(self._blank)} rows of {self}, in order. Give labels that have names as "
-                f"{self.how.option('labels')}; if each column is a sample, use "
-                f"{self.how.option('samples_across', self.name)}."
+                f"The {len(column.values)} values of {name!r} are not those of the {n} rows of "
+                f"{self}, in order. Give labels that have names as {self.how.option('labels')}; if "
+                f"each column is a sample, use {self.how.option('samples_across', self.name)}."
             )
         return column
+
+    def feature(self, name: str) -> Column | None:
+        """Take the column with a name in the header, if it would otherwise be a feature."""
+        found = self.headed and self.role not in MATRICES and matching(name, self._free())
+        return self.take(found) if found else None
 
     def lacks(self, name: str, purpose: str) -> ValueError:
         option = self.how.option
@@ -106,12 +107,12 @@ class Sheet(Source):
         )
 
     def labels(self) -> Masked | None:
-        self._targets = [column for name in self._find_targets() if (column := self.take(name))]
-        if not self._targets:
+        self.targets = [column for name in self._find_targets() if (column := self.take(name))]
+        if not self.targets:
             return None
         self._refuse_numbers_as_header(whole_ones_pass=self.how.target is not None)
-        self._refuse_words_as_header(self._targets[0])
-        found = [column.labels(self.training, bare=not self._headed) for column in self._targets]
+        self._refuse_words_as_header(self.targets[0])
+        found = [column.labels() for column in self.targets]
         return found[0] if len(found) == 1 else np.ma.column_stack(found)
 
     def unlabelled(self) -> ValueError:
@@ -131,13 +132,13 @@ class Sheet(Source):
 
     def views(self, n: int | None) -> dict[str, Data]:
         option = self.how.option
-        self._refuse_numbers_as_header(whole_ones_pass=bool(self._targets))
+        self._refuse_numbers_as_header(whole_ones_pass=bool(self.targets))
         if not (free := self._free()):
             raise ValueError(
                 f"{self} has no column besides the target; check {option('sep')} and "
                 f"{option('drop')}."
             )
-        texts = selected(self.how.sequences, free)
+        texts = self.file.pick("sequences", free)
         features = [name for name in free if name not in texts]
         views = {self.name: self._features(features)} if features else {}
         for column in texts:
@@ -155,10 +156,10 @@ class Sheet(Source):
             k = int(holes[holes.any(axis=1).argmax()].argmax())
             problem = "is missing. A matrix needs every entry, in both of its triangles"
             self._column(free[k]).reject(holes[:, k], problem)
-        self._refuse_blank_rows(free)
+        self._refuse_blank_rows(free, values)
         generic = is_counting([name.removeprefix("V") for name in free])  # V1, V2, ... in R
-        named = self._headed and (not generic or bool(self.how.id and free[0][0] != "V"))
-        square = len(values) == len(free) and (self.training or looks_symmetric(values))
+        named = self.headed and (not generic or bool(self.how.id and free[0][0] != "V"))
+        square = len(values) == len(free) and (self.file.training or looks_symmetric(values))
         if named and square and self._grid.row_names is None and self.ids is None:
             self.ids = pd.Index(free, dtype=object)
         return {self.name: pd.DataFrame(values, columns=free, copy=False) if named else values}
@@ -178,9 +179,9 @@ class Sheet(Source):
                 words[label] = self._column(name).known(known)
         spare = {name for label, name in numeric.items() if label not in wanted}
         table = pd.DataFrame(self._numbers([*numeric.values()], spare), columns=[*numeric])
-        self._refuse_blank_rows([name for name in names if name is not None])
         if words:
             table = pd.concat([table, pd.DataFrame(words, dtype=object)], axis=1)
+        self._refuse_blank_rows([name for name in names if name is not None], table)
         return table[[label for label in labels if label in numeric or label in words]]
 
     def holds(self, view: str) -> bool:
@@ -208,20 +209,12 @@ class Sheet(Source):
     def keys(self, names: Sequence[str]) -> dict[str, Texts]:
         free = [name for name in names if name not in self._taken and self.role not in MATRICES]
         found = {name: self._column(name).cells for name in free if not self._has_fractions(name)}
-        if (index := self._grid.index) is not None and _ROW_NAMES not in self.how.drop:
-            found[""] = index
+        if self._grid.row_keys is not None and _ROW_NAMES not in self.how.drop:
+            found[""] = self._grid.row_keys
         return {name: cells for name, cells in found.items() if could_be_ids(cells)}
 
-    def leave_out(self, other: Source) -> None:
-        if isinstance(other, Sheet) and self._headed and other._headed:
-            for target in other._targets if self.role not in MATRICES else ():
-                if name := matching(target.name, self._free()):
-                    self._require_same(self._column(name), other, target)
-                    self._taken.add(name)
-
     def _column(self, name: str) -> Column:
-        grid, k = self._grid, self._positions[name]
-        return Column.of_grid(self.file, name, grid, k, self.across, name in self._declared)
+        return Column(self.file, self._grid, self._positions[name], name in self._declared)
 
     def _free(self) -> list[str]:
         return [name for name in self.columns if name not in self._taken]
@@ -235,26 +228,19 @@ class Sheet(Source):
         aside = {*self._taken, *self._declared, *selected(named, self._positions)}
         return np.array([name not in aside for name in self.columns], dtype=bool)
 
-    def _at(self, names: list[str]) -> slice | list[int]:
-        """An index for some columns, which copies nothing if they are all."""
-        return slice(None) if names == self.columns else [self._positions[name] for name in names]
-
     def _has_fractions(self, name: str) -> bool:
         top = self._grid.numbers[:9, self._positions[name]].tolist()
         return any(number % 1 > 0 for number in top)
 
-    def _not_plain(self, names: list[str]) -> list[int]:
-        """Which of some columns hold anything but finite numbers and blanks."""
-        at = self._at(names)
-        plain = (np.isfinite(self._grid.numbers[:, at]) | self._blank[:, at]).all(axis=0)
-        return [*map(int, np.flatnonzero(~plain))]
-
-    def _numbers(self, names: list[str], spare: set[str] | None = None) -> Floats:
+    def _numbers(self, names: list[str], spare: Collection[str] = ()) -> Floats:
         """Columns of numbers. In a ``spare`` one, whatever is no number counts as blank."""
-        values, others = self._grid.numbers[:, self._at(names)], self._not_plain(names)
-        values = values.copy() if others else values
+        at, whole = [self._positions[name] for name in names], names == self.columns
+        values = self._grid.numbers if whole else self._grid.numbers[:, at]
+        words = self._grid.has_text[at] & np.isnan(values).any(axis=0)
+        others = np.flatnonzero(words | np.isinf(values).any(axis=0))
+        values = values.copy() if whole and len(others) else values
         for k in others:
-            if spare and names[k] in spare:
+            if names[k] in spare:
                 values[np.isinf(values[:, k]), k] = np.nan
             else:
                 values[:, k] = self._column(names[k]).numbers()
@@ -262,37 +248,46 @@ class Sheet(Source):
 
     def _features(self, names: list[str]) -> pd.DataFrame:
         """A column is categorical only if it is declared so, or if it has no number."""
-        asked = {names[k] for k in self._not_plain(names)} | {*self._declared, *self._grid.nominal}
-        columns = [self._column(name) for name in names if name in asked]
-        words = {column.name: column for column in columns if not column.is_numeric()}
-        for column in words.values():
+        option, has_text = self.how.option, self._grid.has_text
+        meant = set(selected(self.how.numeric, names)) - self._declared
+        asked = [
+            name for name in names if has_text[self._positions[name]] or name in self._declared
+        ]
+        words = {
+            column.name: column
+            for column in map(self._column, asked)
+            if not column.is_numeric(meant=column.name in meant)
+        }
+        for name, column in words.items():
             self._refuse_words_as_header(column)
+            filled = ~column.blank
+            if not column.declared and is_id_text(name, column.count(filled), int(filled.sum())):
+                escape = f"for strings such as DNA, {option('sequences', name)}, and for categories"
+                raise id_error(self.file, name, f"{escape}, {option('categorical', name)}")
         numeric = [name for name in names if name not in words]
         table = pd.DataFrame(self._numbers(numeric), columns=numeric, copy=False)
-        self._refuse_blank_rows(names)
-        meant = selected(self.how.numeric, numeric)
-        self._refuse_strays(table.drop(columns=meant) if meant else table)
-        for column in words.values():
-            if not column.declared:
-                strays.refuse_names(column)
+        self._refuse_strays(table.drop(columns=[*meant - {*words}]) if meant else table)
         if words:
-            categories = {name: pd.Categorical(c.categories()) for name, c in words.items()}
+            categories = {name: column.categories() for name, column in words.items()}
             table = pd.concat([table, pd.DataFrame(categories)], axis=1)[names]
-        if meant := meant + [name for name in words if name in self._declared]:
-            table.attrs["features"] = meant  # so that a bank of kernels does not ask again
+        self._refuse_blank_rows(names, table)
+        if stated := [name for name in names if name in meant or name in self._declared]:
+            table.attrs["features"] = stated  # so that a bank of kernels does not ask again
         return table
 
     def _refuse_strays(self, table: pd.DataFrame) -> None:
         """Refuse columns of numbers that are no measurements."""
         names, values, option = [*table], table.to_numpy(float), self.how.option
-        strays.refuse_ids(self.file, names, values)
-        if self.across and (k := total(values.T)) is not None:
+        for name in id_columns(names, values):
+            raise id_error(self.file, name, f"if it is a measurement, {option('numeric', name)}")
+        if self.file.across and (k := total(values.T)) is not None:
             raise ValueError(
                 f"{self}, row {names[k]!r} seems to hold totals, as it is the sum of the others. "
                 f"Use {option('drop', names[k])}; or, if it is a measurement, "
                 f"{option('numeric', names[k])}."
             )
-        named = self.ids is not None and len(names) > 2 and set(names) == set(self.ids)
+        square = len(names) == len(values) > 2
+        named = square and self.ids is not None and set(names) == set(self.ids)
         if named or (self.role == "data" and len(names) > 3 and looks_symmetric(values)):
             what = "a column for each of its samples" if named else "a symmetric matrix"
             raise ValueError(
@@ -300,43 +295,43 @@ class Sheet(Source):
                 f"{option('distances')}; if these are features, use {option('numeric', '*')}."
             )
 
-    def _refuse_blank_rows(self, names: list[str]) -> None:
+    def _refuse_blank_rows(self, names: list[str], table: Data) -> None:
         """A sample with no value at all lacks the view."""
         if self.how.missing == "error" and len(names) > 1:
-            lacking = np.asarray(self._blank[:, self._at(names)].all(axis=1))
-            for name in {*self._declared, *self._grid.nominal}.intersection(names):
-                lacking &= self._grid.text[:, self._positions[name]] == ""
-            if lacking.any():
-                problem = f"is missing, like all of that sample. {self.how.if_missing()[:-1]}"
-                self._column(names[0]).reject(lacking, problem)
+            problem = f"is missing, like all of that sample. {self.how.if_missing()[:-1]}"
+            self._column(names[0]).reject(
+                np.asarray(np.asarray(pd.isna(table)).all(axis=1)), problem
+            )
 
     def _find_ids(self) -> pd.Index | None:
         """The column that the options name, or else the row names."""
         how, grid = self.how, self._grid
-        names = grid.index if _ROW_NAMES in how.id else grid.row_names
-        names = None if _ROW_NAMES in how.drop else names
-        found = next(filter(None, map(self._id_column, how.id)), None)
-        if found is not None:
-            column = found
-            column.categories()  # refuses two spellings of one ID, which would pass for two
-        elif names is not None and (how.id or not is_counting(names.tolist())):
-            column = Column(self.file, "row names", names, np.empty(0), grid.rows, self.across)
-        elif how.id and self._headed and self.role not in MATRICES and len(self.columns) > 1:
-            raise self.lacks(how.id[0], how.option("id"))
-        else:
+        if column := next(filter(None, map(self._id_column, how.id)), None):
+            ids = pd.Index(column.cells, dtype=object, name=column.name)
+            gone = ids.isin([""] if column.nominal else _NO_ID)
+            column.reject(gone, "is missing; every sample needs its ID")
+            column.require_one_spelling(~gone)
+            return ids
+        names = grid.row_keys if _ROW_NAMES in how.id else grid.row_names
+        several = grid.index is not None and grid.index.nlevels > 1
+        other_use = selected(filter(None, (how.target, how.split)), self._levels) and not several
+        if names is None or _ROW_NAMES in how.drop or other_use:
+            if how.id and self.headed and self.role not in MATRICES and len(self.columns) > 1:
+                raise self.lacks(how.id[0], how.option("id"))
             return None
-        if (column.cells == "").any() and not how.id:
+        if not how.id and is_counting(names):
+            return None
+        self.index, ids = grid.index if several else None, pd.Index(names, dtype=object)
+        if (gone := ids.isin(_NO_ID if grid.header == "assumed" else [""])).any():
             raise ValueError(
-                f"{self}: some row names are blank. Name the first column, or leave it out with "
-                f"{how.option('drop', _ROW_NAMES)}; if each column is a sample, use "
-                f"{how.option('samples_across', self.name)}."
+                f"{self}, row {grid.rows[gone][0]}: its name is missing. Give every sample its "
+                f"ID, or leave the row names out with {how.option('drop', _ROW_NAMES)}; if each "
+                f"column is a sample, use {how.option('samples_across', self.name)}."
             )
-        gone = np.isin(column.cells, ["", "NA", "nan", "NaN"])
-        column.reject(gone, "is missing; every sample needs its ID")
-        return pd.Index(column.cells, dtype=object, name=found and found.name)
+        return ids
 
     def _id_column(self, name: str) -> Column | None:
-        if self.role in MATRICES and self._headed and (found := matching(name, self._positions)):
+        if self.role in MATRICES and self.headed and (found := matching(name, self._positions)):
             self._taken.add(found)
             return self._column(found)
         return self.take(name)
@@ -347,36 +342,25 @@ class Sheet(Source):
             free = self._free() or selected(self.how.drop, self.columns)  # dropped from features
             if len(free) == 1 or (several and self.how.id):
                 return free
-        if target is None:
-            return [usual] if usual and self.role in ("data", "labels") else []
-        if target in self._beside or matching(target, self._positions):
-            return [target]
-        parts = [selected([part], self._free()) for part in target.split(",")]
-        if several and all(parts):
-            return [name for part in parts for name in part]
-        return [usual] if usual and usual in self._beside else []
-
-    def _require_same(self, column: Column, other: "Sheet", target: Column) -> None:
-        """A column with the labels' name may be a feature: R calls every bare vector x."""
-        labels: list[str | None] = target.cells.tolist()
-        if self.ids is not None and other.ids is not None and not self.ids.equals(other.ids):
-            labels = [*map(dict(zip(other.ids, labels, strict=True)).get, self.ids)]
-        if len(labels) == len(column.cells):
-            differs = [
-                b is not None and spelling(a) != spelling(b) and not any(map(says_missing, (a, b)))
-                for a, b in zip(column.cells, labels, strict=True)
+        if target is None and self.role not in ("data", "labels"):
+            return []
+        known = [*self.columns, *self._beside]
+        for wanted in filter(
+            None, (target, usual if target is None or usual in self._beside else "")
+        ):
+            if matching(wanted, known):
+                return [wanted]
+            parts = [
+                selected([part], self._free() if target else known) for part in wanted.split(",")
             ]
-            option = self.how.option
-            column.reject(
-                np.array(differs),
-                f"is not that sample's label in {other}. If the column is a feature, rename it; "
-                f"else match the files with {option('id')}, or use {option('drop', column.name)}",
-            )
+            if several and all(parts):
+                return [name for part in parts for name in part]
+        return []
 
     def _by_position(self, schema: TableView) -> list[str | None]:
         """The model's columns in order, where there are no names to match; else nothing."""
         bare = schema.names is None or all(str(name).isdigit() for name in schema.names)
-        if self._headed and schema.names is not None and not (bare and is_counting(self.columns)):
+        if self.headed and schema.names is not None and not (bare and is_counting(self.columns)):
             return []
         self._refuse_numbers_as_header()
         if len(free := self._free()) == len(schema.kinds):
@@ -387,7 +371,7 @@ class Sheet(Source):
             )
             self._refuse_header(any(values) and not is_counting(free))
             return [*free]
-        if self._headed and schema.names is not None:
+        if self.headed and schema.names is not None:
             return []
         raise ValueError(
             f"Without names to match, {self} must have just the model's {len(schema.kinds)} "
@@ -414,6 +398,15 @@ class Sheet(Source):
 
     def _refuse_words_as_header(self, column: Column) -> None:
         """A name that is one of its column's own categories, unless a word heads some numbers."""
-        if self._assumed and not column.declared and (column.cells == column.name).any():
+        numbers = self.how.regression and column in self.targets
+        if self._assumed and not (column.declared or numbers) and column.name in column.levels:
             numeric = np.flatnonzero(np.isfinite(self._grid.numbers).any(axis=0))
             self._refuse_header(all(is_value(self.columns[k]) for k in numeric))
+
+
+def _named_levels(index: pd.Index | None) -> dict[str, pd.DataFrame]:
+    """The levels of an index that have names, each as a frame of one column."""
+    if index is None:
+        return {}
+    levels = {str(name): k for k, name in enumerate(index.names) if name is not None}
+    return {name: pd.DataFrame({name: index.get_level_values(k)}) for name, k in levels.items()}

@@ -2,22 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from mkl_cvx._typing import Data, Floats
 from mkl_cvx.data.files.columns import Column, Masked
-from mkl_cvx.data.files.formats.content import File, Grid, Texts
-from mkl_cvx.data.files.names import selected
-from mkl_cvx.data.files.options import Role
+from mkl_cvx.data.files.formats.content import File
+from mkl_cvx.data.files.grid import Grid, Texts
 from mkl_cvx.data.table_view import TableView
 
 
 class Source(ABC):
-    """A file in one role, for ``training`` or with new points.
-
-    A column or a variable that is taken for another use is no longer a feature.
+    """A file in one role. A column or a variable that is taken for another use is no feature.
 
     Attributes
     ----------
@@ -25,33 +23,32 @@ class Source(ABC):
         The name of the view that it holds.
     ids : Index of str, or None
         The names of its rows.
-    columns : list of str
-        The names of its columns.
-    others : list of str
-        What else the options may name in it: variables, and annotation among the samples.
-    empty : list of int
-        The places of the empty rows among its samples.
-    gaps : list of int
-        How many samples come before each of those.
+    index : Index, or None
+        The index that it was saved with, if that has several levels.
     groups : array, or None
         The groups of its rows, if the format itself says them.
+    columns : list of str
+        The names of its columns.
+    targets : list of Column
+        Its columns of labels, once `labels` has found them.
+    empty, gaps : list of int
+        The numbers of the empty rows among its samples, and how many samples come before each.
+    annotation : list of str
+        The columns that describe its features, if it has the samples across.
     notes : list of str
         What was left out of it.
     """
 
-    def __init__(self, file: File, role: Role, name: str, training: bool) -> None:
-        self.file, self.how, self.training = file, file.how, training
-        self.role, self.name = role, name
-        across = self.how.samples_across
-        self.across = role in ("data", "features") and (
-            across if isinstance(across, bool) else name in across
-        )
+    def __init__(self, file: File) -> None:
+        self.file, self.how, self.role, self.name = file, file.how, file.role, file.name
         self.ids: pd.Index | None = None
+        self.index: pd.Index | None = None
         self.groups: Masked | None = None
         self.columns: list[str] = []
-        self.others: list[str] = []
+        self.targets: list[Column] = []
         self.empty: list[int] = []
         self.gaps: list[int] = []
+        self.annotation: list[str] = []
         self.notes: list[str] = []
 
     def __str__(self) -> str:
@@ -101,13 +98,10 @@ class Source(ABC):
         """Those of these columns that could name the samples, and under "" the row names."""
         return {}
 
-    def leave_out(self, other: "Source") -> None:  # noqa: B027
-        """Keep the other file's columns of labels out of the features, should they recur here."""
-
     def _vector(self, name: str, values: Data) -> Column:
         """A variable with one axis, as a column."""
         if not isinstance(values, pd.DataFrame):
             values = np.ravel(values)
             values = pd.DataFrame(values.astype(str) if values.dtype.kind == "S" else values)
-        declared = bool(selected(self.how.categorical, [name]))
-        return Column.of_grid(self.file, name, Grid.of_frame(values), 0, False, declared)
+        grid = replace(Grid.of_frame(values), names=[name])
+        return Column(self.file, grid, 0, bool(self.file.pick("categorical", [name])))

@@ -1,5 +1,7 @@
 """ARFF. Weka 3.6 reads the accepted files alike."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from files import (
@@ -7,6 +9,8 @@ from files import (
     refused,
 )
 from numpy.testing import assert_array_equal
+
+from mkl_cvx.data.files import read_data
 
 HEAD = """% a note
 @RELATION r
@@ -69,3 +73,29 @@ def test_equal_weights_are_no_data():
 def test_a_wrong_instance_is_named(row, message):
     with refused(message):
         read(f"1,1,u\n{row}\n3,1,v\n")
+
+
+def test_strings_are_text_and_dates_are_days():
+    head = "@relation r\n@attribute s string\n@attribute d date 'yyyy-MM-dd'\n@attribute c {u}\n"
+    data = read_text(head + "@data\nNA,1970-01-03,u\n007,?,u", "d.arff", target=None)
+    assert list(data.X["s"]) == ["NA", "007"]
+    assert_array_equal(data.X["d"], [2, np.nan])
+
+
+def test_keel_names_its_inputs_and_outputs():
+    kinds = {
+        "y": "real [0.0, 9.0]",
+        "a": "integer[1,5]",
+        "spare": "real",
+        "b": "{u, v}",
+        "z": "real",
+    }
+    head = "".join(f"@attribute {name} {kind}\n" for name, kind in kinds.items())
+    rows = "@inputs a, b\n@outputs y, z\n@data\n0.5, 1, 7, u, 3\n1.5, <null>, 8, v, 4\n"
+    Path("d.dat").write_text(f"@relation r\n{head}{rows}")
+    with refused("format='arff'"):
+        read_data("d.dat")
+    data = read_data("d.dat", format="arff", regression=True)
+    assert list(data.X) == ["a", "b"]
+    assert_array_equal(data.X["a"], [1, np.nan])
+    assert_array_equal(data.y, [[0.5, 3], [1.5, 4]])

@@ -130,3 +130,23 @@ def test_matrix_market_stays_sparse_and_may_be_symmetric():
 def test_matrix_market_past_the_limit_is_refused_by_its_header(header):
     with pytest.raises(TooLargeError, match="d.mtx holds"):
         read_text(f"%%MatrixMarket matrix {header}\n", "d.mtx", target=None)
+
+
+@pytest.mark.parametrize(
+    ("header", "entry"),
+    [("array real general\n2 1\n1.5", entry) for entry in ("1.5D+02", "3,5", "1 2", "2x", "1e")]
+    + [("coordinate integer general\n2 2 2\n1 1 4", entry) for entry in ("2 2 2.5", "2 2 1e3")]
+    + [("coordinate pattern general\n2 2 2\n1 1", "2 2 7")],
+)
+def test_matrix_market_reads_no_part_of_a_number(header, entry):
+    with refused(f"d.mtx, line 4: {entry!r} is no entry"):
+        read_text(f"%%MatrixMarket matrix {header}\n{entry}\n", "d.mtx", target=None)
+
+
+@pytest.mark.parametrize("narrow", [X[:, :1], X[:, :1].T])
+def test_a_series_keeps_a_view_of_one_column(narrow):
+    savemat("d.mat", {"X1": X, "X2": narrow, "X10": X[:, 1:], "y": Y, "age": X[:, 0]})
+    views = read_data("d.mat").X
+    assert [views[name].shape[1] for name in views.names] == [3, 1, 2]
+    assert_array_equal(views["view2"], X[:, :1])
+    assert len(read_data("d.mat", drop="X2").X.names) == 2

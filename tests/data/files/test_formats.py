@@ -1,5 +1,7 @@
 """The contract of the seam for file formats, which every reader passes."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from files import (
     Y,
     read_text,
     refused,
+    write_mat73,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from r_files import write_r
@@ -173,3 +176,89 @@ def test_times_in_parquet_are_days():
     times = {"span": spans, "time": pd.Timestamp("1970-01-11", tz="UTC") + spans}
     pd.DataFrame(times).assign(date=times["time"].date, y=Y).to_parquet("d.parquet")
     assert_array_equal(read_data("d.parquet", target="y").X, np.c_[days, days + 10, days // 1 + 10])
+
+
+def test_parquet_keeps_the_types_that_it_declares():
+    columns = {"site": pd.Categorical([10, 30, 20] * 8), "region": ["NA", "EU", "?"] * 8}
+    columns |= {"code": ["01", "1"] * 12, "count": pd.array([1, None] * 12, "Int64")}
+    pd.DataFrame(columns).assign(y=Y).to_parquet("d.parquet")
+    found = read_data("d.parquet", target="y").X
+    assert [*map(str, found.dtypes)] == ["category"] * 3 + ["float64"]
+    assert found.iloc[:3, :3].to_numpy().tolist() == [
+        ["10", "NA", "01"],
+        ["30", "EU", "1"],
+        ["20", "?", "01"],
+    ]
+    assert_array_equal(found["count"], [1, np.nan] * 12)
+
+
+# For each option, a value that changes nothing, and the formats that it applies to.
+OPTIONS = {
+    "sep": (",", {"csv"}),
+    "encoding": ("ascii", {"csv", "arff", "libsvm", "rda", "rds"}),
+    "header": (True, {"csv", "xlsx", "parquet", "arff", "rda", "rds"}),
+}
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_an_option_applies_or_is_refused(kind, option):
+    value, kinds = OPTIONS[option]
+    if kind in kinds:
+        assert_allclose(read_data(**saved(kind, X), **{option: value}).X, X)
+    else:
+        with refused(f"{option}= does not apply to"):
+            read_data(**saved(kind, X), **{option: value})
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("parquet", {"skip_rows": 1}),
+        ("parquet", {"header": False}),
+        ("arff", {"decimal": ","}),
+        ("npz", {"drop_rows": [2]}),
+        ("libsvm", {"samples_across": True}),
+        ("libsvm", {"target": "class"}),
+        ("npy", {"target": "class"}),
+        ("npy", {"sep": {"labels": ";"}}),
+        ("csv", {"sequences": "y"}),
+        ("csv", {"skip_rows": {"test": 1}}),
+    ],
+)
+def test_no_option_is_ignored(kind, options):
+    with pytest.raises(ValueError, match=f"^{next(iter(options))}=.* (does not apply|names)"):
+        read_data(**saved(kind, X) | options)
+
+
+def test_options_for_tables_are_refused_for_a_matrix():
+    pd.DataFrame(X @ X.T).add_prefix("s").to_csv("k.csv", index=False)
+    for options in ({"samples_across": "k"}, {"drop": "s1"}, {"categorical": "s1"}):
+        with refused(f"{next(iter(options))}="):
+            read_data(gram={"k": "k.csv"}, **options)
+
+
+def test_only_four_formats_need_another_package_and_each_names_it():
+    arguments = {kind: saved(kind, X) for kind in READERS}
+    write_mat73("new.mat", X=X, y=Y)
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys(["pyarrow", "h5py", "openpyxl", "rdata"]))
+from mkl_cvx.data.files import read_data
+for arguments in {[*arguments.values(), {"path": "new.mat"}]}:
+    try:
+        assert read_data(**arguments).X.shape == (24, 3)
+    except ImportError as error:
+        print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stderr == ""
+    assert [line.split(" (or")[0] for line in done.stdout.splitlines()] == [
+        f"{name} needs the package {package}. Run: pip install {package}"
+        for name, package in {
+            "d.xlsx": "openpyxl",
+            "d.parquet": "pyarrow",
+            "d.rda": "rdata",
+            "d.rds": "rdata",
+            "new.mat": "h5py",
+        }.items()
+    ]

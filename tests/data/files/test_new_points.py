@@ -21,7 +21,7 @@ from mkl_cvx.learn.shared import basis_of
 
 def points_for(model, files, **options):
     basis = basis_of(model)
-    return read_points(files, Options(**options), basis.schema, basis.needs())
+    return read_points(files, Options(**options), basis.points, basis.needs())
 
 
 def test_a_test_file_is_read_with_the_training_columns():

@@ -19,7 +19,7 @@ from files import (
     refused,
 )
 from numpy.testing import assert_array_equal
-from r_files import R, matrix, write_r
+from r_files import Native, R, matrix, write_r
 from scipy import sparse
 from scipy.spatial.distance import squareform
 
@@ -133,3 +133,40 @@ def test_code_is_neither_run_nor_data_and_what_cannot_be_parsed_is_named():
     write_r("s.rda", {"d": FRAME, "bytes": b"raw"})
     with refused("save just the data with saveRDS"):
         read_data("s.rda:d")
+
+
+def frame_of(n, **columns):
+    return R(columns, **{"class": ["data.frame"], "row.names": [None, -n]})
+
+
+def test_times_are_days_in_every_unit():
+    days = np.array([2.0, 0.5, 3.5])
+    units = {"secs": 86400, "mins": 1440, "hours": 24, "days": 1, "weeks": 1 / 7}
+    spans = {k: R(days * per, units=[k], **{"class": ["difftime"]}) for k, per in units.items()}
+    when = R([172800, 43200, 302400], **{"class": ["POSIXct", "POSIXt"]})
+    write_r("d.rds", frame_of(3, when=when, date=R(days, **{"class": ["Date"]}), **spans))
+    assert_array_equal(read_data("d.rds").X, np.tile(days[:, None], 7))
+
+
+def test_unmarked_strings_are_in_the_encoding_of_the_header_or_of_the_option():
+    labels = ["良性", "恶性"] * 2
+    frame = frame_of(4, x=[0.5, 1.5, 0.2, 2.5], y=[*map(Native, labels)])
+    write_r("d.rds", frame, native=b"CP936")
+    assert list(read_data("d.rds", target="y").y) == labels
+    write_r("d.rds", frame)
+    with refused("encoding="):
+        read_data("d.rds", target="y")
+    assert list(read_data("d.rds", target="y", encoding="gbk").y) == labels
+
+
+@pytest.mark.parametrize("values", [range(6, 0, -1), range(3, 9), range(2, -4, -1)])
+def test_a_compact_sequence_may_descend(values):
+    write_r("d.rds", frame_of(6, k=values))
+    assert list(read_data("d.rds").X["k"]) == list(values)
+
+
+def test_strings_are_text_even_if_they_say_a_number_or_na():
+    columns = {"region": ["NA", "EU", "NA"], "code": ["01", "1", "2"]}
+    write_r("d.rds", frame_of(3, **columns))
+    assert read_data("d.rds").X.to_dict("list") == columns
+    assert list(read_data("d.rds", numeric="code").X["code"]) == [1, 1, 2]

@@ -1,7 +1,6 @@
 """The columns of a table: their types, their blanks, and what they are taken for."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from files import (
     BY_ID,
@@ -21,19 +20,6 @@ from files import (
 from numpy.testing import assert_array_equal
 
 from mkl_cvx.data.files import read_data
-
-
-def test_workbooks():
-    frame = FRAME.replace({"=bad": "bad"})
-    with pd.ExcelWriter("book.xlsx") as book:
-        frame.to_excel(book, sheet_name="All", index=False, startrow=2, startcol=1)
-        frame[["label"]].to_excel(book, sheet_name="y", index=False)
-    for options in ({"target": "label"}, {"labels": "book.xlsx:y", "decimal": ","}):
-        data = read_data("book.xlsx:all", **options)
-        assert_array_equal(data.X.astype({"kind": str}), frame.iloc[:, :4])
-        assert_array_equal(data.y, frame["label"])
-    with refused("Choose one, as book.xlsx:All"):
-        read_data("book.xlsx")
 
 
 @pytest.mark.parametrize("delimiter", [",", " "])
@@ -84,7 +70,7 @@ def test_named_sequences_stay_sequences_however_few_differ():
 def test_a_feature_with_the_name_of_the_labels_is_not_lost():
     write_views()
     NAMED["label"].rename("a")[::-1].to_csv("y.csv")
-    with refused("is not that sample's label in y.csv"):
+    with refused("If 'a' is a feature in one.csv, rename it"):
         read_data(**BY_ID)
     data = read_data(**BY_ID, drop="a")
     assert (list(data.X["one"]), list(data.y)) == (["b"], list(LABELS))

@@ -64,7 +64,7 @@ def test_a_column_of_ids_is_refused_until_an_option_names_it(name, values):
             "all," + ",".join(map(str, X.sum(axis=0).round(3))) + ",x,007",
             "the sum of the others",
         ),
-        (2, ",kg,m/s,,,", "units or a second header: 'kg', 'm/s'"),
+        (2, ",kg,m/s,,,", "holds units"),
         (2, "#q2:types,,,,categorical,categorical", "is a comment"),
         (2, "sample,A,B,C,kind,class", "repeats the header"),
     ],
@@ -72,7 +72,7 @@ def test_a_column_of_ids_is_refused_until_an_option_names_it(name, values):
 def test_a_row_that_is_no_sample_is_refused_until_it_is_dropped(place, row, cause):
     lines = NAMED.to_csv().splitlines()
     text = "\n".join([*lines[: place - 1], row, *lines[place - 1 :]])
-    with pytest.raises(ValueError, match=rf"row {place} .*{cause}.*drop_rows=\[{place}\]"):
+    with pytest.raises(ValueError, match=rf"row {place}\b.*{cause}.*drop_rows=\[{place}\]"):
         read_text(text, id="sample", labelled_only=True)
     assert_clean(read_text(text, id="sample", drop_rows=[place]))
 
@@ -118,9 +118,11 @@ def test_ordinary_tables_are_read_as_they_are(seed):
 def test_annotation_among_samples_across_is_left_out(values, before, after):
     symbols = pd.Index(["TP53", "TP53", "", *(f"G{k}" for k in range(37))], name="Hugo_Symbol")
     frame = pd.DataFrame(values, symbols, IDS).assign(**before, **after)
-    data = read_text(
-        frame[[*before, *IDS, *after]].to_csv(sep="\t"), target=None, samples_across=True
-    )
+    NAMED[["label"]].rename_axis(None).to_csv("y.csv")
+    text = frame[[*before, *IDS, *after]].to_csv(sep="\t")
+    data = read_text(text, target=None, labels="y.csv", samples_across=True)
+    assert data.annotation == ("Hugo_Symbol", *before, *after)
+    assert list(data.X)[:4] == ["TP53", "TP53 #2", "4", "G0"]
     assert list(data.ids) == IDS
     assert_array_equal(data.X, values.T)
     assert all(name in data.notes[0] for name in before | after)
@@ -129,7 +131,7 @@ def test_annotation_among_samples_across_is_left_out(values, before, after):
 def test_counts_that_seldom_repeat_are_samples_and_a_sample_may_have_any_name():
     counts = pd.DataFrame(RNG.integers(10**6, size=(40, 24)), columns=["Ref", *IDS[2:], "Total"])
     text = counts.rename(index="g{}".format).to_csv()
-    data = read_text(text, target=None, samples_across=True, numeric=["Ref", "Total"])
+    data = read_text(text, target=None, samples_across=True, numeric="Total")
     assert list(data.ids) == list(counts)
 
 

@@ -10,7 +10,7 @@ from importlib import import_module
 from mkl_cvx._checks import choice
 from mkl_cvx._files import PathLike
 from mkl_cvx.data.files.formats.content import COMPRESSED, File, Grid, Variables
-from mkl_cvx.data.files.options import Options, split_name
+from mkl_cvx.data.files.options import Options, Role, split_name
 
 Reader = Callable[[File], Grid | Variables]
 
@@ -22,7 +22,7 @@ def _from(module: str, function: str = "read") -> Reader:
 
 READERS: dict[str, Reader] = {
     "csv": _from("delimited"),
-    "xlsx": _from("libraries", "read_workbook"),
+    "xlsx": _from("workbook"),
     "parquet": _from("libraries", "read_parquet"),
     "arff": _from("arff"),
     "libsvm": _from("libsvm"),
@@ -34,7 +34,7 @@ READERS: dict[str, Reader] = {
     "rds": _from("r"),
 }
 _OTHER_ENDINGS = {
-    "xls": "xlsx",  # for its message
+    "xls": "xlsx",  # which is refused as a workbook, and not as text
     "xlsm": "xlsx",
     "pq": "parquet",
     "svm": "libsvm",
@@ -44,7 +44,7 @@ _OTHER_ENDINGS = {
 _BUNDLED = ("breast_cancer", "digits", "iris", "wine")
 
 
-def locate(name: PathLike, how: Options) -> File:
+def locate(name: PathLike, how: Options, role: Role, view: str, training: bool) -> File:
     """The file that a name stands for. FILE:PART picks a sheet, a variable or an object."""
     path, part = split_name(name)
     if not (os.path.exists(path) or str(name) in _BUNDLED):
@@ -52,7 +52,7 @@ def locate(name: PathLike, how: Options) -> File:
             f"{name}: no such file, and not a bundled set ({', '.join(_BUNDLED)})."
         )
     how.check()
-    return File(path, part, how)
+    return File(path, part, how, role, view, training)
 
 
 def read(file: File) -> Grid | Variables:
@@ -60,10 +60,22 @@ def read(file: File) -> Grid | Variables:
     if str(file) in _BUNDLED and not file.path.is_file():
         return _from("libraries", "read_bundled")(file)
     ending = _OTHER_ENDINGS.get(file.suffix[1:], file.suffix[1:])
-    kind = file.how.format or (ending if ending in READERS else "csv")
+    kind = file.use("format") or (ending if ending in READERS else "csv")
     choice(file.how.option("format"), kind, READERS)
     try:
         found = READERS[kind](file)
+    except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
+        raise ModuleNotFoundError(
+            f"{file.path} needs the package {package}. Run: pip install {package} (or, in a clone "
+            'of mkl_cvx, pip install ".[files]" for every format).',
+            name=package,
+        ) from None
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{file.path} has text that is not {error.encoding}: {error.object[:40]!r}. Name its "
+            f"encoding with {file.how.option('encoding')}, such as cp1252."
+        ) from None
     except Exception as error:  # in a library, a damaged file can raise almost anything
         ours = isinstance(error, ValueError) and str(error).startswith(str(file.path))
         if ours or isinstance(error, MemoryError | ImportError) or getattr(error, "filename", None):

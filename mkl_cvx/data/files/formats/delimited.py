@@ -1,73 +1,108 @@
-"""Delimited text: CSV, TSV, and the spaces of R's write.table and of numpy.savetxt."""
+"""Delimited text: CSV, TSV, and the spaces of R's write.table and of numpy.savetxt.
+
+pandas parses the cells. It fills up a short row in silence, so the rows are measured first.
+"""
 
 import io
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.io.parsers import TextFileReader
 
-from mkl_cvx._typing import Ints
-from mkl_cvx.data.files.formats.content import TEXT, File, Grid, Texts
-from mkl_cvx.data.files.names import is_number
+from mkl_cvx._typing import Bools, Ints
+from mkl_cvx.data.files.formats.content import File, Grid
+from mkl_cvx.data.files.grid import Texts
+from mkl_cvx.data.files.names import BLANK, is_counting, is_number, is_value, selected
+from mkl_cvx.data.files.options import MATRICES
 
-# pandas fills up a short row in silence, and its cells may stand in the wrong columns. So each
-# line gets one more cell, whose place tells the length of the row.
-_END = "\x03"
 # Empty rows above the header, among which Excel may have named the separator.
 _ABOVE = re.compile(r'(?:[ \t,;"]*\n)*(?:"?sep=(.)"?[ \t,;]*\n(?:[ \t,;"]*\n)*)?', re.IGNORECASE)
 _ROW = re.compile(r'(?:"[^"]*"|[^\n])++')
-_LIBSVM = re.compile(r"[^\s,;]+( +(\d+|qid):[^\s,;]+)+ *")
+_OTHER_FORMATS = {"libsvm": r"[^\s,;]+( +(\d+|qid):[^\s,;]+)+ *", "arff": r"(?i)@relation\b.*"}
+# Other spellings of these marks come as text, and are found later.
+_BLANKS = [*BLANK, *map(str.upper, BLANK), "NaN"]
+# Before version 3.1, pandas' default conversion could be off in the last digit.
+_EXACT = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+# A converter that keeps a cell such as NA from being read as blank. The space is trimmed later.
+_verbatim = " ".__add__
 
 
 def read(file: File) -> Grid:
-    """The cells of the file, from its first line that is not blank."""
-    text, first_row, sep = _table_text(file)
-    lines = text.count("\n")
-    content = text.replace("\n", f"{sep}{_END}\n").encode()
-    del text
-    width = 0
-    try:
-        width = _parser(content, sep, nrows=1).shape[1] - 1
-        file.check_shape(lines, 3 * width)  # a cell's text takes the room of two numbers
-        grid, lengths = _cells(file, content, sep, (lines, width + 2), first_row)
-    except pd.errors.ParserError as error:
-        if long := re.search(r"in line (\d+), saw (\d+)", str(error)):
-            row, length = first_row + int(long[1]) - 1, int(long[2]) - 1
-            raise _ragged(file, first_row, row, length, width) from None
-        if unclosed := re.search(r"inside string starting at row (\d+)", str(error)):
-            raise ValueError(
-                f"{file}, row {first_row + int(unclosed[1])}: a quotation mark is never closed; "
-                "remove it."
-            ) from None
-        raise
-    return _rectangle(file, grid, lengths)
-
-
-def _table_text(file: File) -> tuple[str, int, str]:
-    """The text from the header on, the number of its first line, and its separator."""
-    how = file.how
-    text = "".join(file.text().split("\n", how.skip_rows)[how.skip_rows :])
+    """The table from the first line that is not blank."""
+    skipped = file.use("skip_rows")
+    text = "".join(file.text().split("\n", skipped)[skipped:])
     above = _ABOVE.match(text)
     assert above is not None
-    # numpy.savetxt puts # before its header.
-    text = re.sub(r"\A# (?=[^,;\t\n]*\n)", "", text[above.end() :].rstrip(" \n") + "\n")
+    text = text[above.end() :]
+    if re.match(r"# [^,;\t\n]*\n", text):  # numpy.savetxt puts # before its header
+        text = text[2:]
     filled = (line[0] for line in _ROW.finditer(text) if line[0].strip(' \t,;"'))
     # The first two rows, with each quoted cell made a number, which can hold no separator.
-    rows = [re.sub(r'"[^"]*"', "0", line) for line in islice(filled, 2)]
-    if not rows:
-        after = f" after {how.option('skip_rows')}" * (how.skip_rows > 0)
-        raise ValueError(f"{file} is empty{after}.")
-    if _LIBSVM.fullmatch(rows[0]):
-        raise ValueError(
-            f"{file} looks like a LIBSVM file; read it with {how.option('format', 'libsvm')}."
-        )
-    sep = how.sep or above[1] or _separator(file, rows[0], rows[-1])
+    top = [re.sub(r'"[^"]*"', "0", line) for line in islice(filled, 2)] or [""]
+    for kind, pattern in _OTHER_FORMATS.items():
+        if re.fullmatch(pattern, top[0]):
+            option = file.how.option("format", kind)
+            raise ValueError(f"{file} looks like a file of {kind.upper()}; read it with {option}.")
+    sep = file.use("sep") or above[1] or _separator(file, top[0], top[-1])
     if len((sep := sep.replace("\\t", "\t")).encode()) != 1:
-        raise ValueError(f"{file}: {how.option('sep')} must be one ASCII character; got {sep!r}.")
-    return text, how.skip_rows + above[0].count("\n") + 1, sep
+        option = file.how.option("sep")
+        raise ValueError(f"{file}: {option} must be one ASCII character; got {sep!r}.")
+    return parse(file, text, sep, skipped + above[0].count("\n") + 1)
+
+
+def parse(file: File, text: str, sep: str, first_row: int) -> Grid:
+    """The table in some text, whose first line has that number in the file."""
+    content = (text if text.endswith("\n") else text + "\n").encode()
+    lengths, filled, trailing = _measure(file, content, sep, first_row)
+    rows = np.arange(len(lengths)) + first_row
+    file.check_shape(len(rows), 3 * int(lengths.max()))  # pandas needs the room of two numbers more
+    wanted = file.kept(rows) & np.logical_or.accumulate(filled[::-1])[::-1]
+    if not (kept := filled & wanted).any():
+        after = f" after {file.how.option('skip_rows')}" * (file.how.skip_rows > 0)
+        raise ValueError(f"{file} is empty{after}.")
+    head = int(kept.argmax())
+    width = int(lengths[head])
+
+    def cells(marked: Bools, **options: Any) -> pd.DataFrame:
+        return _cells(file, content, sep, marked, int(lengths[marked].max()), **options)
+
+    top = cells(kept, nrows=2, dtype=object, na_filter=False).to_numpy()
+    top = np.frompyfunc(str.strip, 1, 1)(top)
+    headed = _has_header(file, top[:, (top != "").any(axis=0)], int(kept.sum()))
+    names = top[0, :width].tolist() if headed else [str(k + 1) for k in range(width)]
+    named = int(np.flatnonzero(top[0] != "").max(initial=0)) + 1
+    kept[head] = not headed
+    if not kept.any():
+        raise ValueError(f"{file} has a header but no rows.")
+    # R writes no cell above the row names.
+    offset = headed and (lengths[kept] == width + 1).all() and not trailing[kept].any()
+    if (wrong := kept & ((lengths < named) | (lengths > width + 1))).any():
+        raise _ragged(file, rows[head], rows[wrong][0], lengths[wrong][0], width)
+    if file.role == "labels" and file.how.labelled_only and width == 1:
+        kept[head + 1 :] = wanted[head + 1 :]  # an empty row is then an empty label
+    names = [""] * bool(offset) + names
+
+    frame = _typed(file, partial(cells, kept), names, top[int(headed)])
+    frame = frame.reindex(columns=range(max(len(names), frame.shape[1])))
+    grid = Grid.of_frame(frame, file.how.decimal)
+    if offset and not (frame[0].is_unique and not (grid.numbers[:, 0] % 1 > 0).any()):
+        raise _ragged(file, rows[head], rows[kept][0], width + 1, width)
+    if frame.shape[1] > len(names) and (extra := grid.written(-1) != "").any():
+        raise _ragged(file, rows[head], rows[kept][extra][0], width + 1, width)
+    empty = tuple(rows[head:][(wanted & ~filled & ~kept)[head:]].tolist())
+    names += [""] * (frame.shape[1] - len(names))
+    grid = replace(grid, names=names, rows=rows[kept], index=None, empty=empty)
+    grid = replace(grid, header="assumed" if headed else None)
+    # Unlike a column of NA, one that is empty from the first row on is none.
+    unnamed = [k for k, name in enumerate(names) if not (name if headed else top[0, k])]
+    void = [k for k in unnamed if not (grid.written(k) != "").any()]
+    return grid.only(columns=np.delete(np.arange(len(names)), void)) if void else grid
 
 
 def _separator(file: File, head: str, second: str) -> str:
@@ -89,59 +124,87 @@ def _separator(file: File, head: str, second: str) -> str:
     return max(reversed(marks), key=second.count)
 
 
-def _parser(content: bytes, sep: str, **options: object) -> pd.DataFrame | TextFileReader:
+def _measure(file: File, content: bytes, sep: str, first_row: int) -> tuple[Ints, Bools, Bools]:
+    """For each row: its number of cells, whether any is filled, and whether the last is empty."""
+    marks = b" \t" if sep == " " else re.escape(sep.encode())
+    # If any quotes hold a separator or a line end, each quoted cell that is not empty becomes x.
+    if b'"' in content and not re.fullmatch(rb'(?:[^"]*+"[^"%b\n]*+")*+[^"]*+' % marks, content):
+        if b' "' in content and sep != " ":
+            content = re.sub(rb' (?<![^%b\n] ) *+"' % marks, b'"', content)
+        opening = rb'"(?<![^%b\n]")(?!"[^"])' % marks
+        content = re.sub(opening + rb'(?:[^"]++|"")*+"', b"x", content)
+        if unclosed := re.search(opening, content):
+            row = first_row + content.count(b"\n", 0, unclosed.start())
+            raise ValueError(f"{file}, row {row}: a quotation mark is never closed; remove it.")
+    letters = np.frombuffer(content, np.uint8)
+    ends = np.flatnonzero(letters == ord("\n"))
+    starts, padding = np.r_[0, ends[:-1] + 1], list(f' \t"\n{sep}'.encode())
+    filled = ~(np.isin(letters[starts], padding) & np.isin(letters[ends - 1], padding))
+    for k in np.flatnonzero(~filled):
+        filled[k] = bool(content[starts[k] : ends[k]].strip(bytes(padding)))
+    if sep == " ":
+        lengths = np.array([len(line.split()) for line in content.split(b"\n")[:-1]])
+        return lengths, filled, np.zeros(len(ends), bool)
+    counts = np.add.reduceat((letters == ord(sep)).view(np.uint8), starts, dtype=np.uint32)
+    return counts.astype(int) + 1, filled, letters[ends - 1] == ord(sep)
+
+
+def _cells(
+    file: File, content: bytes, sep: str, rows: Bools, width: int, **options: Any
+) -> pd.DataFrame:
+    """The marked rows."""
     return pd.read_csv(
         io.BytesIO(content),
         sep=r"\s+" if sep == " " else sep,
-        header=None,
-        na_filter=False,
+        decimal=file.use("decimal"),
+        names=range(width),
+        skiprows=np.flatnonzero(~rows).tolist(),
+        skip_blank_lines=False,
         skipinitialspace=True,
-        low_memory=False,
+        na_values=_BLANKS,
+        keep_default_na=False,
+        low_memory=width < 1000,  # chunks are quicker, but each costs time for each column
+        **_EXACT,
         **options,
     )
 
 
-def _chunks(content: bytes, sep: str, width: int) -> Iterator[Texts]:
-    """Some rows at a time: Python's strings are large, but pandas has a cost for each column."""
-    rows = max(256, 2**17 // width)
-    with _parser(content, sep, names=range(width), dtype=object, chunksize=rows) as parts:
-        yield from (part.to_numpy(copy=True) for part in parts)
+def _has_header(file: File, top: Texts, n_rows: int) -> bool:
+    """Whether the first of the top two rows names the columns."""
+    header, first, second = file.use("header"), top[0].tolist(), top[-1].tolist()
+    if file.role in MATRICES and not header:  # a matrix is all numbers, so any text is a name
+        named = first[0] == "" or not any(first[1:]) or not all(map(is_value, first[1:]))
+        corner = not is_value(first[0]) and is_number(second[0])  # above numeric IDs
+        return named or corner or (2 < len(first) != n_rows and is_counting(first))
+    if header is False:  # of several files, some may still have one: words above numbers
+        words = not any(map(is_value, [name for name in first[1:] if name] or first))
+        return words and not is_number(first[0]) and any(map(is_number, second))
+    return True
 
 
-def _cells(
-    file: File, content: bytes, sep: str, most: tuple[int, int], first_row: int
-) -> tuple[Grid, Ints]:
-    """The cells, and how many each row has."""
-    text, numbers, lengths, n = np.zeros(most, TEXT), np.empty(most), np.empty(most[0], int), 0
-    for cells in _chunks(content, sep, most[1]):
-        ends, rows = cells == _END, slice(n, n := n + len(cells))
-        lengths[rows] = np.where(ends.any(axis=1), ends.argmax(axis=1), most[1])
-        cells[ends] = ""
-        part = Grid.of_cells(cells, decimal=file.how.decimal)
-        text[rows], numbers[rows] = part.text, part.numbers
-    if n < most[0]:  # some quoted cells span lines
-        text[:n] = np.strings.replace(text[:n], sep + _END, "")
-    grid = Grid(text[:n], numbers[:n], np.arange(n) + first_row, np.arange(most[1]) + 1)
-    return grid, lengths[:n]
+def _spelled(file: File, names: Collection[str]) -> list[str]:
+    """The columns whose spelling counts, as the ID 007 is not 7: IDs, labels and categories."""
+    how = file.how
+    classes = None if how.regression else how.target or "*" * (file.role == "labels")
+    patterns = [classes, how.groups, how.split, *how.id, *how.categorical, *how.sequences]
+    return selected(filter(None, [*patterns, *how.as_text]), names)
 
 
-def _rectangle(file: File, grid: Grid, lengths: Ints) -> Grid:
-    """The rows must be as long as the header, which in R has no cell above the row names."""
-    filled, width = grid.text != "", int(lengths[0])
-    counts = filled.any(axis=1) & ~np.isin(grid.rows, file.how.drop_rows)
-    counts[0] = False
-    if counts.any() and (lengths[counts] == width + 1).all() and filled[counts, width].all():
-        first = grid.numbers[counts, 0]
-        names = grid.text[counts, 0].tolist()
-        if len(set(names)) == len(names) and not (np.nan_to_num(first, posinf=0) % 1).any():
-            for cells in (grid.text, grid.numbers, filled):
-                cells[0] = np.roll(cells[0], 1)
-            width += 1
-    named = int(np.flatnonzero(filled[0]).max(initial=0)) + 1
-    too_long = filled[:, width:].any(axis=1) | (lengths > width + 1)
-    if len(wrong := np.flatnonzero(counts & ((lengths < named) | too_long))):
-        raise _ragged(file, grid.rows[0], grid.rows[wrong[0]], lengths[wrong[0]], width)
-    return grid.only(columns=slice(width))
+def _typed(file: File, parsed: Callable[..., pd.DataFrame], names: list[str], row: Texts) -> Any:
+    """The cells as numbers where they are numbers, but as text where their spelling counts."""
+    spelled = {"", *(() if file.across else _spelled(file, names))}
+    side = [int((row != "").argmax())] if file.across or file.role in MATRICES else []
+    # pandas would make booleans of TRUE and FALSE.
+    truths = [k for k, cell in enumerate(row) if cell.lower() in ("true", "false")]
+    texts = [k for k, name in enumerate(names) if name in spelled] + side + truths
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        frame = parsed(converters=dict.fromkeys(texts, _verbatim))
+    if file.across and _spelled(file, {*map(str.strip, frame.get(side[0], ()))}):
+        return parsed(dtype=object, na_filter=False)
+    # Booleans further down, and columns whose words come in some chunks only.
+    others = [k for k, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiu"]
+    late = [k for k in others if pd.api.types.infer_dtype(frame[k]) != "string"]
+    return parsed(converters=dict.fromkeys(texts + late, _verbatim)) if late else frame
 
 
 def _ragged(file: File, header: int, row: int, length: int, width: int) -> ValueError:

@@ -1,11 +1,15 @@
 """MATLAB's MAT files: up to version 7 through SciPy, and 7.3, which is HDF5, through h5py."""
 
-import h5py
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.io import loadmat, whosmat
 
 from mkl_cvx.data.files.formats.content import File, Matrix, Variable, Variables
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
 
 
 def read(file: File) -> Variables:
@@ -13,7 +17,11 @@ def read(file: File) -> Variables:
 
     So are structs, unless one is all that the file holds; its fields are then the variables.
     """
-    if h5py.is_hdf5(file.path):
+    with file.path.open("rb") as stream:
+        start = stream.read(520)
+    if _HDF5 in (start[:8], start[512:]):  # MATLAB puts a header of its own first
+        import h5py
+
         with h5py.File(file.path, "r") as root:
             values = {name: _from_hdf5(file, node) for name, node in _hdf5_variables(root).items()}
     else:
@@ -32,10 +40,10 @@ def _scipy_variables(file: File) -> dict[str, Matrix]:
     return found
 
 
-def _hdf5_variables(root: h5py.File) -> dict[str, h5py.HLObject]:
+def _hdf5_variables(root: Any) -> dict[str, Any]:
     found = {name: root[name] for name in root if name[0] != "#"}
     match list(found.values()):
-        case [h5py.Group() as struct] if "MATLAB_sparse" not in struct.attrs:
+        case [struct] if "MATLAB_sparse" not in struct.attrs and isinstance(struct, Mapping):
             return dict(struct)
     return found
 
@@ -50,7 +58,7 @@ def _from_scipy(value: Matrix) -> Variable | None:
     return np.strings.strip(value) if value.dtype.kind == "U" else value  # MATLAB pads text
 
 
-def _from_hdf5(file: File, node: h5py.HLObject) -> Variable | None:
+def _from_hdf5(file: File, node: Any) -> Variable | None:
     """HDF5 lists the axes in the reverse of MATLAB's order."""
     if "MATLAB_sparse" in node.attrs:
         starts = node["jc"][()]
@@ -58,13 +66,13 @@ def _from_hdf5(file: File, node: h5py.HLObject) -> Variable | None:
         matrix = sparse.csc_array(entries, (int(node.attrs["MATLAB_sparse"]), len(starts) - 1))
         matrix.check_format()
         return matrix
-    if isinstance(node, h5py.Group) or "MATLAB_object_decode" in node.attrs:
+    if isinstance(node, Mapping) or "MATLAB_object_decode" in node.attrs:
         return None
     if "MATLAB_empty" in node.attrs:
         return np.empty((0, 0))
     file.check_shape(*node.shape)
     value = np.asarray(node[()])
-    if h5py.check_ref_dtype(node.dtype):
+    if value.dtype == object:  # references to the cells
         return _cell([_from_hdf5(file, node.file[reference]) for reference in value.ravel()])
     if node.attrs.get("MATLAB_class") in (b"char", "char"):
         rows = (row.astype("<u2").tobytes().decode("utf-16-le") for row in value.T)

@@ -5,6 +5,7 @@ no harm. Their attributes are applied here, because rdata's conversion drops the
 character vector and the repeated columns of a data frame.
 """
 
+import codecs
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,13 +17,16 @@ from scipy import sparse
 from scipy.spatial.distance import squareform
 
 from mkl_cvx._typing import Data
-from mkl_cvx.data.files.formats.content import File, Matrix, Texts, Variables
+from mkl_cvx.data.files.formats.content import File, Matrix, Variables
+from mkl_cvx.data.files.grid import Texts
 from mkl_cvx.data.files.names import matching
+from mkl_cvx.data.files.options import Options
 
 _COMPRESSION = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz"}
 _ONLY = "object"  # the name of what an .rds file holds, unless that is a list
 _VECTORS = ("LGL", "INT", "REAL", "STR")
 _MATRIX_CLASSES = ("dgCMatrix", "dgTMatrix", "dsCMatrix", "dgeMatrix", "dsyMatrix", "dpoMatrix")
+_PER_DAY = {"secs": 86400, "mins": 1440, "hours": 24, "days": 1, "weeks": 1 / 7}
 _Expansion = Callable[[parser.RObject], tuple[parser.RObjectInfo, object]]
 
 
@@ -101,7 +105,10 @@ class _Object:
         if "integer64" in self.classes:  # the bits of integers, of which the least is NA
             values = np.ma.masked_equal(values.view(np.int64), -(2**63))
         if values.dtype.kind == "f":  # NA is a signalling NaN, at which NumPy would warn
-            return np.where(np.isnan(values), np.nan, values)
+            values = np.where(np.isnan(values), np.nan, values)
+        if self.classes & {"POSIXct", "difftime"}:  # as days, which is what a Date holds
+            units = self.attributes["units"].cells()[0] if "difftime" in self.classes else "secs"
+            return np.ma.filled(values.astype(float), np.nan) / _PER_DAY[units]
         if not np.ma.is_masked(values):
             return np.ma.getdata(values)
         blank = np.nan if values.dtype == np.int32 else np.array(None)
@@ -115,7 +122,7 @@ class _Object:
         matrix, (rows, columns) = self._matrix(file, shape), self._axes()
         index = pd.RangeIndex(1, shape[0] + 1) if rows is None else rows
         if len(shape) == 1:
-            return pd.DataFrame({name: matrix}, index)
+            return pd.DataFrame({name: self._column()}, index)
         if rows is None and columns is None and matrix.dtype != object:
             return matrix
         if len(shape) > 2:
@@ -152,6 +159,10 @@ class _Object:
         labels = given.get("Labels") or given.get("names")
         return [labels.cells() if labels else None] * 2
 
+    def _column(self) -> Data:
+        """A vector of strings is text, even where it says 1 or NA."""
+        return pd.Categorical(self.cells()) if self.type == "STR" else self.cells()
+
     def _frame(self, file: File) -> pd.DataFrame:
         names, columns = [], []
         for name, column in self.items():
@@ -159,7 +170,7 @@ class _Object:
                 raise ValueError(f"{file}: the column {name!r} is a list; save it without that.")
             if len(shape := column.shape()) == 1:
                 names.append(name)
-                columns.append(column.cells())
+                columns.append(column._column())
             else:  # a matrix, such as a spectrum, in one column
                 given = column._axes()[1]
                 labels = range(1, shape[1] + 1) if given is None else given
@@ -176,7 +187,7 @@ class _Object:
     def _text(self, node: parser.RObject) -> str | None:
         latin = node.info.gp & 4  # the flag with which R marks a string as Latin-1
         encoding = "latin-1" if latin else "utf-8" if node.info.gp & 8 else self.encoding
-        return None if node.value is None else str(node.value.decode(encoding, "backslashreplace"))
+        return None if node.value is None else str(node.value.decode(encoding))
 
 
 def _objects(found: _Object, path: str, seen: set[int]) -> Iterator[tuple[str, _Object]]:
@@ -191,10 +202,12 @@ def _objects(found: _Object, path: str, seen: set[int]) -> Iterator[tuple[str, _
 
 
 def _parse(file: File) -> _Object:
-    def sized(expand: _Expansion, state: parser.RObject) -> tuple[parser.RObjectInfo, object]:
-        """R saves 1:n as three numbers, whatever n is."""
-        file.check_shape(5 * int(state.value[0]))
-        return expand(state)
+    def sequence(expand: _Expansion, state: parser.RObject) -> tuple[parser.RObjectInfo, object]:
+        """R saves 1:n as three numbers, whatever n is. rdata cuts a descending one short."""
+        n, start, step = state.value
+        file.check_shape(5 * int(n))
+        info, values = expand(state)
+        return info, (start + step * np.arange(n)).astype(np.asarray(values).dtype)
 
     with file.path.open("rb") as stream:
         start = stream.read(8)
@@ -203,7 +216,7 @@ def _parse(file: File) -> _Object:
     if content.startswith(tuple(_COMPRESSION)):  # rdata would unpack it, with no limit
         raise ValueError(f"{file.path} is compressed twice; unpack it once.")
     compact = {
-        name: partial(sized, expand) if name.startswith(b"compact") else expand
+        name: partial(sequence, expand) if name.startswith(b"compact") else expand
         for name, expand in parser.DEFAULT_ALTREP_MAP.items()
     }
     with warnings.catch_warnings():
@@ -217,5 +230,15 @@ def _parse(file: File) -> _Object:
                 f"{file.path} is damaged, or holds what cannot be read outside R, such as raw "
                 f"bytes or a package's function ({error}). In R, save just the data with saveRDS."
             ) from None
-    native = parsed.extra.encoding
-    return _Object(parsed.object, native if native and "125" in native else "utf-8")
+    return _Object(parsed.object, _encoding(file, parsed.extra.encoding))
+
+
+def _encoding(file: File, native: str | None) -> str:
+    """That of the strings that R has not marked: the option, or what the file's header names."""
+    if (given := file.use("encoding")) != Options.encoding:
+        return str(given)
+    try:
+        name = codecs.lookup(native or "utf-8").name
+    except LookupError:
+        return "utf-8"
+    return "utf-8" if name == "ascii" else name
