@@ -55,10 +55,6 @@ class Basis:
         ]
         return cls(named, points), held_out
 
-    @property
-    def schema(self) -> Points:
-        return self.points
-
     def training(self) -> Grams:
         """The raw kernels between the training points."""
         return self.between(self.points, self.points)

@@ -175,7 +175,15 @@ def test_whole_weights_on_columns_are_copies_of_them(kernel, form):
     np.testing.assert_allclose(found, k.geometry.normalize(expected), atol=1e-12)
 
 
+def test_weights_on_columns_tell_kernels_apart():
+    assert k.RBF().weighted([1, 2]) == k.RBF(column_weights=[1.0, 2.0])
+    assert len({k.RBF(), k.RBF().weighted([1, 2]), k.RBF().weighted([2, 1])}) == 3
+    assert repr(k.Linear().weighted([1, 2])) == "Linear().weighted([1., 2.])"
+
+
 def test_bad_weights_on_columns_are_refused():
+    with pytest.raises(ValueError, match="non-negative"):
+        k.RBF(column_weights=[1, -2])
     with pytest.raises(ValueError, match="2 weights for 3 columns"):
         k.RBF().weighted([1, 2])(np.eye(3))
     with pytest.raises(TypeError, match="cannot weigh"):

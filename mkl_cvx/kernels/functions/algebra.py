@@ -115,7 +115,7 @@ class Composite(Kernel):
         self.write(tile, out)  # its parts find their own views
 
     def __repr__(self) -> str:
-        return self._spell([repr(part) for part in self.parts])
+        return self._spell([repr(part) for part in self.parts]) + self._shown_weights()
 
     def _formula(self) -> str:
         return self._spell([part.name for part in self.parts])

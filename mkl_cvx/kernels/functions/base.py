@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, Field, dataclass, field, fields, replace
 from functools import cache
+from hashlib import sha256
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -43,6 +44,7 @@ class KernelBase(ABC):
     units: str | None = None
     column_weights: Floats | None = field(default=None, compare=False)  # see `weighted`
     source: Source | None = None  # what it reads, once it is attached to training data
+    _weights_key: bytes = field(default=b"", init=False)  # compared in place of column_weights
 
     # Whether `learn` made its values depend on the training points.
     learned = False
@@ -63,6 +65,8 @@ class KernelBase(ABC):
         elif self.columns is not None:
             self._set("columns", _plain_columns(self.columns))
         self._set("name", self.name or self._default_name())
+        if self.column_weights is not None:
+            vars(self).update(vars(self.weighted(self.column_weights)))
 
     def __call__(self, X: Data, Z: Data = None) -> Floats:
         """The matrix K(x_i, z_j) on the columns as given, (len(X), len(Z)); Z defaults to X."""
@@ -99,7 +103,8 @@ class KernelBase(ABC):
         """
         if not all(leaf._weighable for leaf in self.leaves()):
             raise TypeError(f"Kernel {self.name} cannot weigh its columns.")
-        return self.changed(column_weights=vector("weights", weights))
+        checked = vector("weights", weights)
+        return self.changed(column_weights=checked, _weights_key=sha256(checked.data).digest())
 
     def changed(self, **values: object) -> Self:
         """A copy with other fields, unchecked and so quick to make."""
@@ -129,7 +134,7 @@ class KernelBase(ABC):
         arguments = ", ".join(
             f"{key}={value!r}" for key, value in shown.items() if value is not None
         )
-        return f"{type(self).__name__}({arguments})"
+        return f"{type(self).__name__}({arguments}){self._shown_weights()}"
 
     def attached(self, points: Points, standardize: bool | str) -> Self:
         """A bound copy that knows its source; ``standardize`` is as for `KernelBank`."""
@@ -206,6 +211,11 @@ class KernelBase(ABC):
     def _column_factors(self, weights: Floats) -> Floats:
         """What multiplies each column, so that its term in a sum over the columns is weighted."""
         return np.sqrt(weights)
+
+    def _shown_weights(self) -> str:
+        if self.column_weights is None:
+            return ""
+        return f".weighted({np.array2string(self.column_weights, separator=', ', threshold=6)})"
 
     def _formula(self) -> str:
         arguments = ", ".join(
