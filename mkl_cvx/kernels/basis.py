@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -70,7 +71,7 @@ class Basis:
 
     def between(self, left: Points, right: Points) -> Grams:
         """Raw kernels. Those that are nothing but the matrices of one view are not copied."""
-        grams = ComputedGrams(KernelList(self.kernels), left, right)
+        grams = ComputedGrams(self._list, left, right)
         source = self.kernels[0].source
         as_given = all(type(k) is Precomputed and k.source == source for k in self.kernels)
         if not (source and as_given and grams.present is None and grams.present_columns is None):
@@ -139,3 +140,11 @@ class Basis:
         read = columns_read(self.kernels)
         kinds = {self.points.parts[source].kinds[k] for source in read for k in read[source]}
         return None if kinds & {"object", "date"} else points.keys(read)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the cache, so that a pickle is the same before and after a prediction."""
+        return {"kernels": self.kernels, "points": self.points}
+
+    @cached_property
+    def _list(self) -> KernelList:
+        return KernelList(self.kernels)
