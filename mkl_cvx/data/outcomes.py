@@ -6,13 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_array
+from numpy.typing import NDArray
 from sklearn.utils.class_weight import compute_sample_weight
 
 from mkl_cvx._checks import vector
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.data.labels import class_codes
 
 ClassWeight: TypeAlias = Mapping[Hashable, float] | str | None
 Labels: TypeAlias = NDArray[Any]  # numbers or text
@@ -20,7 +18,7 @@ Labels: TypeAlias = NDArray[Any]  # numbers or text
 
 @dataclass(frozen=True)
 class Outcomes:
-    """The supervision of n points; index it to take some of them.
+    """The supervision of n points; index it to take some of them. `Settled` makes it.
 
     Attributes
     ----------
@@ -42,27 +40,6 @@ class Outcomes:
     point_weights: Floats | None = None
     groups: Ints | None = None
     class_weights: Floats | None = None
-
-    @classmethod
-    def of_classes(
-        cls, y: Labels, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> "Outcomes":
-        class_codes(y, n := len(y))
-        labels, codes = np.unique(y, return_inverse=True)
-        return cls(codes, labels, np.arange(n), _weights(sample_weight, n), _groups(groups, n))
-
-    @classmethod
-    def of_outputs(
-        cls, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> "Outcomes":
-        cells = np.asarray(y)
-        if cells.dtype.kind in "mM" or any(isinstance(cell, str) for cell in cells.flat):
-            raise ValueError("y holds text or times. Convert it to numbers, or use MKLClassifier.")
-        if np.ma.is_masked(y):
-            raise ValueError("y has masked entries; drop the points that have no output.")
-        Y = check_array(y, dtype=float, ensure_2d=False, ensure_min_samples=2, input_name="y")
-        Y = Y.reshape(n := len(Y), -1)
-        return cls(Y, None, np.arange(n), _weights(sample_weight, n), _groups(groups, n))
 
     def counted(self, class_weight: ClassWeight = None) -> "Outcomes":
         """The points of positive sample weight, as if there were no others, with class weights."""
@@ -124,26 +101,3 @@ class Outcomes:
         """T_ij = z_i.z_j, as a function of index arrays."""
         z = self.embedding()
         return lambda i, j: np.einsum("...k,...k->...", z[i], z[j])
-
-
-def _weights(values: ArrayLike | None, n: int) -> Floats | None:
-    if values is None:
-        return None
-    weights = vector("sample_weight", np.full(n, values) if np.isscalar(values) else values, n)
-    if np.count_nonzero(weights) < 2:
-        raise ValueError(
-            "sample_weight is zero for every point but at most one, which leaves one class and "
-            "no pair; give more points a positive weight."
-        )
-    return weights
-
-
-def _groups(groups: ArrayLike | None, n: int) -> Ints | None:
-    if groups is None:
-        return None
-    if np.shape(groups) != (n,):
-        raise ValueError(f"groups must have shape ({n},), got {np.shape(groups)}.")
-    codes: Ints = pd.Series(groups).factorize()[0]
-    if (codes < 0).any():
-        raise ValueError(f"groups is missing at row {codes.argmin()}; give every point a group.")
-    return codes

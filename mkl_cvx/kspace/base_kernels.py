@@ -8,12 +8,13 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
-from mkl_cvx._typing import Data, Floats, Index, Ints
+from mkl_cvx._typing import Data, Floats, Ints
 from mkl_cvx.data.matrices import spaced
 from mkl_cvx.execution import Resources
 from mkl_cvx.kernels.bank import KernelBank, is_precomputed, kernels_among
 from mkl_cvx.kernels.grams import Grams, read_square, screen
 from mkl_cvx.kernels.grams.scaling import reference_points
+from mkl_cvx.kspace.derived import PermutedGrams, RescaledGrams, SelectedGrams
 
 # An interval needs so many independent points or groups.
 FEWEST_UNITS = 10
@@ -161,69 +162,24 @@ class BaseKernels:
 
     def permuted(self, kernels: Sequence[int], order: Ints) -> "BaseKernels":
         """The same, but some kernels see point ``order[i]`` in the place of point i."""
-        return replace(self, grams=_Permuted(self.grams, kernels, order), X=None)
+        return replace(self, grams=PermutedGrams(self.grams, kernels, order), X=None)
 
     def rescaled(self, factors: Floats) -> "BaseKernels":
         """The same, with each kernel multiplied by its factor."""
         kappa = None if self.kappa is None else self.kappa * factors
-        return replace(self, grams=_Rescaled(self.grams, factors), kappa=kappa)
+        return replace(self, grams=RescaledGrams(self.grams, factors), kappa=kappa)
 
-
-class _Changed(Grams):
-    """Square kernels that are read from others."""
-
-    def __init__(self, whole: Grams) -> None:
-        self.whole, self.names, self.shape, self.square = whole, whole.names, whole.shape, True
-        self.compiled, self.width, self.held = whole.compiled, whole.width, whole.held
-        self.compact = whole.compact
-        self.present = self.present_columns = whole.present
-
-
-class _Rescaled(_Changed):
-    """factors[k] K_k."""
-
-    def __init__(self, whole: Grams, factors: Floats) -> None:
-        super().__init__(whole)
-        self.factors = factors
-
-    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
-        values = self.whole.block(rows, cols, kernels)
-        values *= self.factors[slice(None) if kernels is None else kernels, None, None]
-        return values
-
-    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
-        values = self.whole.pairs(i, j, kernels)
-        values *= self.factors[slice(None) if kernels is None else kernels, None]
-        return values
-
-    def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
-        return self.whole.combined_block(rows, cols, mu * self.factors)
-
-
-class _Permuted(_Changed):
-    """K_k(order[i], order[j]) for the ``moved`` kernels, and K_k(i, j) for the others."""
-
-    def __init__(self, whole: Grams, moved: Sequence[int], order: Ints) -> None:
-        super().__init__(whole)
-        self.order, self.moved = order, np.isin(np.arange(len(whole.names)), moved)
-        if whole.present is not None:
-            present = np.where(self.moved[:, None], whole.present[:, order], whole.present)
-            self.present = self.present_columns = present
-
-    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
-        values, (where, moved) = self.whole.block(rows, cols, kernels), self._among(kernels)
-        if len(moved):
-            values[where] = self.whole.block(self.order[rows], self.order[cols], moved)
-        return values
-
-    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
-        values, (where, moved) = self.whole.pairs(i, j, kernels), self._among(kernels)
-        if len(moved):
-            values[where] = self.whole.pairs(self.order[i], self.order[j], moved)
-        return values
-
-    def _among(self, kernels: Ints | None) -> tuple[Ints, Ints]:
-        """The moved ones of some kernels: their places among those, and among all."""
-        kernels = np.arange(len(self.names)) if kernels is None else kernels
-        where = np.flatnonzero(self.moved[kernels])
-        return where, kernels[where]
+    def selected(self, chosen: Ints) -> "BaseKernels":
+        """Some of the kernels. A view that keeps none of its own is dropped."""
+        grams, new = (
+            SelectedGrams(self.grams, chosen),
+            {k: t for t, k in enumerate(chosen.tolist())},
+        )
+        views = {view: sorted(new[k] for k in own if k in new) for view, own in self.views.items()}
+        return replace(
+            self,
+            grams=grams,
+            views={view: own for view, own in views.items() if own},
+            kappa=None if self.kappa is None else self.kappa[chosen],
+            indefinite=tuple(name for name in self.indefinite if name in grams.names),
+        )

@@ -25,7 +25,7 @@ from mkl_cvx.kernels.bank import KernelBank, Kernels, as_bank, is_precomputed
 from mkl_cvx.kernels.grams import Grams, read_square
 from mkl_cvx.kspace.base_kernels import BaseKernels
 from mkl_cvx.kspace.info import SpaceInfo
-from mkl_cvx.kspace.selected import Chosen, checked_mask, distinct_positions, selected
+from mkl_cvx.kspace.selected import Chosen, checked_mask, distinct_positions
 
 # Negative eigenvalues, as shares of the trace: those of arithmetic, and those of stored digits.
 _RIDGES, _DIGITS = (1e-14, 1e-13, 1e-12), 1e-6
@@ -230,7 +230,7 @@ class PointSpace:
         kernels : names or positions, one of them, a slice, or a boolean mask of shape (p,)
         """
         chosen = distinct_positions(kernels, self.names)
-        return self._with(selected(self.kernels, chosen), self.sample_weight)
+        return self._with(self.kernels.selected(chosen), self.sample_weight)
 
     def reweighted(self, v: ArrayLike) -> PointSpace:
         """The same points, with their weights times v, rescaled to the same total.

@@ -1,7 +1,7 @@
 """Some of a space's kernels, and some of its points: the arguments of ``select`` and ``where``."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mkl_cvx._checks import listing
-from mkl_cvx._typing import Bools, Floats, Index, Ints
-from mkl_cvx.kernels.grams import Grams
-from mkl_cvx.kspace.base_kernels import BaseKernels
+from mkl_cvx._typing import Bools, Ints
 
 # One kernel or several, by name or by position.
 Chosen: TypeAlias = str | int | slice | Iterable[str | int]
@@ -53,51 +51,6 @@ def distinct_positions(kernels: Chosen, names: list[str]) -> Ints:
     if len(twice := found[pd.Index(found).duplicated()]):
         raise ValueError(f"kernels lists {names[twice[0]]!r} twice; list each kernel once.")
     return found
-
-
-def selected(kernels: BaseKernels, chosen: Ints) -> BaseKernels:
-    """Some of the base kernels. A view that keeps none of its own is dropped."""
-    grams, new = SelectedGrams(kernels.grams, chosen), {k: t for t, k in enumerate(chosen.tolist())}
-    views = {view: sorted(new[k] for k in own if k in new) for view, own in kernels.views.items()}
-    return replace(
-        kernels,
-        grams=grams,
-        views={view: own for view, own in views.items() if own},
-        kappa=None if kernels.kappa is None else kernels.kappa[chosen],
-        indefinite=tuple(name for name in kernels.indefinite if name in grams.names),
-    )
-
-
-class SelectedGrams(Grams):
-    """Some of the kernels of square `Grams`. Nothing is copied, and no other is evaluated."""
-
-    def __init__(self, whole: Grams, chosen: Ints) -> None:
-        self.whole, self.chosen, self.names = whole, chosen, [whole.names[k] for k in chosen]
-        self.shape, self.square, self.width = whole.shape, True, whole.width
-        self.compiled, self.held = whole.compiled, whole.held
-        self.compact = whole.compact
-        if whole.present is not None:
-            self.present = self.present_columns = whole.present[chosen]
-
-    def block(self, rows: Index, cols: Index, kernels: Ints | None = None) -> Floats:
-        return self.whole.block(rows, cols, self._among_all(kernels))
-
-    def pairs(self, i: Ints, j: Ints, kernels: Ints | None = None) -> Floats:
-        return self.whole.pairs(i, j, self._among_all(kernels))
-
-    def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
-        padded = np.zeros((*mu.shape[:-1], len(self.whole.names)))
-        padded[..., self.chosen] = mu
-        return self.whole.combined_block(rows, cols, padded)
-
-    def pending(self, points: Ints) -> list[Ints]:
-        return self.whole.pending(points)
-
-    def prepare(self, points: Ints) -> None:
-        self.whole.prepare(points)
-
-    def _among_all(self, kernels: Ints | None) -> Ints:
-        return self.chosen if kernels is None else self.chosen[kernels]
 
 
 def checked_mask(mask: Any, n: int, what: str = "points") -> Bools:

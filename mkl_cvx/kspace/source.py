@@ -12,8 +12,9 @@ from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.execution import Deadline, Resources, spans, sweep
 from mkl_cvx.kernels.grams import CombinedGrams, Grams
 from mkl_cvx.kspace.block import Block, sparse_product
+from mkl_cvx.kspace.derived import SelectedGrams
 from mkl_cvx.kspace.rule import divisors, totals, unit_sum
-from mkl_cvx.kspace.selected import Condition, SelectedGrams
+from mkl_cvx.kspace.selected import Condition
 
 Region = TypeVar("Region")
 # Some rows, with weights that sum to 1 again, and the weight that they had; None if that is 0.

@@ -36,7 +36,7 @@ from mkl_cvx.kspace.options import (
 )
 from mkl_cvx.kspace.pairs import Pairs, pairs_by
 from mkl_cvx.kspace.rule import unit_sum
-from mkl_cvx.kspace.selected import Chosen, Condition, checked_mask, distinct_positions, selected
+from mkl_cvx.kspace.selected import Chosen, Condition, checked_mask, distinct_positions
 from mkl_cvx.kspace.source import ListedRows, RowSource
 from mkl_cvx.kspace.sweeps import Sweeps
 
@@ -348,7 +348,7 @@ class KSpace:
         chosen, space = distinct_positions(kernels, self.names), copy.copy(self)
         space.names = [self.names[k] for k in chosen]
         if self._kernels is not None:
-            space._kernels = selected(self._kernels, chosen)
+            space._kernels = self._kernels.selected(chosen)
         kappa = None if self.info.kappa is None else self.info.kappa[chosen]
         indefinite = tuple(name for name in self.info.indefinite if name in space.names)
         source, mark = self.sweeps.source.select(chosen), self.info._fingerprint
