@@ -15,7 +15,7 @@ from mkl_cvx._checks import integer, listing
 from mkl_cvx._files import PathLike, check_folder
 from mkl_cvx.comparison import frames
 from mkl_cvx.comparison.cache import VERSIONS, Cache
-from mkl_cvx.comparison.cases import Entry, naming, notes_on, prepare
+from mkl_cvx.comparison.cases import Case, Entry, naming, notes_on, prepare
 from mkl_cvx.comparison.estimators import PARAMETERS, Tuning, takes_given_weights
 from mkl_cvx.comparison.grid import Grid, factors_of
 from mkl_cvx.comparison.methods import (
@@ -29,7 +29,7 @@ from mkl_cvx.comparison.methods import (
 from mkl_cvx.comparison.result import Comparison
 from mkl_cvx.comparison.runs import Schedule
 from mkl_cvx.comparison.scoring import Metric, Scoring, is_several, named_scorers
-from mkl_cvx.comparison.splits import CV, covers, make_splits, repeatable
+from mkl_cvx.comparison.splits import CV, TrainTest, covers, make_splits, repeatable
 from mkl_cvx.comparison.statistics import summarize
 from mkl_cvx.data.files import Dataset
 from mkl_cvx.errors import MKLWarning
@@ -74,7 +74,7 @@ def compare(
         `Solution` is refused, however it is wrapped, as it may have seen the test rows.
     cv : int, splitter, list of (train, test), one (train, test), or a mapping to those by name
         An int gives shuffled folds, stratified if there are classes. The default is a data set's
-        fixed split if it has one, and else 5.
+        fixed split if it has one, and else 5. A fixed test part is never trained on.
     random_state : int or None, default 0
         Seeds the splits and the methods. For None a seed is drawn, and recorded.
     grid : mapping from a factor to a list of values, or to values by name, optional
@@ -99,7 +99,7 @@ def compare(
         Shown on a terminal only.
     groups : mapping from a data set's name to an array of shape (n,), optional
         The rows of one group stay in one fold, in the outer and in the inner splits. So do rows
-        that share an ID, or a name in the index of X.
+        that share an ID or a name in the index of X, and exact copies of a row.
     baseline : name or method, default "uniform"
         What each method is paired with. It is always run, but reported only if it is listed.
     inner_scoring : str or scorer, optional
@@ -164,39 +164,14 @@ def compare(
         check_keyed_names(methods)
     cache = Cache(None if cache_dir is None else check_folder(cache_dir), cache_key)
     schedule = Schedule(every, factors, tuning, cache)
-    notes = {name: list(case.notes) for name, case in cases.items()}
+    notes = {}
     for name, case in cases.items():
         with naming(name):
-            # A whole estimator may read anything, and a row in no split may hold anything.
-            if any(map(learns_weights, listed.values())) and covers(splits[name], len(case.y)):
-                notes[name] += notes_on(case)
             schedule.add(name, case, splits[name], scorers[name])
-            models = {n: tuning.estimator(method, case, False) for n, method in every.items()}
-            if given := [n for n, model in models.items() if takes_given_weights(model)]:
-                notes[name].append(
-                    f"The weights of {listing(given)} were given, so their scores are fair only "
-                    "if other data gave them."
-                )
+            notes[name] = _notes(case, splits[name], listed, tuning)
     check_lam(every, list(factors["lam"].values()) if "lam" in factors else lam)
-    if unknown := [name for name in factors if name not in (*tuning.reached, "n_train")]:
-        raise ValueError(
-            f"grid names {listing(unknown)}, which no method has as a parameter. Use lam, C, "
-            "n_pairs, n_train, or a name that a method's get_params() lists."
-        )
-
-    idle = {name: "no method here uses it" for name in tuning.given if name not in tuning.used}
-    for name, levels in factors.items():
-        if len(levels) > 1 and not any(name in own for own in schedule.varies.values()):
-            idle[name] = "no method here uses it"
-    if kernels is not None and "kernels" not in tuning.used:
-        idle["kernels"] = "every method is a whole estimator"
-    if kernels is not None and all(case.own_kernels for case in cases.values()):
-        idle["kernels"] = "every data set has its own"
-    if cache_key is not None and cache_dir is None:
-        idle["cache_key"] = "there is no cache_dir"
-    for name, reason in idle.items():
-        warnings.warn(f"{name} has no effect, as {reason}.", stacklevel=2)
-    _announce_unvouched(cache.unvouched)
+    _check_used(schedule, cases, has_kernels=kernels is not None)
+    _announce_unkeyed(cache.unkeyed)
 
     records = schedule.execute(n_jobs, progress_bar)
     tuned = any(record.get("tuned") or "error" in record for record in records.values())
@@ -234,6 +209,43 @@ def compare(
     )
 
 
+def _notes(
+    case: Case, splits: list[TrainTest], methods: Mapping[str, Rival], tuning: Tuning
+) -> list[str]:
+    notes = list(case.notes)
+    # A whole estimator may read anything, and a row in no split may hold anything.
+    if any(map(learns_weights, methods.values())) and covers(splits, len(case.y)):
+        notes += notes_on(case)
+    models = {name: tuning.estimator(method, case, False) for name, method in methods.items()}
+    if given := [name for name, model in models.items() if takes_given_weights(model)]:
+        notes.append(
+            f"The weights of {listing(given)} were given, so their scores are fair only if other "
+            "data gave them."
+        )
+    return notes
+
+
+def _check_used(schedule: Schedule, cases: Mapping[str, Case], has_kernels: bool) -> None:
+    """Refuse a factor that names no parameter, and warn of whatever has no effect."""
+    tuning, factors = schedule.tuning, schedule.factors
+    if unknown := [name for name in factors if name not in (*tuning.reached, "n_train")]:
+        raise ValueError(
+            f"grid names {listing(unknown)}, which no method has as a parameter. Use lam, C, "
+            "n_pairs, n_train, or a name that a method's get_params() lists."
+        )
+    asked = [*tuning.given, *(name for name, levels in factors.items() if len(levels) > 1)]
+    used = tuning.used.union(*schedule.varies.values())
+    idle = {name: "no method here uses it" for name in asked if name not in used}
+    if has_kernels and "kernels" not in used:
+        idle["kernels"] = "every method is a whole estimator"
+    if has_kernels and all(case.own_kernels for case in cases.values()):
+        idle["kernels"] = "every data set has its own"
+    if schedule.cache.user_key is not None and schedule.cache.folder is None:
+        idle["cache_key"] = "there is no cache_dir"
+    for name, reason in idle.items():
+        warnings.warn(f"{name} has no effect, as {reason}.", stacklevel=3)
+
+
 def _is_default(argument: str, value: object) -> bool:
     default = (compare.__kwdefaults__ or {})[argument]
     return type(value) is type(default) and value == default
@@ -262,7 +274,7 @@ def _check_cache_key(key: str | Mapping[str, str], holders: list[str]) -> None:
         )
 
 
-def _announce_unvouched(names: Iterable[str]) -> None:
+def _announce_unkeyed(names: Iterable[str]) -> None:
     if example := dict.fromkeys(names, "v1"):
         warnings.warn(
             f"Runs that involve your own code ({', '.join(map(str, example))}) are not kept in "

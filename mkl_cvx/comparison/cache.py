@@ -51,24 +51,24 @@ ENVIRONMENT = environment(Path(__file__).parent.parent)
 class Cache:
     """A folder of records, or none. A key of None stands for a run that cannot be kept.
 
-    ``vouched`` is the user's ``cache_key``. ``unvouched`` gathers the names that would need one.
+    ``user_key`` is the user's ``cache_key``. ``unkeyed`` gathers the names that would need one.
     """
 
     folder: Path | None
-    vouched: str | Mapping[str, str] | None
-    unvouched: list[str] = field(default_factory=list)
+    user_key: str | Mapping[str, str] | None
+    unkeyed: list[str] = field(default_factory=list)
     environment: str = ENVIRONMENT
 
     def part(self, name: str, value: object) -> str | None:
-        """The hash of a method, a data set or an argument; None if nothing vouches for it."""
+        """The hash of a method, a data set or an argument; None for user code without a key."""
         if self.folder is None:
             return None
         digest, has_user_code = hashed(value)
         if not has_user_code:
             return digest
-        key = self.vouched.get(name) if isinstance(self.vouched, Mapping) else self.vouched
+        key = self.user_key.get(name) if isinstance(self.user_key, Mapping) else self.user_key
         if key is None:
-            self.unvouched.append(name)
+            self.unkeyed.append(name)
             return None
         return hashed((digest, name, key)).digest
 
@@ -84,16 +84,16 @@ class Cache:
             record = json.loads((self.folder / f"{key}.json").read_bytes())
         except (FileNotFoundError, ValueError):
             return None
-        return record if isinstance(record, dict) and self._is_sound(record) else None
+        return record if isinstance(record, dict) and self._is_reusable(record) else None
 
     def put(self, key: str | None, record: Record) -> None:
         """Keep a run, unless this machine of a cluster cannot see the folder."""
         if self.folder is None or key is None or not self.folder.is_dir():
             return
-        if self._is_sound(record) and self.get(key) is None:
+        if self._is_reusable(record) and self.get(key) is None:
             write_text(self.folder / f"{key}.json", json.dumps(record, default=str))
 
-    def _is_sound(self, record: Record) -> bool:
+    def _is_reusable(self, record: Record) -> bool:
         # A worker may have loaded other source or libraries than the process that made the keys.
         return "error" not in record and record.get("environment") == self.environment
 

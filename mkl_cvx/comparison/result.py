@@ -53,9 +53,9 @@ class Comparison:
     ----------
     results : DataFrame
         A row for each data set, method and split: ``score``, ``kernels`` kept, the chosen ``lam``
-        and ``C`` (the median over outputs), the ``gap``, ``seconds``, ``n_train``, ``n_test``, ``seed``, any ``error``,
-        and whether the weights are ``unproved``. Given a list of scorers, it has a column for
-        each, and ``score`` is the first.
+        and ``C`` (the median, if each output has its own), the ``gap``, ``seconds``, ``n_train``,
+        ``n_test``, ``seed``, any ``error``, and whether the weights are ``unproved``. Given a list
+        of scorers, it has a column for each, and ``score`` is the first.
     summary : DataFrame
         A row for each data set and method: ``mean`` and ``std`` of the score, its paired
         ``difference`` from the baseline, that difference's ``p_value`` by the corrected
@@ -74,8 +74,8 @@ class Comparison:
     baseline_results : DataFrame
         The rows of the baseline, like those of ``results``, whether or not it was listed.
     notes : dict from a data set's name to a list of str
-        Which samples went or lack a view, how many cells were filled, and which matrices were
-        averaged with their transposes.
+        What was done to the data, such as samples dropped, copies grouped and blank cells filled,
+        and which methods' weights were given.
 
     Examples
     --------
