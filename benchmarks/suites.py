@@ -84,6 +84,24 @@ def generated(name, n=180):
     return Views({"columns": np.exp(X) if kind == "skewed" else X}), y
 
 
+def small_classes(n_classes, seed, n_views=12):
+    """Views from clear to useless, for classes of about ten training and twenty test points.
+
+    The views share each point's own deviation from its class, so their errors are correlated.
+    """
+    rng = np.random.default_rng(seed)
+    y = np.repeat(np.arange(n_classes), 3 * rng.integers(6, 15, n_classes))
+    hidden = rng.normal(size=(n_classes, 30))[y] + 0.9 * rng.normal(size=(len(y), 30))
+    views = []
+    for clarity in np.linspace(0.7, 0, n_views):
+        seen, d = hidden[:, rng.choice(30, 8, replace=False)], rng.integers(20, 120)
+        noise = rng.normal(size=(len(y), d))
+        view = clarity * np.tanh(seen @ rng.normal(size=(8, d)) / 4) + noise
+        views.append(np.exp(view / 2) if rng.random() < 0.3 else view)
+    X, train = Views(views), np.arange(len(y)) % 3 == 0
+    return X[train], X[~train], y[train], y[~train]
+
+
 def with_splits(suite, name, folder, n_splits):
     """X, y and stratified splits. Fewer splits are the first of more."""
     if suite == "wide":

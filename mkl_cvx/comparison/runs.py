@@ -35,7 +35,7 @@ from mkl_cvx.execution import progress
 from mkl_cvx.kernels.bank import is_precomputed
 from mkl_cvx.kernels.grams import Grams, read_square
 from mkl_cvx.learn import MKLClassifier, MKLRegressor
-from mkl_cvx.learn.shared import Training, fit_prepared, place
+from mkl_cvx.learn.shared import Sweep, Training, fit_prepared, place
 
 _OUT_OF_MEMORY = "Lower n_jobs, sample the pairs with n_pairs, or use fewer kernels or rows."
 _PLAIN = "biufUOT"  # the kinds of NumPy array whose values JSON holds
@@ -189,6 +189,12 @@ def _sequences(runs: list[_Run]) -> list[list[_Run]]:
     return [sorted(sequence, key=strength, reverse=True) for sequence in alike.values()]
 
 
+def _sweep(sequence: list[_Run]) -> Sweep | None:
+    lams = (getattr(run.variant.estimator, "lam", None) for run in sequence)
+    distinct = dict.fromkeys(float(lam) for lam in lams if isinstance(lam, Real))
+    return Sweep(list(distinct)) if len(sequence) > 1 else None
+
+
 def _as_finished(
     to_do: list[_SplitRuns], cache: Cache, n_jobs: int | None
 ) -> Iterator[dict[RunId, Record]]:
@@ -225,12 +231,12 @@ def _run_split(to_do: _SplitRuns, cache: Cache) -> dict[RunId, Record]:
     """Run each method. A failure is recorded, and the others go on."""
     sides, finished = _Sides(to_do.case, *to_do.split), {}
     for sequence in to_do.sequences:
-        memory: dict[Hashable, Any] = {}
+        sweep = _sweep(sequence)
         for run in sequence:
             record: Record = {"environment": ENVIRONMENT}
             record |= {"n_train": len(sides.train), "n_test": len(sides.test)}
             try:
-                _run(run, sides, to_do.scorers, record, memory if len(sequence) > 1 else None)
+                _run(run, sides, to_do.scorers, record, sweep)
             except MemoryError as error:
                 record["error"] = f"MemoryError: {error or 'out of memory'}. {_OUT_OF_MEMORY}"
             except Exception as error:
@@ -277,9 +283,9 @@ def _run(
     sides: _Sides,
     scorers: Mapping[str, Metric],
     record: Record,
-    memory: dict[Hashable, Any] | None,
+    sweep: Sweep | None,
 ) -> None:
-    """Fill the record as far as the run gets. A fit leaves work for the next one in ``memory``."""
+    """Fill the record as far as the run gets."""
     case, model = sides.case, clone(run.variant.estimator)
     ours = isinstance(model, MKLClassifier | MKLRegressor)
     y, truth = case.y[sides.train], case.y[sides.test]
@@ -289,8 +295,11 @@ def _run(
     if ours:
         place(model, sides.train)
     if run.variant.shares_kernels:
-        training, start = sides.training, time.perf_counter()
-        model = fit_prepared(model, training, y, groups=groups, memory=memory)
+        training, ahead = sides.training, sweep.seconds_ahead if sweep else 0.0
+        start = time.perf_counter()
+        model = fit_prepared(model, training, y, groups, sweep)
+        # Each run of a sweep is charged an equal part of the path.
+        start += (sweep.seconds_ahead if sweep else 0.0) - ahead
     else:
         start = time.perf_counter()
         _fit(model, sides.X(sides.train, lazy=ours), y, groups)

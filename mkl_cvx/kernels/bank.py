@@ -285,14 +285,6 @@ def is_precomputed(kernels: KernelBank | Kernels) -> bool:
     return isinstance(listed, str) and listed == "precomputed"
 
 
-def count_kernels(kernels: KernelBank | Kernels, X: Data) -> int:
-    """The number of kernels that a bank has on X, without computing any."""
-    views, listed = as_views(X, is_precomputed(kernels)), as_bank(kernels).kernels
-    if isinstance(listed, list | tuple) and views.form != "views":
-        return len(listed)
-    return len(place(listed, views, Points.fit(views)))
-
-
 def _view_sizes(basis: Basis, groups: dict[str, list[int]]) -> Ints | None:
     """For each kernel the size of its group, if the groups are separate sources."""
     if basis.points.form != "views":

@@ -1,6 +1,6 @@
 """The default kernels for a table, and for each kind of view."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
@@ -22,7 +22,6 @@ from mkl_cvx.kernels.grids import per_view
 
 _MOST_SINGLE_COLUMNS = 500
 _LONGEST_KMER = 6
-_FEW_CATEGORIES = 32
 
 
 def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list[Kernel]:
@@ -37,7 +36,6 @@ def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list
     only if most are dummies; counts, the cosines of their square roots, with and without idf; other
     sparse views, the cosine; sequences, the normalised spectra for k = 1, ..., 6; categories, the
     overlap; a Gram matrix, itself; and distances, `FromDistances` with gamma = 1/2, 1, 2, 4.
-    A view of up to 32 categories, such as sites, is also multiplied with each other view.
 
     These are chosen without the labels. The method "auto" takes no logarithms, and chooses each
     table's transform, column weights and single columns from the training rows; see `Mixture`.
@@ -57,27 +55,7 @@ def default_kernels(X: Data, views: Mapping[str, Columns] | None = None) -> list
     if views is not None and X.form != "table":
         raise ValueError("X has its own views; leave out views=.")
     schema = Points.fit(X)
-    kernels = [kernel for name in schema.views for kernel in for_view(X, name, schema, views)]
-    return kernels + interactions(kernels, schema, schema.views)
-
-
-def interactions(kernels: list[Kernel], points: Points, views: Collection[str]) -> list[Kernel]:
-    """Among some views, the products of each that holds a few categories with the others' kernels.
-
-    Such a product lets each category, such as a site, have its own function of the other view.
-    Kernels on single columns are left out.
-    """
-    products: list[Kernel] = []
-    others = set(views)
-    for view in views if points.form == "views" else ():
-        if _has_few_categories(points.views[view]):
-            others.remove(view)
-            products += [
-                Overlap().on(None, view) * kernel
-                for kernel in kernels
-                if kernel.view in others and (kernel.columns is None or len(kernel.positions) > 1)
-            ]
-    return products
+    return [kernel for name in schema.views for kernel in for_view(X, name, schema, views)]
 
 
 def on_all_columns(table: TableView, view: str | None) -> list[Kernel]:
@@ -89,12 +67,6 @@ def on_one_column(table: TableView, k: int, view: str | None) -> Kernel:
     """The default kernel of a table's column."""
     kernel = (RBF(0.5) if table.kinds[k] == "number" else Overlap()).on([k], str(table.label(k)))
     return kernel if view is None else kernel.within(view)
-
-
-def _has_few_categories(view: View) -> bool:
-    if not isinstance(view, TableView) or view.kind == "sequences" or len(view.numeric):
-        return False
-    return 1 < sum(map(len, view.categories)) <= _FEW_CATEGORIES
 
 
 def for_view(

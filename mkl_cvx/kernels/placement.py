@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from mkl_cvx._checks import listing
 from mkl_cvx.data.points import Points
 from mkl_cvx.data.views import Views
-from mkl_cvx.kernels.defaults import for_view, interactions
+from mkl_cvx.kernels.defaults import for_view
 from mkl_cvx.kernels.functions.algebra import Kernel
 from mkl_cvx.kernels.functions.custom import as_kernels
 
@@ -69,8 +69,7 @@ def _by_view(chosen: Mapping[str, Listed], X: Views, points: Points) -> list[Ker
             kernels += for_view(X, view, points)
         elif not isinstance(own, Sized) or len(own):
             kernels += [k if k.view == view else k.within(view) for k in as_kernels(own)]
-    defaults = [view for view in points.views if view not in chosen]
-    return kernels + interactions(kernels, points, defaults)
+    return kernels
 
 
 def _names_a_view(kernel: Kernel) -> bool:

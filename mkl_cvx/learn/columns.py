@@ -14,6 +14,7 @@ import numpy as np
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.data.outcomes import Outcomes
 from mkl_cvx.data.table_view import TableView
+from mkl_cvx.data.view import View
 from mkl_cvx.kernels import RBF, Kernel, Linear, Overlap
 from mkl_cvx.kernels.defaults import on_all_columns, on_one_column
 from mkl_cvx.learn.task import Task
@@ -23,6 +24,8 @@ from mkl_cvx.learn.training import ColumnReader
 WEIGHTINGS = ("r2", "excess^2", "excess^4")
 # So many columns, over all views, also get a kernel of their own.
 _SINGLE_COLUMNS = 32
+# A view of at most so many categories is multiplied with each other view.
+_FEW_CATEGORIES = 32
 
 
 class Relevance(NamedTuple):
@@ -66,9 +69,10 @@ class Relevance(NamedTuple):
 
 @dataclass(frozen=True)
 class Tables:
-    """The tables of a task that have the default kernels, which may therefore be replaced."""
+    """The views of a task that have the default kernels, and those of them that are tables."""
 
     task: Task
+    defaults: list[str]
     views: dict[str, TableView]
 
     @classmethod
@@ -76,25 +80,22 @@ class Tables:
         training = task._training
         given = training.options.kernels
         if given is not None and not isinstance(given, Mapping):
-            return cls(task, {})
-        return cls(task, {k: view for k, view in training.tables.items() if k not in (given or ())})
+            return cls(task, [], {})
+        defaults = [view for view in training.points.views if view not in (given or ())]
+        return cls(task, defaults, {k: v for k, v in training.tables.items() if k in defaults})
 
     def with_column_kernels(self, ranks: Collection[str]) -> Task:
         """The task with each table as given or as ranks, weighted, and by its best columns."""
-        if not self.views:
-            return self.task
         units = {view: "ranks" if view in ranks else "standard" for view in self.views}
         plain = [
             kernel.changed(units=units[view])
             for view, table in self.views.items()
             for kernel in on_all_columns(table, self._name(view))
         ]
-        for kernel in self.task._training.kernels:
-            if not (tables := sorted(kernel.views & set(units))):
-                plain.append(kernel)
-            elif len(kernel.views) > 1:  # a product with a view of categories
-                ranked = set(tables) & set(ranks)
-                plain.append(kernel.changed(units="ranks" if ranked else "standard"))
+        plain += [kernel for kernel in self.task._training.kernels if not kernel.views & {*units}]
+        plain += (products := self._interactions(plain))
+        if not (self.views or products):
+            return self.task
 
         def design(read: ColumnReader) -> list[Kernel]:
             found = {view: self._relevance(read, view, units[view]) for view in self.views}
@@ -126,6 +127,21 @@ class Tables:
     def numeric(self) -> list[str]:
         """The tables that have numbers."""
         return [view for view, table in self.views.items() if len(table.numeric)]
+
+    def skewness(self, view: str) -> float:
+        """The median size of the skewness of a table's numeric columns."""
+        numbers = self.task._training.columns(view, "standard")[:, self.views[view].numeric]
+        return float(np.median(np.abs((numbers * numbers * numbers).mean(axis=0))))
+
+    def _interactions(self, kernels: list[Kernel]) -> list[Kernel]:
+        """Products that let each of a few categories, such as sites, have its own function."""
+        points, others = self.task._training.points, set(self.defaults)
+        products: list[Kernel] = []
+        for view in self.defaults if points.form == "views" else ():
+            if _has_few_categories(points.views[view]):
+                others.remove(view)
+                products += [Overlap().on(None, view) * k for k in kernels if k.view in others]
+        return products
 
     def _name(self, view: str) -> str | None:
         return view if self.task._training.points.form == "views" else None
@@ -163,6 +179,12 @@ def weighted_by(kernel: Kernel, weighting: str) -> float:
     if kernel.column_weights is None or f"(columns by {weighting})" not in kernel.name:
         return 0.0
     return float(np.sqrt(kernel.column_weights[np.asarray(kernel.positions)].sum()))
+
+
+def _has_few_categories(view: View) -> bool:
+    if not isinstance(view, TableView) or view.kind == "sequences" or len(view.numeric):
+        return False
+    return 1 < sum(map(len, view.categories)) <= _FEW_CATEGORIES
 
 
 def _categorical(table: TableView) -> Ints:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import copy
 import re
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from mkl_cvx.data.settled import Settled, real_outputs, scored_part, settle
 from mkl_cvx.data.views import unpack
 from mkl_cvx.errors import IndefiniteKernelWarning
 from mkl_cvx.execution import check_dense, serial_blas
-from mkl_cvx.kernels.bank import KernelBank, Kernels, count_kernels, is_precomputed
+from mkl_cvx.kernels.bank import KernelBank, Kernels, is_precomputed
 from mkl_cvx.kernels.basis import Basis
 from mkl_cvx.kernels.grams.screening import indefinite
 from mkl_cvx.kspace import KSpace
@@ -34,7 +34,7 @@ from mkl_cvx.learn.plan import Grid, plan
 from mkl_cvx.learn.scoring import Scorer, Scoring
 from mkl_cvx.learn.search import Choice, best_of, search
 from mkl_cvx.learn.splits import CV, Split, point_splits, thinned, usable, within
-from mkl_cvx.learn.task import Learned, Method, Task, lam_of, run
+from mkl_cvx.learn.task import Learned, Method, Sweep, Task, lam_of, run
 from mkl_cvx.learn.training import Training, check_held
 from mkl_cvx.model import Program, Squared
 from mkl_cvx.solvers import quiet_solves
@@ -153,11 +153,11 @@ class MKLEstimator(_Unset):
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         training: Training | None = None,
-        memory: dict[Hashable, Any] | None = None,
+        sweep: Sweep | None = None,
     ) -> Self:
         """Fit, on the kernels of ``training`` if they are computed already.
 
-        Fits that differ only in lam or C can share their folds and warm starts through ``memory``.
+        Fits that differ only in lam or C can share their folds and solves through a ``sweep``.
         """
         for name in sorted(plan(self).unused):
             warnings.warn(
@@ -165,22 +165,24 @@ class MKLEstimator(_Unset):
                 f"{self.method or 'auto'!r} and its machine; leave it out, or choose another.",
                 stacklevel=3,
             )
-        data = settle(
-            X,
-            y,
-            task="regression" if is_regressor(self) else "classification",
-            sample_weight=sample_weight,
-            groups=groups,
-            stack=is_precomputed(self.kernels),
-        )
-        study = self._study(data, training)
-        if memory is not None:
-            cache = memory.setdefault(study.unit, study.task.cache)
-            study = replace(study, task=replace(study.task, cache=cache))
+        if sweep is None or sweep.prepared is None:
+            data = settle(
+                X,
+                y,
+                task="regression" if is_regressor(self) else "classification",
+                sample_weight=sample_weight,
+                groups=groups,
+                stack=is_precomputed(self.kernels),
+            )
+            study = self._study(data, training)
+        if sweep is not None:
+            data, study = sweep.prepared = sweep.prepared or (data, study)
+            task = replace(study.task, notes=list(study.task.notes))
+            study = replace(study, task=replace(task, _sweep=sweep if _has_path(self) else None))
         # On a copy, so that a fit that fails never leaves new weights beside the old machine.
         twin = copy.copy(self)
         with quiet_solves():
-            twin._fit_study(study, release=memory is None)
+            twin._fit_study(study, release=sweep is None)
         twin._record_input(data.X, data.y if y is None else y, study.task._training.basis)
         self.__dict__ = vars(twin)
         return self
@@ -200,11 +202,11 @@ class MKLEstimator(_Unset):
             check_dense((n, min(self.n_landmarks, n)))
             size = _STACK_POINTS if choices.uses_K else _SAMPLE_POINTS
             sample = thinned(sample, max(size, 2 * self.n_landmarks), outcomes, seed)
-        if choices.uses_K:
-            check_held(len(sample), len(sample), count_kernels(self.kernels, data.X))
         if training is None or len(sample) < len(given):
             rows, some = (outcomes.index if n < len(given) else None), len(sample) < n
             training = Training.prepare(self.kernels, data.X, given, rows, sample if some else None)
+        if choices.uses_K:
+            check_held(len(sample), len(sample), len(training.kernels))
 
         splits = [split for split in splits if usable(within(split, sample), outcomes[sample])]
         task = Task(
@@ -312,6 +314,13 @@ def describe_scores(choices: list[Choice], scorer: Scorer, notes: list[str]) -> 
         + ", ".join(f"{choice.score:.4f} with {choice.machine}" for choice in best)
         + "."
     )
+
+
+def _has_path(estimator: MKLEstimator) -> bool:
+    """Whether its only method is one that `solve_path` solves, at one lam."""
+    (method, *others) = (m for family in plan(estimator).families for m in family.methods)
+    is_plain = type(method) is TwoStage and method.solver == "auto" and not method.weighted
+    return is_plain and not others and lam_of(method) is not None
 
 
 def _largest_columns(column_weights: dict[str, pd.Series]) -> Iterator[str]:

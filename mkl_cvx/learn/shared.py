@@ -1,19 +1,18 @@
 """For the packages above: estimators that share their training kernels, and what a model reads."""
 
-from collections.abc import Hashable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from numpy.typing import ArrayLike
 
 from mkl_cvx._typing import Ints
-from mkl_cvx.data.outcomes import Outcomes
 from mkl_cvx.kernels.basis import Basis
 from mkl_cvx.learn.plan import plan
 from mkl_cvx.learn.predictor import MKLPredictor
+from mkl_cvx.learn.task import Sweep
 from mkl_cvx.learn.training import Training
 
 __all__ = [
-    "Outcomes",
+    "Sweep",
     "Training",
     "basis_of",
     "fit_prepared",
@@ -28,16 +27,11 @@ def fit_prepared(
     estimator: P,
     training: Training,
     y: ArrayLike,
-    sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    memory: dict[Hashable, Any] | None = None,
+    sweep: Sweep | None = None,
 ) -> P:
-    """The same as ``estimator.fit(training.X, y, ...)``, on kernels that are already computed.
-
-    Fits that differ only in lam or C can be given one ``memory``, an empty dict at first. They then
-    share their inner folds, and each solve starts from the last one on the same points.
-    """
-    return estimator._fit(training.X, y, sample_weight, groups, training, memory)
+    """The same as ``estimator.fit(training.X, y, groups=groups)``, on kernels that are shared."""
+    return estimator._fit(training.X, y, None, groups, training, sweep)
 
 
 def place(estimator: MKLPredictor, positions: Ints) -> None:

@@ -1,5 +1,6 @@
 """The interface between a method of learning kernel weights and everything else."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from mkl_cvx.data.outcomes import Outcomes
 from mkl_cvx.kernels.grams import Grams
 from mkl_cvx.kspace.base_kernels import BaseKernels
 from mkl_cvx.kspace.points import PointSpace
-from mkl_cvx.kspace.space import KSpace, SpaceOptions, described
+from mkl_cvx.kspace.space import KSpace, SpaceOptions
 from mkl_cvx.learn.machines import Machine
 from mkl_cvx.learn.splits import Effort, Split, folds, thin
 from mkl_cvx.learn.training import Design, Training
@@ -119,6 +120,7 @@ class Task:
     _seed: int = 0
     _splits: list[Split] | None = field(default=None, repr=False)
     _positions: Ints | None = field(default=None, repr=False)
+    _sweep: "Sweep | None" = field(default=None, repr=False)
     _n_label_free: int | None = None
 
     @property
@@ -249,13 +251,13 @@ class Task:
         implied = SpaceOptions()
         if self.point_weights is not None:
             implied["point_weights"] = self.point_weights
-        if (groups := self.groups) is not None:
-            implied["pair_weights"] = lambda i, j: 1.0 * (groups[i] != groups[j])
+        if self.groups is not None:
+            implied["groups"] = self.groups
         if self.regression:
             implied["targets"] = self._outcomes.targets()
         grams = self._training.grams if factors is None else self._training.times(factors)
-        space = KSpace(grams, None if self.regression else self.y, **(implied | options))
-        space = described(space, self._training.bank)
+        kernels = BaseKernels.of(grams, self._training.bank)
+        space = KSpace(kernels, None if self.regression else self.y, **(implied | options))
         if rows is not None and not isinstance(space := rows(space), KSpace):
             raise TypeError(f"rows must return a KSpace, such as s.triplets(3); got {space!r}.")
         if self._n_pairs is None or self._n_pairs >= space.n_pairs:
@@ -383,8 +385,38 @@ class Method(BaseEstimator, ABC):
         return configured
 
 
+@dataclass
+class Sweep:
+    """What fits on the same points share if they differ only in lam or C.
+
+    The first fit solves all ``lams`` as one path, which is several times quicker than warm starts.
+    ``seconds_ahead`` is the time spent on solutions that no fit has used yet, and ``prepared`` is
+    the first fit's checked data, with its folds.
+    """
+
+    lams: list[float]
+    seconds_ahead: float = 0.0
+    prepared: Any = None
+
+    def learned(self, method: Method, task: Task) -> Learned:
+        """The result for one of the lams, from the path on the task's points."""
+        if Sweep not in task.cache:
+            start, candidates = time.perf_counter(), [method.but(lam=lam) for lam in self.lams]
+            path = method.learn_each(candidates, replace(task, _sweep=None))
+            seconds = time.perf_counter() - start
+            costs = dict.fromkeys(self.lams, seconds / len(path))
+            task.cache[Sweep] = dict(zip(self.lams, path, strict=True)), costs
+            self.seconds_ahead += seconds
+        results, costs = task.cache[Sweep]
+        self.seconds_ahead -= costs.pop(lam_of(method), 0.0)
+        learned: Learned = results[lam_of(method)]
+        return learned
+
+
 def run(method: Method, task: Task) -> Learned:
     """Learn from the last result on the same points, and check what the method returned."""
+    if task._sweep is not None and lam_of(method) in task._sweep.lams:
+        return task._sweep.learned(method, task)
     key = ("last result", type(method))
     learned = _as_learned(method.learn(replace(task, start=task.cache.get(key))))
     # The signs of a solution are its program's affair.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -121,6 +121,10 @@ class Training:
         cross = cross.stored(memory)
         return fold, ScaledGrams(cross, fold.scaling.shifts(cross), fold.shifts)
 
+    def columns(self, view: str, units: str) -> Floats:
+        """A table's (m, d) numbers in some units, at the m of these points that have it."""
+        return _columns(self._preprocessor, self.index, view, units)[0]
+
     def __len__(self) -> int:
         return len(self.index)
 
@@ -222,19 +226,10 @@ class Training:
     def _designed(
         self, design: Design, preprocessor: Preprocessor, index: Ints
     ) -> tuple[Basis, Points]:
-        def columns(view: str, units: str) -> tuple[Floats, Ints]:
-            given = preprocessor.given
-            table = preprocessor.part(
-                (view, units), np.zeros(len(given.views[view].kinds), np.intp)
-            )
-            assert isinstance(table, TableView)
-            rows = given.rows[view][preprocessor.train]
-            return table.numbers[rows[rows >= 0]], index[rows >= 0]
-
         ready, standardize = set(map(id, self.kernels)), self.options.standardize
         kernels = [
             kernel if id(kernel) in ready else kernel.attached(preprocessor.given, standardize)
-            for kernel in design(columns)
+            for kernel in design(partial(_columns, preprocessor, index))
         ]
         return Basis.fit(kernels, preprocessor, ready=self.kernels)
 
@@ -252,6 +247,14 @@ class Training:
     @cached_property
     def _diagonals(self) -> Floats:
         return self.grams.diagonal(np.arange(self.raw.shape[0]))
+
+
+def _columns(preprocessor: Preprocessor, index: Ints, view: str, units: str) -> tuple[Floats, Ints]:
+    given = preprocessor.given
+    table = preprocessor.part((view, units), np.zeros(len(given.views[view].kinds), np.intp))
+    assert isinstance(table, TableView)
+    rows = given.rows[view][preprocessor.train]
+    return table.numbers[rows[rows >= 0]], index[rows >= 0]
 
 
 def check_count(n_points: int, n_outcomes: int) -> None:

@@ -1,4 +1,6 @@
-"""The learned weights: by kernel, by view, and along a path."""
+"""The learned weights: by kernel, by view, by column, and along a path."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
@@ -69,6 +71,40 @@ def view_weights(model: MKLEstimator, ax: Axes | None = None, *, top: int = 20) 
     ax.bar_label(bars, fmt="{:.0%}", padding=3)
     ax.margins(x=0.12)
     note = f"; the largest {len(shown)} of {len(named)} views" if len(shown) < len(named) else ""
+    ax.set_xlabel(f"share of the learned kernel{note}")
+    return ax
+
+
+def column_weights(model: MKLEstimator, ax: Axes | None = None, *, top: int = 20) -> Axes:
+    """Bars for the columns with the largest shares of the learned kernel, over all tables.
+
+    Parameters
+    ----------
+    model : a fitted estimator
+    ax : Axes, optional
+    top : int, default 20
+
+    Examples
+    --------
+    >>> import mkl_cvx as mkl
+    >>> ax = mkl.plots.column_weights(mkl.MKLClassifier().fit(mkl.read_data("iris")), top=2)
+    >>> sorted(label.get_text() for label in ax.get_yticklabels())
+    ['petal length (cm)', 'petal width (cm)']
+    """
+    if not (tables := _fitted(model).column_weights_):
+        raise ValueError("The model reads no table, so it has no columns; use plots.view_weights.")
+    named = {
+        f"{column} [{view}]" if len(tables) > 1 else str(column): share
+        for view, shares in tables.items()
+        for column, share in shares.nlargest(integer("top", top)).items()
+    }
+    shown = sorted(named, key=lambda column: -named[column])[:top]
+    ax = axes(ax, height=1.2 + 0.22 * len(shown))
+    bars = _bars(ax, {column: named[column] for column in shown})
+    ax.bar_label(bars, fmt="{:.1%}", padding=3)
+    ax.margins(x=0.12)
+    count = sum(map(len, tables.values()))
+    note = f"; the largest {len(shown)} of {count:,} columns" if len(shown) < count else ""
     ax.set_xlabel(f"share of the learned kernel{note}")
     return ax
 

@@ -68,6 +68,14 @@ def test_a_sweep_with_tuning_equals_separate_comparisons():
     assert_same(found.at(lam=0.003), mkl.compare(ONE, ["l1"], lam=0.003, **options))
 
 
+def test_runs_that_share_a_path_are_those_of_separate_fits():
+    methods = {"path": "l2", "list": ["l1", "l2"], "own": TwoStage(rows=lambda s: s.triplets(2))}
+    options = {"cv": 2, "kernels": KERNELS, "inner_cv": 2}
+    found = mkl.compare(ONE, methods, grid={"lam": [0.003, 0.02], "C": [0.1, 3]}, **options)
+    assert_same(found.at(lam=0.003, C=3), mkl.compare(ONE, methods, lam=0.003, C=3, **options))
+    assert (found.results["seconds"] > 0).all()
+
+
 def test_a_factor_without_use_repeats_no_run_and_kernels_are_shared():
     fits, sizes = [], []
 

@@ -49,7 +49,7 @@ def test_parts_sum_to_the_decision_value_and_a_lacking_view_has_none(classes, ma
 def test_the_parts_of_a_table_and_of_several_outputs_keep_their_labels():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(40, 5)), [f"s{k}" for k in range(40)], list("abcde"))
-    model = mkl.MKLRegressor(lam=1, C=10).fit(X, X[["a", "b"]])
+    model = mkl.MKLRegressor(lam=1, C=10).fit(X, X[["a", "b"]] ** 3)
     parts = model.view_contributions(X)
     assert list(parts) == [*model.view_weights_, "intercept"]
     np.testing.assert_allclose(parts.sum(axis=1).loc["s3"], model.predict(X)[3])

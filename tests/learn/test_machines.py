@@ -137,3 +137,27 @@ def test_a_stack_too_large_for_its_method_is_refused_before_the_work(method):
     X, y = blobs(10_000)
     with pytest.raises(TooLargeError, match="10,000 x 10,000 x 11.*n_landmarks"):
         mkl.MKLClassifier([Custom(never, vectorized=True)] * 11, method).fit(X, y)
+
+
+def peak_of(function, *arguments):
+    tracemalloc.start()
+    function(*arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_many_classes_hold_no_value_for_each_point_and_pair_of_classes():
+    rng, y = np.random.default_rng(0), np.arange(300) % 150
+    X = rng.normal(size=(150, 4))[y] + 0.1 * rng.normal(size=(300, 4))
+    model = mkl.MKLClassifier([RBF(0.5)], "uniform", C=10, probability=True)
+    assert peak_of(model.fit, X, y) < 8 * 300 * 150**2 / 2
+    assert model.score(X, y) > 0.9
+
+
+def test_many_new_points_are_predicted_in_tiles():
+    (X, y), new = blobs(100), blobs(150_000)[0]
+    bank = mkl.KernelBank([RBF(0.5)], normalize="diagonal")
+    model = mkl.MKLClassifier(bank, "uniform", C=1, machine="ridge").fit(X, y)
+    assert peak_of(model.predict, new) < 8 * 150_000 * 100 / 2

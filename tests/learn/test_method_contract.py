@@ -1,8 +1,12 @@
 """What every method of learning weights must do, a user's included."""
 
+from types import SimpleNamespace
+
+import cvxpy as cp
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 import mkl_cvx as mkl
 from mkl_cvx.kernels import RBF, Linear
@@ -69,3 +73,47 @@ def test_it_does_regression_or_says_that_it_needs_classes(method):
             model.fit(X, X[:, 0])
     else:
         assert model.fit(X, X[:, 0]).score(X, X[:, 0]) > 0.9
+
+
+@pytest.mark.parametrize("solver", ["auto", "pegasos"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_returned_solution_keeps_its_proof_or_is_marked(solver):
+    class Own(Method):
+        def learn(self, task):
+            limit = 5 if solver == "pegasos" else None
+            return mkl.solve(
+                mkl.Program(penalty=mkl.L2(0.01)), task.space(), solver, max_iter=limit
+            )
+
+    model = fit(Own())
+    assert model.converged_ == (solver == "auto") == (model.gap_ < 1e-6)
+    assert model.kernel_weights_.tolist() == model.solution_.mu.tolist()
+
+
+def test_weights_come_with_the_results_of_the_problems_behind_them():
+    class Own(Method):
+        def __init__(self, results):
+            self.results = results
+
+        def learn(self, task):
+            mu = cp.Variable(3)
+            mu.value = np.arange(3.0)
+            return self.results, mu
+
+    proved, short = (
+        SimpleNamespace(status=s, gap=g) for s, g in [("optimal", 0), ("time_limit", 1)]
+    )
+    model = fit(Own(proved))
+    assert (model.kernel_weights_.tolist(), model.gap_, model.converged_) == ([0, 1, 2], 0, True)
+    with pytest.warns(ConvergenceWarning, match="time_limit"):
+        model = fit(Own([short, proved]))
+    assert (model.gap_, model.converged_) == (1, False)
+
+
+def test_given_weights_need_no_labels():
+    K = mkl.KernelBank(KERNELS).fit_transform(X) @ [1, 2, 0] / 3
+    np.testing.assert_allclose(
+        mkl.MKLTransformer(KERNELS, [1, 2, 0]).fit_transform(X), K, atol=1e-9
+    )
+    with pytest.raises(ValueError, match="requires y"):
+        mkl.MKLTransformer(KERNELS).fit(X)

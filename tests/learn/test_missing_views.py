@@ -1,6 +1,7 @@
 """Points that lack a view, in training or later."""
 
 import cvxpy as cp
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -191,3 +192,29 @@ def test_a_loaded_model_whose_program_was_code_predicts_without_a_view(tmp_path)
     with pytest.warns(UserWarning, match="omits method"):
         model.save(tmp_path / "m.npz")
     assert mkl.load(tmp_path / "m.npz").score(X[40:], y[40:]) > 0.9
+
+
+@pytest.mark.parametrize("probability", [False, True])
+def test_predicting_changes_nothing_and_a_point_does_not_depend_on_the_others(probability):
+    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    gone = (rng.random((80, 4)) < 0.3) & (np.arange(4) > 0)
+    views = [
+        np.where(lacks[:, None], np.nan, rng.normal(y[:, None], 1, (80, 2))) for lacks in gone.T
+    ]
+    X = Views(views, missing="allow")
+    model = mkl.MKLClassifier(cv=2, probability=probability).fit(X[:60], y[:60])
+    before = joblib.hash(model)
+    together = model.decision_function(X[60:])
+    assert joblib.hash(model) == before
+    alone = [model.decision_function(X[[k]])[0] for k in range(60, 66)]
+    np.testing.assert_allclose(together[:6], alone, atol=1e-9)
+
+
+def test_columns_chosen_on_noise_give_no_confidence_to_points_that_lack_the_main_view():
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    strong, wide = rng.normal(4 * y[:, None], 1, (60, 2)), rng.normal(size=(160, 400))
+    method = mkl.learn.Mixture({"columns by r2": 0.3, "pairs, lam=0.01": 0.7})
+    model = mkl.MKLClassifier(method=method, cv=3, probability=True)
+    model.fit(Views({"strong": strong, "wide": wide[:60]}), y)
+    assert model.view_weights_["strong"] > 0.5
+    assert model.predict_proba(Views({"wide": wide[60:]}, missing="allow")).max(1).mean() < 0.6

@@ -371,3 +371,40 @@ def test_on_large_folds_ridge_must_win_clearly(scores, chosen):
     model = MKLClassifier([Linear()], "uniform", C=[1, 2], machine="auto", scoring=scorer)
     results = pd.DataFrame(model.fit(points, y).cv_results_)
     assert set(results["machine"][results["n_train"] == 880]) == {model.machine_} == {chosen}
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr"])
+@pytest.mark.parametrize("rare", [1, 3])
+def test_a_scorer_that_needs_every_class_copes_with_a_rare_one(scoring, rare):
+    y = np.r_[[3] * rare, Y[rare:]]
+    model = MKLClassifier(KERNELS, "uniform", scoring=scoring).fit(X, y)
+    assert np.isfinite(model.cv_results_["mean_test_score"]).all()
+
+
+def test_roc_auc_is_weighted():
+    weights, (train, test) = np.linspace(0.1, 3, 45), np.split(np.arange(45), [25])
+    model = MKLClassifier(KERNELS, "uniform", C=[1, 2], cv=[(train, test)], scoring="roc_auc")
+    found = model.fit(X, y := Y == 1, weights).cv_results_["mean_test_score"][0]
+    values = (
+        model.set_params(C=1, cv=2).fit(X[train], y[train], weights[train]).decision_function(X)
+    )
+    assert found == pytest.approx(roc_auc_score(y[test], values[test], sample_weight=weights[test]))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_probabilities_on_a_few_points_of_noise_stay_near_the_frequencies(seed):
+    points, y = np.random.default_rng(seed).normal(size=(230, 2)), np.arange(30) % 3 == 0
+    model = MKLClassifier(method="uniform", probability=True).fit(points[:30], y)
+    assert np.abs(model.predict_proba(points[30:])[:, 1] - 1 / 3).mean() < 0.08
+
+
+def test_class_weight_moves_the_decision_of_a_machine_that_separates_its_points():
+    y = np.arange(600) % 8 == 0
+    points = np.random.default_rng(0).normal(size=(600, 200)) + 0.25 * y[:, None]
+    model = MKLClassifier([Linear()], "uniform")
+    plain, balanced = (
+        model.set_params(class_weight=weight).fit(points[:120], y[:120]).predict(points[120:])
+        for weight in (None, "balanced")
+    )
+    assert recall_score(y[120:], balanced) > 0.75 > recall_score(y[120:], plain)
+    assert not hasattr(model, "predict_proba")

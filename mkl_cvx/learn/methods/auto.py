@@ -1,41 +1,36 @@
 """The default method: cross-validation decides how far to trust each way of weighing kernels."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
+from scipy.optimize import minimize
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.execution import spans
 from mkl_cvx.learn.columns import Tables
 from mkl_cvx.learn.machines import ExactKernel
 from mkl_cvx.learn.methods.mixture import COLUMNS, PROGRAMS, RIDGE, Mixture, ingredient, solutions
 from mkl_cvx.learn.task import Fold, Learned, Method, Task, run
+from mkl_cvx.learn.training import STACK_BYTES
 
-# The shares of the uniform average that are tried beside the mixture of the ingredients.
-_UNIFORM_SHARES = (0.001, 0.2, 0.5)
-# An ingredient with less than this is not worth its solve on all the points.
-_LEAST_SHARE = 0.01
+# The weight of the logarithmic barrier that keeps every share positive, in units of log-likelihood.
+_BARRIER = 0.05
 # Outputs can be almost free of noise, which classes never are to least squares.
-_CLASS_CS, _OUTPUT_CS = np.logspace(-1, 3, 5).tolist(), np.logspace(-2, 5, 8).tolist()
-# The combined kernels that are computed in one pass have at most this many values.
-_PASS_VALUES = 2**22
+_CLASS_CS, _OUTPUT_CS = (0.3, 3.0, 300.0), (0.1, 1.0, 10.0, 300.0, 1e4)
 
 
 class Auto(Method):
     """Choose a `Mixture` by the cross-validated squared error of kernel ridge.
 
-    That error is less noisy than accuracy. Let z be a candidate's excess over the least error, in
-    standard errors of that excess.
+    That error is less noisy than accuracy, and is smooth in the shares. First each table is taken
+    as given or as ranks. Then, with E the error on n held-out points, the shares s minimise
 
-    1. A table is replaced by its ranks if it has z > 1 as given.
-    2. Each ingredient gets a share in proportion to exp(-z^2 / 2). Regression has one-stage ridge
-       in place of the triplets.
-    3. That mixture is tried with 0.1%, 20% and 50% of the uniform average, and the three are
-       averaged by the same rule.
+        (n / 2) log E(s, C) - 0.05 sum_j log s_j
 
-    So the shares move smoothly with the evidence, and the uniform average always keeps one.
+    together with C. So they move smoothly with the evidence, and the uniform average always keeps
+    one. Regression has one-stage ridge among its ingredients, in place of the triplets.
 
     Examples
     --------
@@ -64,26 +59,33 @@ class Auto(Method):
             return [Mixture({"uniform": 1.0}, ranks)]
         names = _ingredients(task)
         solved = [s for fold in task.folds for s in solutions(names, fold.task).values()]
-        errors, z = _compare(*_held_out_errors(task, partial(_ingredient_weights, names)))
-        shares = _shares(z)
-        task.notes.append("Held-out squared error of ridge, and its excess in standard errors:")
-        task.notes.extend(map("  {:<22}{:.4f}  {:.1f}".format, names, errors, z))
+
+        # Single precision halves the memory, but is too coarse for the large C of an exact target.
+        dtype = np.dtype(float if task.regression else np.float32)
+        size = max(len(fold.train) * (len(fold.train) + len(fold.held_out)) for fold in task.folds)
+
+        @lru_cache(maxsize=int(STACK_BYTES / (dtype.itemsize * len(names) * size)))
+        def kernels(fold: Fold) -> Floats:
+            mus = np.array([Mixture({name: 1.0}).learn(fold.task).mu for name in names])
+            return np.concatenate(_unit_kernels(fold, mus), axis=1, dtype=dtype)
+
+        # The error can have several minima, so the descent starts near the best ingredient.
+        errors = np.tensordot(_held_out_errors(task, kernels), _point_shares(task), 1)
+        best, C = np.unravel_index(errors.argmin(), errors.shape)
+        start = _Cs(task)[C] * (0.05 + np.eye(len(names))[best])
+        shares = _best_shares(task, kernels, start)
+
+        task.notes.append("Each ingredient's held-out squared error by itself, and its share:")
+        task.notes.extend(map("  {:<22}{:.4f} {:7.1%}".format, names, errors.min(axis=1), shares))
         task.notes.append(
             f"{sum(s.status == 'optimal' for s in solved)} of the {len(solved)} solves in the "
             f"folds are proved optimal; the largest gap is {max(s.gap for s in solved):.1e}."
         )
-
-        shares *= shares >= _LEAST_SHARE
-        uniform = np.array(_UNIFORM_SHARES)[:, None]
-        blends = uniform * np.eye(len(names))[0] + (1 - uniform) * shares / shares.sum()
-        blended = _held_out_errors(task, lambda part: blends @ _ingredient_weights(names, part))
-        shares = _shares(_compare(*blended)[1]) @ blends
-        kept = {name: share for name, share in zip(names, shares.tolist(), strict=True) if share}
-        return [Mixture(kept, ranks)]
+        return [Mixture(dict(zip(names, shares.tolist(), strict=True)), ranks)]
 
 
 def _ingredients(task: Task) -> list[str]:
-    """Those that apply to a task; "uniform" is the first."""
+    """Those that apply to a task."""
     triplets = all(_has_triplets(task, fold.train) for fold in task.folds)
     names = ["uniform", *(n for n, (rows, _) in PROGRAMS.items() if triplets or rows == "pairs")]
     names += [RIDGE] if task.regression else []
@@ -98,73 +100,101 @@ def _has_triplets(task: Task, train: Ints) -> bool:
     return bool(np.bincount(np.unique([task.y[train], units], axis=1)[0]).max() > 1)
 
 
-def _ingredient_weights(names: list[str], task: Task) -> Floats:
-    return np.array([Mixture({name: 1.0}).learn(task).mu for name in names])
+def _best_shares(task: Task, kernels: Callable[[Fold], Floats], start: Floats) -> Floats:
+    """Minimise the objective of `Auto` over the logarithms of theta = C s, by L-BFGS.
+
+    With K = sum_j theta_j K_j, a = (K + I)^-1 Y and the held-out residuals R = K' a - Y', the
+    derivative of ||R||^2 in theta_j is 2 <R, K'_j a> - 2 <(K + I)^-1 K'^T R, K_j a>.
+    """
+    targets, roots = task.targets, np.sqrt(task.sample_weight / task.sample_weight.mean())[:, None]
+    half_n = 0.5 / (_point_shares(task) ** 2).sum()
+
+    def objective(logs: Floats) -> tuple[float, Floats]:
+        theta, error, gradient = np.exp(logs), 1e-12, np.zeros(len(logs))
+        for fold in task.folds:
+            stack, n = kernels(fold), len(fold.train)
+            rows = np.r_[fold.train, fold.held_out]
+            root = roots[rows]  # a point's weight scales its row and its column
+            K = root * np.tensordot(theta.astype(stack.dtype), stack, 1) * root[:n].T
+            Y = root * (targets[rows] - np.average(targets[fold.train], 0, root[:n, 0] ** 2))
+            factors = lu_factor(K[:n] + np.eye(n), check_finite=False)
+            a = lu_solve(factors, Y[:n], check_finite=False)
+            R = K[n:] @ a - Y[n:]
+            left = np.vstack([-lu_solve(factors, K[n:].T @ R, check_finite=False), R])
+            along_K = 2 * (root * left) @ (root[:n] * a).T
+            error += (R**2).sum()
+            gradient += stack.reshape(len(theta), -1) @ along_K.ravel().astype(stack.dtype)
+        shares = theta / theta.sum()
+        value = half_n * np.log(error) - _BARRIER * np.log(shares).sum()
+        return value, half_n * theta * gradient / error + _BARRIER * (len(theta) * shares - 1)
+
+    bounds = [(np.log(1e-6), np.log(100 * _Cs(task)[-1] if task.regression else _Cs(task)[-1]))]
+    options = {"gtol": _BARRIER / 3, "maxfun": 30}
+    found = minimize(
+        objective, np.log(start), jac=True, bounds=bounds * len(start), options=options
+    )
+    return np.asarray(np.exp(found.x) / np.exp(found.x).sum())
 
 
 def _better_as_ranks(tables: Tables) -> tuple[str, ...]:
-    """Ranks lose a linear relation, and cannot extrapolate, so they must win clearly."""
+    """The tables to replace by their ranks.
+
+    Ranks blur a linear relation, so they must win by a standard error. But few points often cannot
+    tell, and a classifier is safer on the ranks of skewed columns. So that margin falls by twice
+    their skewness: to 0 for outputs, and for classes to two standard errors in favour of ranks.
+    """
     task, views = tables.with_both_transforms(), tables.numeric
     if not task.folds:
         return ()
 
-    def by_source(part: Task) -> Floats:
-        read = [(*kernel.views, kernel.units) for kernel in part._training.kernels]
-        sources = product(views, ("standard", "ranks"))
-        return np.array([[own == source for own in read] for source in sources], float)
+    def kernels(fold: Fold) -> Iterator[Floats]:
+        read = [(*kernel.views, kernel.units) for kernel in fold.task._training.kernels]
+        for source in product(views, ("standard", "ranks")):
+            yield np.vstack(_unit_kernels(fold, np.array([own == source for own in read], float)))
 
-    errors, weights = _held_out_errors(task, by_source)
-    pairs = zip(views, np.split(errors, len(views)), strict=True)
-    return tuple(view for view, both in pairs if _compare(both, weights)[1][0] > 1)
+    errors, shares, chosen = _held_out_errors(task, kernels), _point_shares(task), []
+    at_best_C = errors[np.arange(len(errors)), (errors @ shares).argmin(axis=1)]
+    for view, gains in zip(views, at_best_C[::2] - at_best_C[1::2], strict=True):
+        standard_error = np.linalg.norm((gains - gains @ shares) * shares)
+        margin = max(1 - 2 * tables.skewness(view), 0 if task.regression else -2)
+        if gains @ shares > margin * standard_error + 1e-9:
+            chosen.append(view)
+    return tuple(chosen)
 
 
-def _held_out_errors(task: Task, weights_of: Callable[[Task], Floats]) -> tuple[Floats, Floats]:
-    """The squared error of ridge on each point under m sets of kernel weights, shape (m, n).
+def _held_out_errors(task: Task, kernels: Callable[[Fold], Iterable[Floats]]) -> Floats:
+    """The squared error of ridge on each point, by kernel and C: shape (m, n_Cs, n).
 
-    ``weights_of`` gives those for a fold, in shape (m, p). Each set has its best C, and so has each
-    output. Also returned is each point's weight, which is 0 if it was never held out.
+    Each of a fold's m kernels has the rows of its training points, and then of its held-out ones.
     """
     targets, weights = task.targets, task.sample_weight / task.sample_weight.mean()
-    Cs = _OUTPUT_CS if task.regression else _CLASS_CS
+    found: list[Floats] = []
+    for fold in task.folds:
+        n, errors = len(fold.train), []
+        for K in kernels(fold):
+            kernel = ExactKernel(np.asarray(K[:n], float))
+            ridges = kernel.ridges(targets[fold.train], _Cs(task), weights[fold.train])
+            fitted = np.array([K[n:] @ ridge.coefficients + ridge.intercepts for ridge in ridges])
+            errors.append(((fitted - targets[fold.held_out]) ** 2).sum(axis=2))
+        found.append(np.array(errors))
     points = np.concatenate([fold.held_out for fold in task.folds])
-    mus = [weights_of(fold.task) for fold in task.folds]
-    errors = np.zeros((len(mus[0]), len(targets)))
-    width = max(len(fold.train) for fold in task.folds) ** 2
-    width += len(Cs) * len(points) * targets.shape[1] * task.regression
-
-    def squares(fold: Fold, K: Floats, cross: Floats) -> Floats:
-        """Shape (len(Cs), held out, outputs); the classes count as one output."""
-        ridges = ExactKernel(K).ridges(targets[fold.train], Cs, weights[fold.train])
-        fitted = np.array([cross @ ridge.coefficients + ridge.intercepts for ridge in ridges])
-        found: Floats = (fitted - targets[fold.held_out]) ** 2
-        return found if task.regression else found.sum(axis=2, keepdims=True)
-
-    for some in spans(len(errors), max(1, _PASS_VALUES // width)):
-        by_fold = []
-        for fold, mu in zip(task.folds, mus, strict=True):
-            scaled = np.array([fold.task._training.scale(own) * own for own in mu[some]])
-            by_fold.append(
-                [squares(fold, *pair) for pair in zip(*fold.kernels(scaled), strict=True)]
-            )
-        for total, own in zip(errors[some], np.concatenate(by_fold, axis=2), strict=True):
-            best = (weights[points] @ own).argmin(axis=0)
-            np.add.at(total, points, own[best, :, np.arange(len(best))].sum(axis=0))
-    counts = np.bincount(points, minlength=len(targets))
-    weights = weights * (counts > 0)
-    return errors / np.maximum(counts, 1), weights / weights.sum()
+    totals = np.zeros((*found[0].shape[:2], len(targets)))
+    np.add.at(totals.T, points, np.concatenate(found, axis=2).T)
+    return totals / np.maximum(np.bincount(points, minlength=len(targets)), 1)
 
 
-def _compare(errors: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Each candidate's mean error, and its excess over the least in standard errors.
-
-    The candidates share their points, so it is their differences that are uncertain.
-    """
-    means = errors @ weights
-    excess = errors - errors[means.argmin()]
-    noise = np.sqrt((excess - (excess @ weights)[:, None]) ** 2 @ weights**2)
-    return means, (means - means.min()) / (noise + 1e-9)
+def _point_shares(task: Task) -> Floats:
+    """Each point's weight in a mean over the held-out points."""
+    held_out = np.concatenate([fold.held_out for fold in task.folds])
+    weights = task.sample_weight * np.isin(np.arange(len(task.y)), held_out)
+    return np.asarray(weights / weights.sum())
 
 
-def _shares(z: Floats) -> Floats:
-    likelihoods = np.exp(-(z**2) / 2)
-    return np.asarray(likelihoods / likelihoods.sum())
+def _unit_kernels(fold: Fold, mus: Floats) -> tuple[Floats, Floats]:
+    """`Fold.kernels`, each scaled to a mean diagonal of 1."""
+    sizes = np.abs(mus @ fold.task.traces)
+    return fold.kernels(mus / np.where(sizes > 0, sizes, 1)[..., None])
+
+
+def _Cs(task: Task) -> tuple[float, ...]:
+    return _OUTPUT_CS if task.regression else _CLASS_CS

@@ -41,7 +41,8 @@ class Mixture(Method):
 
     A table that has the default kernels gets, in their place: those on all its columns; a kernel on
     each of the 32 most promising columns of all tables; and a linear and a Gaussian kernel for each
-    of three weightings of its columns. Each fold builds these from its own training points.
+    of three weightings of its columns. Each fold builds these from its own training points. A view
+    of up to 32 categories, such as sites, is also multiplied with each other view.
 
     A view's part does not depend on its number of kernels, m: "uniform" weighs them by 1 / m, and
     the programs are solved on the kernels times sqrt(6 / m), and on at most 200,000 pairs.

@@ -91,8 +91,7 @@ class TwoStage(Method):
     def learn(self, task: Task) -> Learned:
         program, space = self._program(task), self._space(task)
         if not self.weighted:
-            start = task.start.solution if task.start and self.solver == "auto" else None
-            return _learned(solve(program, space, self.solver, self.tol, warm_start=start))
+            return _learned(solve(program, space, self.solver, self.tol))
         if self.solver != "auto":
             raise ValueError('The alternation of weighted=True has one solver; leave it at "auto".')
         solution = solve_weighted(program, space, tol=self.tol, max_iter=_ROUNDS)
