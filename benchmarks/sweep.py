@@ -13,7 +13,7 @@ LAMS = np.geomspace(0.02, 1e-4, 20)  # below lam_max on each set, so that L1 giv
 
 def timed(data, **options):
     start = time.process_time()
-    found = mkl.compare(data, ["l2", "l1", "uniform"], cv=2, **options)
+    found = mkl.compare(data, ["l2", "l1"], cv=2, **options)
     return time.process_time() - start, found
 
 

@@ -27,7 +27,7 @@ from mkl_cvx.comparison.methods import (
     named_methods,
 )
 from mkl_cvx.comparison.result import Comparison
-from mkl_cvx.comparison.runs import Schedule
+from mkl_cvx.comparison.schedule import Schedule
 from mkl_cvx.comparison.scoring import Metric, Scoring, is_several, named_scorers
 from mkl_cvx.comparison.splits import CV, TrainTest, covers, make_splits, repeatable
 from mkl_cvx.comparison.statistics import summarize

@@ -1,37 +1,30 @@
-"""The runs of a comparison: plan them, look them up in the cache, and do the rest by split."""
+"""The runs on one training part: fit each estimator, score it, and record what it learned."""
 
 import copy
-import os
-import signal
-import threading
 import time
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
-from joblib.parallel import get_active_backend
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from mkl_cvx._typing import Data, Ints
-from mkl_cvx.comparison.cache import ENVIRONMENT, Cache, Record, hashed
+from mkl_cvx.comparison.cache import ENVIRONMENT, Cache, Record
 from mkl_cvx.comparison.cases import Case
-from mkl_cvx.comparison.estimators import Tuning, routes_to_ours
-from mkl_cvx.comparison.grid import Levels, combinations
-from mkl_cvx.comparison.methods import SOLVED_ALREADY, Rival, learns_weights, refuse_solved
-from mkl_cvx.comparison.scoring import Metric, needs_probabilities, reads_only_predictions
-from mkl_cvx.comparison.splits import TrainTest, asks_for_groups, training_subset
+from mkl_cvx.comparison.estimators import routes_to_ours
+from mkl_cvx.comparison.grid import Levels
+from mkl_cvx.comparison.methods import SOLVED_ALREADY
+from mkl_cvx.comparison.scoring import Metric, reads_only_predictions
+from mkl_cvx.comparison.splits import TrainTest, asks_for_groups
 from mkl_cvx.data.outcomes import Labels
 from mkl_cvx.data.tables import take_points
 from mkl_cvx.data.views import Views, as_views
-from mkl_cvx.execution import progress
 from mkl_cvx.kernels.bank import is_precomputed
 from mkl_cvx.kernels.grams import Grams, read_square
 from mkl_cvx.learn import MKLClassifier, MKLRegressor
@@ -39,9 +32,6 @@ from mkl_cvx.learn.shared import Sweep, Training, fit_prepared, place
 
 _OUT_OF_MEMORY = "Lower n_jobs, sample the pairs with n_pairs, or use fewer kernels or rows."
 _PLAIN = "biufUOT"  # the kinds of NumPy array whose values JSON holds
-# Runs that differ only in these factors start from each other's solutions. Along any other factor
-# each starts cold, so that its seconds are what that level costs.
-_WARM = ("lam", "C")
 
 
 class RunId(NamedTuple):
@@ -59,7 +49,7 @@ class RunId(NamedTuple):
         return names | dict(self.levels) | {"split": self.split}
 
 
-class _Variant(NamedTuple):
+class Variant(NamedTuple):
     """A method's unfitted estimator at the levels that change it, and its part of a cache key."""
 
     estimator: BaseEstimator
@@ -68,101 +58,21 @@ class _Variant(NamedTuple):
     hashes: list[str | None]
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     """A variant on one split, and its key in the cache."""
 
     id: RunId
-    variant: _Variant
+    variant: Variant
     key: str | None
 
 
-class _SplitRuns(NamedTuple):
-    """What a worker gets: the runs on one training part, in sequences that share warm starts."""
+class SplitRuns(NamedTuple):
+    """What a worker gets: the runs on one training part, in sequences that share their solves."""
 
     case: Case
     split: TrainTest
     scorers: Mapping[str, Metric]
-    sequences: list[list[_Run]]
-
-
-@dataclass
-class Schedule:
-    """The runs of some methods, at each combination of some factors, on the data sets so far.
-
-    ``varies`` gathers, for each method, the factors that change its runs.
-    """
-
-    methods: Mapping[str, Rival]
-    factors: Mapping[str, Mapping[Hashable, Any]]
-    tuning: Tuning
-    cache: Cache
-    varies: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    _to_do: list[_SplitRuns] = field(default_factory=list)
-    # From each row of the results to the run that fills it. One run may fill several.
-    _rows: dict[RunId, RunId] = field(default_factory=dict)
-    _keys: dict[RunId, str | None] = field(default_factory=dict)
-    _records: dict[RunId, Record] = field(default_factory=dict)
-
-    def add(
-        self, name: str, case: Case, splits: list[TrainTest], scorers: Mapping[str, Metric]
-    ) -> None:
-        """Plan every method at every combination on every split of a data set."""
-        variants = list(self._variants(case, needs_probabilities(scorers, case)))
-        shared = [self.cache.part(name, case), self.cache.part("scoring", scorers)]
-        sizes = self.factors.get("n_train", {None: None})
-        for number, whole in enumerate(splits):
-            seed = self.tuning.seed + number
-            parts = {level: training_subset(whole, n, case, seed) for level, n in sizes.items()}
-            waiting: dict[Hashable, list[_Run]] = defaultdict(list)
-            for method, levels, variant in variants:
-                run = RunId(name, method, tuple(variant.levels.items()), number)
-                self._rows[run._replace(levels=tuple(levels.items()))] = run
-                if run in self._keys:
-                    continue
-                size = levels.get("n_train")
-                self._keys[run] = key = self.cache.key(shared + variant.hashes, parts[size])
-                if (record := self.cache.get(key)) is None:
-                    waiting[size].append(_Run(run, variant, key))
-                else:
-                    self._records[run] = record
-            for size, runs in waiting.items():
-                self._to_do.append(_SplitRuns(case, parts[size], scorers, _sequences(runs)))
-
-    def execute(self, n_jobs: int | None, show: bool) -> dict[RunId, Record]:
-        """The record for every row of the results, in the order in which they were planned."""
-        if self.cache.folder is not None:
-            self.cache.folder.mkdir(parents=True, exist_ok=True)
-        with progress(len(self._to_do), "comparing", unit="split", show=show) as bar:
-            for finished in _as_finished(self._to_do, self.cache, n_jobs):
-                for run, record in finished.items():
-                    self.cache.put(self._keys[run], record)  # for workers on other machines
-                self._records |= finished
-                bar.update()
-        return {row: self._records[run] for row, run in self._rows.items()}
-
-    def _variants(self, case: Case, calibrated: bool) -> Iterator[tuple[str, Levels, _Variant]]:
-        tuning, part = self.tuning, self.cache.part
-        given = [part(argument, (argument, value)) for argument, value in tuning.given.items()]
-        common = part("tuning", (tuning.seed, calibrated))
-        models, hashes = {}, {}
-        for name, method in self.methods.items():
-            models[name] = tuning.estimator(method, case, calibrated)
-            learns = learns_weights(method)
-            hashes[name] = [
-                part(name, method if learns else clone(method)),
-                common,
-                *given * learns,
-            ]
-        for levels in combinations(self.factors):
-            values = {f: self.factors[f][level] for f, level in levels.items() if f != "n_train"}
-            for name, method in self.methods.items():
-                model, changed = tuning.varied(models[name], values)
-                refuse_solved(name, model)
-                own = {f: level for f, level in levels.items() if f in (*changed, "n_train")}
-                self.varies[name] |= set(own)
-                shares = learns_weights(method) and _has_same_kernels(model, models[name])
-                factors = [part("grid", (factor, values[factor])) for factor in sorted(changed)]
-                yield name, levels, _Variant(model, own, shares, hashes[name] + factors)
+    sequences: list[list[Run]]
 
 
 def predicted(values: list[Any], y: Labels) -> Labels:
@@ -170,64 +80,13 @@ def predicted(values: list[Any], y: Labels) -> Labels:
     return np.ravel(values) if y.dtype.kind in _PLAIN else np.array(values, np.uint8).view(y.dtype)
 
 
-def _has_same_kernels(varied: Any, plain: Any) -> bool:
-    same = varied is plain or hashed(varied.kernels) == hashed(plain.kernels)
-    return same and varied.n_landmarks is None
-
-
-def _sequences(runs: list[_Run]) -> list[list[_Run]]:
-    """The runs that differ only in lam and C, each from the largest lam to the smallest."""
-
-    def strength(run: _Run) -> float:
-        lam = run.variant.levels.get("lam")
-        return float(lam) if isinstance(lam, Real) else 0.0
-
-    alike = defaultdict(list)
-    for run in runs:
-        others = tuple(item for item in run.id.levels if item[0] not in _WARM)
-        alike[run.id.method, others].append(run)
-    return [sorted(sequence, key=strength, reverse=True) for sequence in alike.values()]
-
-
-def _sweep(sequence: list[_Run]) -> Sweep | None:
+def _sweep(sequence: list[Run]) -> Sweep | None:
     lams = (getattr(run.variant.estimator, "lam", None) for run in sequence)
     distinct = dict.fromkeys(float(lam) for lam in lams if isinstance(lam, Real))
     return Sweep(list(distinct)) if len(sequence) > 1 else None
 
 
-def _as_finished(
-    to_do: list[_SplitRuns], cache: Cache, n_jobs: int | None
-) -> Iterator[dict[RunId, Record]]:
-    backend, _ = get_active_backend()
-    if not backend.supports_return_generator:
-        raise ValueError(
-            f"compare cannot use joblib's {type(backend).__name__}, which does not hand back runs "
-            'as they finish. Use the default back end, "loky", or else "threading" or "dask".'
-        )
-    # Only back ends that start processes of their own call the initializer.
-    parallel = Parallel(
-        n_jobs,
-        return_as="generator_unordered",
-        batch_size=1,
-        initializer=_end_with,
-        initargs=(os.getpid(),),
-    )
-    yield from parallel(delayed(_run_split)(runs, cache) for runs in to_do)
-
-
-def _end_with(parent: int) -> None:
-    """A parent that is killed cannot stop its workers, so each watches for being orphaned."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    if os.name == "posix":  # elsewhere, an orphan keeps its parent's number
-        threading.Thread(target=watch, daemon=True).start()
-
-
-def _run_split(to_do: _SplitRuns, cache: Cache) -> dict[RunId, Record]:
+def run_split(to_do: SplitRuns, cache: Cache) -> dict[RunId, Record]:
     """Run each method. A failure is recorded, and the others go on."""
     sides, finished = _Sides(to_do.case, *to_do.split), {}
     for sequence in to_do.sequences:
@@ -279,7 +138,7 @@ class _Sides:
 
 
 def _run(
-    run: _Run,
+    run: Run,
     sides: _Sides,
     scorers: Mapping[str, Metric],
     record: Record,

@@ -135,6 +135,7 @@ def _draw(ax: Axes, result: Compared, runs: pd.DataFrame, x: str, y: str) -> lis
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,)))
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         ax.yaxis.set_minor_locator(NullLocator())
+    ax.margins(x=0.08)
     light_grid(ax)
     return lines
 
