@@ -40,7 +40,7 @@ from mkl_cvx.kspace.selected import Chosen, Condition, checked_mask, distinct_po
 from mkl_cvx.kspace.source import ListedRows, RowSource
 from mkl_cvx.kspace.sweeps import Sweeps
 
-__all__ = ["KSpace", "SpaceOptions", "described"]
+__all__ = ["KSpace", "SpaceOptions"]
 
 
 class KSpace:
@@ -561,10 +561,3 @@ class KSpace:
                 "Call it on a space from from_data or from_grams, before weighted or concat."
             )
         return source
-
-
-def described(space: KSpace, bank: KernelBank) -> KSpace:
-    """Record in a new space what its bank knows about the kernels."""
-    kernels = BaseKernels.of(space.kernels.grams, bank)
-    v, groups = space.kernels.point_weights, space.kernels.groups
-    return space.with_kernels(replace(kernels, point_weights=v, groups=groups))
