@@ -49,6 +49,7 @@ TEXTS = [
     (CLEAN.replace("\n", "\r\n").encode("utf-8-sig"), {}),
     ("\n,,,,\n" + CLEAN.replace("\n", "\n\n,,,,\n"), {}),
     (CLEAN.replace("\n", ",,\n"), {}),
+    ("\n".join([LINES[0], *(f'{line}, ""' for line in LINES[1:])]), {}),
     (CLEAN.replace("label", "Label"), {}),
     (FRAME.to_csv(), {}),
     (CLEAN.replace(",", "\t").replace("a\tb", "a,,,\tb,,,", 1), {}),
@@ -169,3 +170,12 @@ def test_whatever_the_csv_module_writes_is_read_back(seed, sep):
     )
     found = read_text(stream.getvalue(), target=None, categorical="text").X
     assert found.to_dict("list") == {"a,\n;b": list(numbers), "text": texts}
+
+
+def test_a_column_has_one_type_however_late_it_shows():
+    """pandas types a long file chunk by chunk, and would make booleans of TRUE."""
+    n = 300_000
+    text = "a,flag,label\n" + "1.5,,u\n" * n + "2.5,TRUE,v\n" * 2
+    assert list(read_text(text).X["flag"][-3:].astype(object).fillna("")) == ["", "TRUE", "TRUE"]
+    with refused(f"row {n + 4}, column 'a': 'many' is not a finite number"):
+        read_text(text + "many,TRUE,v\n")

@@ -124,6 +124,8 @@ def test_ids_of_digits():
     K.set_axis(ids).set_axis(ids, axis=1)[::-1].to_csv("k.csv")
     files = {"gram": {"k": "k.csv"}, "labels": "y.csv", "id": "sample"}
     assert_array_equal(entries(read_data(**files).X["k"]), K)
+    K.set_axis(ids).set_axis(ids, axis=1).to_csv("k.csv", index_label=False)  # as R writes it
+    assert_array_equal(entries(read_data(**files).X["k"]), K)
     NAMED[["a"]].set_axis(ids.astype(int))[1:].to_csv("one.csv")
     with refused("has the sample '5' where another file has '005'"):
         read_data(**files, features={"a": "one.csv"}, allow_missing=True, labelled_only=True)

@@ -67,41 +67,36 @@ def parse(file: File, text: str, sep: str, first_row: int) -> Grid:
         after = f" after {file.how.option('skip_rows')}" * (file.how.skip_rows > 0)
         raise ValueError(f"{file} is empty{after}.")
     head = int(kept.argmax())
-    width = int(lengths[head])
+    width, below = int(lengths[head]), kept & (rows > rows[head])
+    cells = partial(_cells, file, content, sep, lengths)
+    top = np.frompyfunc(str.strip, 1, 1)(cells(kept, nrows=2, dtype=object, na_filter=False).values)
+    named = np.flatnonzero(top[0] != "").max(initial=0) + 1
+    if (wrong := below & ((lengths < named) | (lengths > width + 1))).any():
+        raise _ragged(file, rows[head], rows[wrong][0], lengths[wrong][0], width)
 
-    def cells(marked: Bools, **options: Any) -> pd.DataFrame:
-        return _cells(file, content, sep, marked, int(lengths[marked].max()), **options)
-
-    top = cells(kept, nrows=2, dtype=object, na_filter=False).to_numpy()
-    top = np.frompyfunc(str.strip, 1, 1)(top)
+    # R writes no cell above the row names.
+    offset = bool(
+        top[-1, width:].any() and (lengths > width)[below].all() and ~trailing[below].any()
+    )
+    top[0] = np.roll(top[0], int(offset))
     headed = _has_header(file, top[:, (top != "").any(axis=0)], int(kept.sum()))
-    names = top[0, :width].tolist() if headed else [str(k + 1) for k in range(width)]
-    named = int(np.flatnonzero(top[0] != "").max(initial=0)) + 1
+    names = top[0].tolist() if headed else [str(k + 1) for k in range(top.shape[1])]
     kept[head] = not headed
     if not kept.any():
         raise ValueError(f"{file} has a header but no rows.")
-    # R writes no cell above the row names.
-    offset = headed and (lengths[kept] == width + 1).all() and not trailing[kept].any()
-    if (wrong := kept & ((lengths < named) | (lengths > width + 1))).any():
-        raise _ragged(file, rows[head], rows[wrong][0], lengths[wrong][0], width)
     if file.role == "labels" and file.how.labelled_only and width == 1:
         kept[head + 1 :] = wanted[head + 1 :]  # an empty row is then an empty label
-    names = [""] * bool(offset) + names
-
     frame = _typed(file, partial(cells, kept), names, top[int(headed)])
-    frame = frame.reindex(columns=range(max(len(names), frame.shape[1])))
-    grid = Grid.of_frame(frame, file.how.decimal)
-    if offset and not (frame[0].is_unique and not (grid.numbers[:, 0] % 1 > 0).any()):
-        raise _ragged(file, rows[head], rows[kept][0], width + 1, width)
-    if frame.shape[1] > len(names) and (extra := grid.written(-1) != "").any():
+    grid = Grid.of_frame(frame.reindex(columns=range(len(names))), file.how.decimal)
+    if offset and not (headed and frame[0].is_unique and not (grid.numbers[:, 0] % 1 > 0).any()):
+        raise _ragged(file, rows[head], rows[below][0], width + 1, width)
+    if len(names) > width + offset and (extra := grid.written(width) != "").any():
         raise _ragged(file, rows[head], rows[kept][extra][0], width + 1, width)
+
     empty = tuple(rows[head:][(wanted & ~filled & ~kept)[head:]].tolist())
-    names += [""] * (frame.shape[1] - len(names))
     grid = replace(grid, names=names, rows=rows[kept], index=None, empty=empty)
     grid = replace(grid, header="assumed" if headed else None)
-    # Unlike a column of NA, one that is empty from the first row on is none.
-    unnamed = [k for k, name in enumerate(names) if not (name if headed else top[0, k])]
-    void = [k for k in unnamed if not (grid.written(k) != "").any()]
+    void = [k for k in np.flatnonzero(top[0] == "") if not (grid.written(k) != "").any()]
     return grid.only(columns=np.delete(np.arange(len(names)), void)) if void else grid
 
 
@@ -150,9 +145,10 @@ def _measure(file: File, content: bytes, sep: str, first_row: int) -> tuple[Ints
 
 
 def _cells(
-    file: File, content: bytes, sep: str, rows: Bools, width: int, **options: Any
+    file: File, content: bytes, sep: str, lengths: Ints, rows: Bools, **options: Any
 ) -> pd.DataFrame:
     """The marked rows."""
+    width = int(lengths[rows].max())
     return pd.read_csv(
         io.BytesIO(content),
         sep=r"\s+" if sep == " " else sep,
