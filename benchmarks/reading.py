@@ -36,6 +36,7 @@ def tables(n, rng):
     yield "regression", short.assign(y=rng.normal(size=n)), {}, {"regression": True}
     yield "categories and blanks", mixed.assign(x10=mixed.x10.where(mixed.age > 25)), {}, {}
     yield "quoted text", mixed, {"quoting": csv.QUOTE_NONNUMERIC}, {}
+    yield "a saved index", short, {"index": True}, {}
     yield "a column of IDs", short.assign(id=[f"s{k}" for k in range(n)]), {}, {"id": "id"}
     yield "100 rows, 20,000 columns", numbers(20_000, 100).round(4).assign(y=words(2, 100)), {}, {}
 
@@ -59,7 +60,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for name, table, writing, reading in tables(args.rows, np.random.default_rng(0)):
-            table.to_csv(path, index=False, **writing)
+            table.to_csv(path, **{"index": False} | writing)
             theirs = seconds(pd.read_csv, path)
             ours = seconds(mkl.read_data, path, **{"target": "y"} | reading)
             print(f"| {name} | {theirs:.2f} | {ours:.2f} | {ours / theirs:.1f} |", flush=True)

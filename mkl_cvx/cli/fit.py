@@ -29,7 +29,7 @@ def run(args: Namespace) -> bool:
     model.kernels = bank_for(data, args)
     model.fit(replace(data, notes=()))  # the notes go to standard error, and not into the model
     if data.annotation:
-        vars(model)["annotation_"] = list(data.annotation)  # predict takes these for no samples
+        vars(model)["annotation_"] = list(data.annotation)  # so that predict leaves them out too
     model.save(args.output)
     if not model.cv_results_ and args.inner_scoring:
         warnings.warn("--scoring has no effect, as nothing is tuned.", stacklevel=1)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from mkl_cvx._files import PathLike
 from mkl_cvx.data.files.dataset import Dataset, read_dataset
 from mkl_cvx.data.files.new_points import with_test_file
-from mkl_cvx.data.files.options import Inputs, Options
+from mkl_cvx.data.files.options import PER_FILE, Inputs, Options
 
 Names = str | Sequence[str]
+_LISTS = ("id", "drop", "categorical", "numeric", "sequences", "samples_across")
 
 
 def read_data(
@@ -116,42 +116,17 @@ def read_data(
     >>> data.X.shape, data.y.shape
     ((178, 13), (178,))
     """
-    written: dict[str, Any] = {
-        "format": format,
-        "sep": sep,
-        "decimal": decimal,
-        "encoding": encoding,
-        "skip_rows": skip_rows,
-        "drop_rows": drop_rows,
-    }
-    per_file = {name: value for name, value in written.items() if isinstance(value, Mapping)}
-    across = samples_across if isinstance(samples_across, bool) else _listed(samples_across)
-    how = Options(
-        target=None if target is None else str(target),
-        id=_listed(id),
-        groups=None if groups is None else str(groups),
-        split=None if split is None else str(split),
-        test=test,
-        regression=regression,
-        drop=_listed(drop),
-        categorical=_listed(categorical),
-        numeric=_listed(numeric),
-        sequences=_listed(sequences),
-        allow_missing=allow_missing,
-        drop_missing=drop_missing,
-        labelled_only=labelled_only,
-        samples_across=across,
-        header=header,
-        per_file=per_file,
-        **{name: value for name, value in written.items() if name not in per_file},
-    )
+    given = {name: value for name, value in locals().items() if hasattr(Options, name)}
+    per_file = {name: given.pop(name) for name in PER_FILE if isinstance(given[name], Mapping)}
+    for name, value in given.items():
+        if name in ("target", "groups", "split") and value is not None:
+            given[name] = str(value)
+        elif name in _LISTS and not isinstance(value, bool):
+            given[name] = [*map(str, [value] if isinstance(value, str | int) else value or ())]
+    how = Options(**given, per_file=per_file)
     data = read_dataset(Inputs(path, features or {}, gram or {}, distances or {}, labels), how)
     if test is not None:
         data = with_test_file(data, Inputs(test), how)
     if drop_missing and (gone := [note for note in data.notes if note.startswith("Left out")]):
         warnings.warn(" ".join(gone), stacklevel=2)
     return data
-
-
-def _listed(names: Names | int | None) -> list[str]:
-    return [str(name) for name in ([names] if isinstance(names, str | int) else names or ())]

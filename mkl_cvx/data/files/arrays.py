@@ -38,7 +38,7 @@ class Arrays(Source):
             raise self._choose(f"has no variable {self._part!r}")
         if self.how.header is False:  # arrays have none
             file.use("header")
-        if file.across and not found.omits_zeros:
+        if file.across and not (found.omits_zeros or file.training):
             file.use("samples_across")
         if found.groups and (groups := self.take(found.groups)):
             self.groups = groups.keys("its group")
@@ -74,7 +74,7 @@ class Arrays(Source):
             y = y[0]
         y = np.atleast_1d(np.squeeze(self.file.dense(y)))
         if y.ndim == 2 and y.dtype.kind in "biuf":
-            turn = self.role == "labels" and self.file.across
+            turn = self.role == "labels" and self.file.across and self.file.use("samples_across")
             y = y.T if turn or y.shape[0] < y.shape[1] else y
             one_hot = np.isin(y, (-1, 0, 1)).all() and (y == 1).sum(axis=1).max() == 1
             if self.how.regression:
@@ -115,7 +115,7 @@ class Arrays(Source):
         found = self._chosen()
         if found[0].ndim == 3:
             raise ValueError(f"{self} holds a stack; give it as {self.how.option('gram')}.")
-        found = _samples_down(found, n, self.file.across)
+        found = _samples_down(found, n, self.file.across and bool(self.file.use("samples_across")))
         if len(found) > 1 or sparse.issparse(found[0]):
             return self._named([*map(_rowwise, found)])
         (table,) = self._as_table(Grid.of_numbers(found[0])).values()
@@ -199,7 +199,7 @@ class Arrays(Source):
         return "view" if self.name == MAIN_VIEW else self.name
 
     def _sheet(self, grid: Grid, drop: Sequence[str]) -> Sheet:
-        how = replace(self.how, samples_across=False, id=(), drop=drop, drop_rows=())
+        how = replace(self.how, samples_across=False, id=(), drop=drop, drop_rows=(), sequences=())
         return Sheet(replace(self.file, how=how, role=self.role, name=self.name), grid)
 
     def _as_table(self, grid: Grid) -> dict[str, Data]:

@@ -16,17 +16,15 @@ from mkl_cvx.data.files.grid import Grid, Texts
 from mkl_cvx.data.files.names import (
     BLANK,
     SPREADSHEET_ERRORS,
+    are_quantities,
     as_known,
     is_number,
-    looks_numeric,
     says_missing,
-    spelled_apart,
     spelling,
 )
 from mkl_cvx.data.labels import is_continuous
 
 _THOUSANDS = re.compile(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d*)?")
-_BOUND = re.compile(r"^[<>\u2264\u2265]|\+$")
 _DASHES = ("-", "--", "---", "\u2013", "\u2014")
 _TRUTH = {"false": 0.0, "true": 1.0}
 # An array with a value for each row, masked where it has none.
@@ -89,16 +87,14 @@ class Column:
     def is_numeric(self, meant: bool) -> bool:
         """Whether there is any number here, or no word. A word among numbers is a mistake.
 
-        So are numbers that all have a unit, but ranges such as <40, 40-59 and 60+ are categories.
-        A column that the format declares as text is numeric only if it is ``meant`` to be.
+        So is a unit. A column that the format declares as text must be ``meant`` as numbers.
         """
         if np.isfinite(self.values).any() and not self.declared:
             return meant or not self.nominal
         if self.nominal or self.name in self.file.how.numeric:
             return not self.declared and self.name in self.file.how.numeric
         words = [cell for cell in self.levels if cell.casefold() not in BLANK]
-        dressed = sum(looks_numeric(word) and not _BOUND.search(word) for word in words)
-        return dressed > len(words) / 2 or not words
+        return not words or are_quantities(words)
 
     def numbers(self, absent: Bools | None = None) -> Floats:
         """Finite numbers, and NaN for blank cells. TRUE and FALSE among numbers are 1 and 0."""
@@ -130,9 +126,10 @@ class Column:
         codes, levels = self._factorized
         levels = levels[np.bincount(codes[among], None, len(levels)) > 0]
         first: dict[str, str] = {}
-        for cell in () if self.nominal or spelled_apart(levels.tolist()) else levels:
+        for cell in () if self.nominal else levels:
             if (other := first.setdefault(spelling(cell), cell)) != cell:
-                problem = f"and {other!r} differ only in spelling; write it one way"
+                two = f"if they are two, use {self.file.how.option('categorical', self.name)}"
+                problem = f"and {other!r} differ only in spelling; write it one way, or, {two}"
                 self.reject(self.cells == cell, problem)
 
     def known(self, categories: Collection[Hashable]) -> Texts:
@@ -212,7 +209,8 @@ class Column:
         labels = set(self.levels)
         marks = set() if any("+" in label for label in labels) else {*_DASHES}  # as in +, -, +/-
         marks |= set() if "-8" in labels else {"-9", "-99"}  # as PLINK and surveys write
-        return self.where(lambda c: (c in marks or says_missing(c)) and c not in how.classes)
+        meant = {*how.classes, *["NA"] * self.nominal}  # a format with types has a blank of its own
+        return self.where(lambda cell: (cell in marks or says_missing(cell)) and cell not in meant)
 
     def _why_no_number(self, k: int) -> str:
         cell, how = self.cells[k], self.file.how

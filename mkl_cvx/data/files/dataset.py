@@ -35,8 +35,8 @@ class Dataset:
     ids : pandas Index of str, or None
         An ID recurs where an individual has several records.
     groups : array of shape (n,), or None
-        Samples that must stay in one fold: by the column ``groups``, by an ID that recurs, or by
-        LIBSVM's ``qid``.
+        Samples that must stay in one fold: by the column ``groups``, by an ID that recurs, by the
+        individuals in a saved index, or by LIBSVM's ``qid``.
     test : boolean array of shape (n,), or None
         The test part of a fixed split.
     regression : bool
@@ -79,8 +79,9 @@ def read_dataset(inputs: Inputs, how: Options, need_labels: bool = False) -> Dat
     labels = find_labels(sources, need_labels)
     parts = _parts(sources, labels)
     refuse_unused_options(sources, how)
+    data = matched(sources, parts, labels, groups, split)
     refuse_unused_names(sources, labels, how)
-    return matched(sources, parts, labels, groups, split)
+    return data
 
 
 def find_column(sources: list[Source], option: str) -> Part | None:
@@ -111,29 +112,30 @@ def matched(
             )
     # The columns of a new stack have no names, so a stack keeps its own order.
     stack = next((source for source, values in parts.values() if values.ndim == 3), None)
-    samples = Samples.match(sizes, (labels and labels.source) or None, order=stack)
-    notes, y = [note for source in sources for note in source.notes], None
+    samples = Samples.match(sizes, labels.source if labels else None, order=stack)
+    notes = [note for source in sources for note in source.notes]
     if labels:
         samples = _labelled(samples, labels, notes)
         require_agreement(labels, samples)
-        y = _filled((labels.source, labels.y), samples)
         # Rows that are named by their class are no records of one individual.
         repeated = samples.ids is not None and not how.id and samples.ids.has_duplicates
-        if repeated and is_label(samples.ids, y, how.regression):
+        if repeated and is_label(samples.ids, _filled(labels[:2], samples), how.regression):
             samples = replace(samples, ids=None)
     if labels and labels.source.file.training:
-        parts = {k: (v[0], without_copies(v, labels, samples, notes)) for k, v in parts.items()}
+        parts = {
+            name: (source, without_copies(source, view, labels, samples, notes))
+            for name, (source, view) in parts.items()
+        }
     X, samples = assemble(parts, samples, how, notes, square=bool(labels))
-    y = labels and _filled((labels.source, labels.y), samples)
-    given = [groups and _filled(groups, samples)]
+    y = _filled(labels[:2], samples) if labels else None
+    given = [_filled(groups, samples)] if groups else []
     for source, rows in samples.rows.items():
         if source.index is not None and (rows >= 0).all():
             given.append(ids_in_index(pd.DataFrame(index=source.index[rows]), y, how.regression))
-    test = split and _is_test(_filled(split, samples), how)
+    test = _is_test(_filled(split, samples), how) if split else None
     annotation = tuple(name for source in sources for name in source.annotation)
-    return grouped(
-        Dataset(X, y, samples.ids, None, test, how.regression, (*notes,), annotation), given
-    )
+    data = Dataset(X, y, samples.ids, None, test, how.regression, tuple(notes), annotation)
+    return grouped(data, given)
 
 
 def grouped(data: Dataset, given: list[Data]) -> Dataset:

@@ -1,11 +1,11 @@
 """A table as a reader returns it: a matrix of numbers, and the text of some columns."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +16,9 @@ from mkl_cvx._typing import Bools, Floats, Index, Ints
 
 # An array of Python strings, in which an empty cell is "".
 Texts = NDArray[Any]
-_FLOAT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
+_FLOAT = re.compile(
+    r"(?=[-+.\diI])[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?|(?i:inf|infinity))"
+)
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,10 @@ def as_numbers(cells: Texts, decimal: str = ".") -> Floats:
     plain = cells.tolist()
     if decimal == ",":
         plain = [cell.replace(".", "_").replace(",", ".") for cell in plain]
-    return np.array([float(cell) if _FLOAT.fullmatch(cell) else math.nan for cell in plain], float)
+    numbers = np.full(len(plain), np.nan)
+    found = np.fromiter(map(_FLOAT.fullmatch, plain), bool, len(plain))
+    numbers[found] = [*map(float, compress(plain, found.tolist()))]
+    return numbers
 
 
 def days(times: pd.Series) -> Floats:

@@ -10,8 +10,10 @@ from scipy.special import gammaln
 from mkl_cvx._checks import listing
 from mkl_cvx._typing import Bools, Data, Floats, Ints
 from mkl_cvx.data.files.columns import Column, Masked
-from mkl_cvx.data.files.names import says_missing, selected, spelling
-from mkl_cvx.data.files.samples import Part, Samples
+from mkl_cvx.data.files.indexed import Indexed
+from mkl_cvx.data.files.names import says_missing, spelling
+from mkl_cvx.data.files.options import MATRICES
+from mkl_cvx.data.files.samples import Samples
 from mkl_cvx.data.files.sheet import Sheet
 from mkl_cvx.data.files.source import Source
 
@@ -74,34 +76,42 @@ def require_agreement(labels: Labels, samples: Samples) -> None:
             )
 
 
-def without_copies(part: Part, labels: Labels, samples: Samples, notes: list[str]) -> Data:
+def without_copies(
+    source: Source, view: Data, labels: Labels, samples: Samples, notes: list[str]
+) -> Data:
     """A view without the columns that restate the labels under another name, or under none.
 
-    The table that holds the labels is left alone, as its other columns are meant as features.
+    A table that holds the labels is left alone, as its other columns are meant as features. In a
+    sparse view such a column becomes zero, so that the others keep their numbers.
     """
-    source, view = part
-    holds_them = source.targets and source.targets[0].name in source.columns
-    if holds_them or source.role not in ("data", "features") or view.ndim != 2:
+    own = [
+        column.name in source.columns or isinstance(source, Indexed) for column in source.targets
+    ]
+    if any(own) or source.role in MATRICES or view.ndim != 2:
         return view
+    rows = samples.rows[source]
+    y, rows = np.ma.getdata(samples.ordered(labels.source, labels.y))[rows >= 0], rows[rows >= 0]
+    if sparse.issparse(view):  # a copy is zero in one class at most
+        sizes = [0, *pd.Series(y.ravel()).value_counts()]
+        full = np.flatnonzero(np.isin(len(y) - np.bincount(view[rows].nonzero()[1]), sizes))
+        table = pd.DataFrame(source.file.dense(view[:, full]), columns=[*map(str, full)])
+    elif isinstance(table := view, np.ndarray):
+        table = pd.DataFrame(view, columns=[str(k + 1) for k in range(view.shape[1])], copy=False)
+    meant = [*source.file.pick("numeric", [*table]), *table.attrs.get("features", ())]
+    found = _restating(table, rows, y, source.how.regression, view.shape[1])
+    if not (found := found & ~table.columns.isin(meant)).any():
+        return view
+    copies, option = listing(table.columns[found]), source.how.option
+    remedy = f"To keep a feature, name it in {option('numeric')} or {option('categorical')}."
+    if found.sum() == view.shape[1]:
+        raise ValueError(f"{source} has no column but {copies}, a copy of the labels. {remedy}")
+    notes.append(f"{source}: left out {copies} as a copy of the labels. {remedy}")
     if sparse.issparse(view):
-        return view
-    table = view if isinstance(view, pd.DataFrame) else pd.DataFrame(view, copy=False)
-    names = [*table] if table is view else [str(k + 1) for k in table]
-    present = samples.rows[source] >= 0
-    y = np.ma.getdata(samples.ordered(labels.source, labels.y))[present]
-    found = _restating(table, samples.rows[source][present], y, source.how.regression)
-    found &= ~pd.Index(names).isin(selected([*source.how.numeric, *source.how.categorical], names))
-    if not found.any():
-        return view
-    copies, option = listing(np.array(names, object)[found]), source.how.option
-    meant = f"To keep a feature, name it in {option('numeric')} or {option('categorical')}."
-    if found.all():
-        raise ValueError(f"{source} has no column but {copies}, a copy of the labels. {meant}")
-    notes.append(f"{source}: left out {copies} as a copy of the labels. {meant}")
-    return table.set_axis(names, axis=1).loc[:, ~found]
+        return sparse.csr_array(view.multiply(~np.isin(np.arange(view.shape[1]), full[found])))
+    return table.loc[:, ~found]
 
 
-def _restating(table: pd.DataFrame, rows: Ints, y: Data, regression: bool) -> Bools:
+def _restating(table: pd.DataFrame, rows: Ints, y: Data, regression: bool, d: int) -> Bools:
     """Which columns equal an output at these rows, or have their own value for each class."""
     probe = np.arange(0, len(rows), len(rows) // _PROBE + 1)
     if regression:
@@ -119,7 +129,7 @@ def _restating(table: pd.DataFrame, rows: Ints, y: Data, regression: bool) -> Bo
         one_to_one = len(pairs) == len(set(pairs[:, 0])) == len(set(pairs[:, 1])) > 1
         # Of all orders of the column, at most k! n_1! ... n_k! / n! go with the k classes so.
         chance = gammaln(len(pairs) + 1) + gammaln(counts + 1).sum() - gammaln(counts.sum() + 1)
-        found[k] = one_to_one and chance < np.log(_BY_CHANCE / table.shape[1])
+        found[k] = one_to_one and chance < np.log(_BY_CHANCE / d)
     return found
 
 

@@ -37,7 +37,7 @@ def lay_out(file: File, grid: Grid, listed: Collection[str]) -> tuple[Grid, list
         whole, grid = grid, _without_labels(grid, file.training)
         if count := sum(whole.numbers.shape) - sum(grid.numbers.shape):
             notes.append(f"{file}: left out {count} rows or columns of labels.")
-    elif file.across:
+    elif file.across and grid.target is None:  # a format with labels has the samples down
         samples = _samples(file, grid, listed)
         if others := np.array(grid.names, object)[~samples].tolist():
             notes.append(f"{file}: left out as no samples: {listing(others)}.")
@@ -172,7 +172,7 @@ def _checked_names(file: File, grid: Grid) -> list[str]:
     if "" in names:
         raise ValueError(
             f"{file}: column {grid.columns[names.index('')]} has no name. If the file starts with "
-            f"a title, {title}; else give the column a name."
+            f"a title, {title}; else name it, even if it is a level of an index."
         )
     if len(set(names)) < len(names):
         unique, counts = np.unique(names, return_counts=True)

@@ -16,17 +16,15 @@ BLANK = frozenset(
 )
 # What people write in place of a label. Some of these could be a class, so none goes unasked.
 _NO_LABEL = re.compile(
-    r"n ?[ad]|nan|null|missing( data| value| label)?|unk|unknown|tbd|pending|discrepancy"
-    r"|un(labell?ed|determined|specified|available|assigned|classified|defined|reported)"
-    r"|no (data|label|value|answer|information)"
-    r"|not (available|applicable|evaluated|reported|known|recorded|determined|specified|assessed"
-    r"|performed|tested|done|given|provided|collected|stated|labell?ed)"
+    r"n ?a|nan|null|missing( data| value| label)?|unknown|unlabell?ed|no (data|label|value)"
+    r"|not (available|applicable|evaluated|reported|known|recorded)"
 )
 _NO_VALUE = re.compile(r"\?+|-999+")
 SPREADSHEET_ERRORS = frozenset({"#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"})
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # A number as some locale or spreadsheet writes it: 1,5  1 234  12%  $3  (4)  2.8 kg.
 _DRESSED_NUMBER = re.compile(r"\W{0,3}\d[\d.,'\s]*(?:[eE][-+]?\d+)?\D{0,4}")
+_BOUND = re.compile(r"^[<>\u2264\u2265]|\+$")
 
 
 def is_number(cell: str) -> bool:
@@ -34,9 +32,14 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def looks_numeric(cell: str) -> bool:
-    """Whether the text is a number in any form, even one that is not read."""
-    return _DRESSED_NUMBER.fullmatch(cell) is not None
+def are_quantities(words: Collection[str]) -> bool:
+    """Whether most words are numbers in a form that is not read, such as 1,5 or 2.8 kg.
+
+    They have one unit at most. 1st, 2nd and 3rd are categories, and so are <40 and 60+.
+    """
+    found = [word for word in words if _DRESSED_NUMBER.fullmatch(word) and not _BOUND.search(word)]
+    units = {re.sub(r"[eE][-+]?\d|[\W\d]", "", word) for word in found}
+    return len(found) > len(words) / 2 and len(units) == 1
 
 
 def is_value(cell: str) -> bool:
@@ -55,12 +58,6 @@ def says_missing(label: str) -> bool:
 def is_counting(names: Collection[str]) -> bool:
     """Whether the names only number things: 0, 1, ... as pandas does, or 1, 2, ... as R does."""
     return len(names) > 1 and any(all(map(eq, names, map(str, count(k)))) for k in (0, 1))
-
-
-def could_be_ids(cells: Collection[str]) -> bool:
-    """Whether a column has a word or an integer of its own in every row."""
-    fractions = (cell for cell in cells if is_number(cell) and not cell.isdigit())
-    return not any(fractions) and len(set(cells)) == len(cells)
 
 
 def spelling(cell: object) -> str:

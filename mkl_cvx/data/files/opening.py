@@ -26,7 +26,7 @@ _APPLIES = {
     "header": "delimited text and workbooks",
     "encoding": "text and R's files",
     "drop_rows": "tables",
-    "samples_across": "features that are not in LIBSVM's format, and labels that it names",
+    "samples_across": "features, but not in ARFF or LIBSVM's format, and labels that it names",
 }
 
 
@@ -74,7 +74,7 @@ def refuse_unused_options(sources: list[Source], how: Options, names: Collection
     for option in () if how.several else (*PER_FILE, "header", "samples_across"):
         idle = [name for name, source in files.items() if option not in source.file.used]
         value, default = getattr(how, option), getattr(Options, option)
-        everywhere = value not in (default, []) and len(idle) == len(files)
+        everywhere = value not in (default, []) and len(idle) == len(files) and not how.test
         if ignoring := idle if everywhere else [k for k in idle if k in named.get(option, ())]:
             raise ValueError(
                 f"{how.option(option)} does not apply to {listing(str(files[k]) for k in ignoring)}"

@@ -225,7 +225,7 @@ def _require_same_order(
             f"{'' if unequal else ' in other places'}, so they cannot be matched by position."
             f"{empty} If a column names the samples, use {option('id')}; if a file has no header, "
             f"{option('header', False)}; if its columns are the samples, "
-            f"{option('samples_across')}."
+            f"{option('samples_across')}, and {option('drop')} for those that are none."
         )
     if other := next((other for other in named if not named[other].equals(lead.ids)), None):
         reason = f"{source} does not name its samples, and {lead} and {other} differ in their order"

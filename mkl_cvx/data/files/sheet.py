@@ -1,6 +1,7 @@
 """A table of named columns as a source: text, a workbook, ARFF, Parquet, or a frame of R's."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -13,19 +14,18 @@ from mkl_cvx.data.files.grid import Grid, Texts
 from mkl_cvx.data.files.layout import header_hint, lay_out
 from mkl_cvx.data.files.names import (
     all_matching,
-    could_be_ids,
     is_counting,
     is_number,
     is_value,
     matching,
     selected,
+    spelled_apart,
 )
 from mkl_cvx.data.files.options import MATRICES
 from mkl_cvx.data.files.source import Source
 from mkl_cvx.data.files.strays import id_error, refuse_rows
 from mkl_cvx.data.identifiers import id_columns, is_id_text
 from mkl_cvx.data.matrices import looks_symmetric
-from mkl_cvx.data.summaries import total
 from mkl_cvx.data.table_view import TableView
 
 # What `id` and `drop` call the row names.
@@ -55,7 +55,7 @@ class Sheet(Source):
         self._positions = {column: k for k, column in enumerate(self.columns)}
         self._levels = _named_levels(grid.index)
         self._beside = self._levels | dict(beside or {})
-        self._declared: set[str] = set()
+        self._declared: set[str] = set()  # as categorical, by the options
         self._taken = {*grid.aside, *self._levels}
         if self.role not in MATRICES:
             self._declared.update(file.pick("categorical", self.columns))
@@ -208,10 +208,11 @@ class Sheet(Source):
 
     def keys(self, names: Sequence[str]) -> dict[str, Texts]:
         free = [name for name in names if name not in self._taken and self.role not in MATRICES]
-        found = {name: self._column(name).cells for name in free if not self._has_fractions(name)}
+        columns = (column for column in map(self._column, free) if not _has_fractions(column))
+        found = {column.name: column.cells for column in columns}
         if self._grid.row_keys is not None and _ROW_NAMES not in self.how.drop:
             found[""] = self._grid.row_keys
-        return {name: cells for name, cells in found.items() if could_be_ids(cells)}
+        return {name: cells for name, cells in found.items() if len(set(cells)) == len(cells)}
 
     def _column(self, name: str) -> Column:
         return Column(self.file, self._grid, self._positions[name], name in self._declared)
@@ -227,10 +228,6 @@ class Sheet(Source):
         named = [name for name in (how.target, how.groups, how.split, *how.id) if name]
         aside = {*self._taken, *self._declared, *selected(named, self._positions)}
         return np.array([name not in aside for name in self.columns], dtype=bool)
-
-    def _has_fractions(self, name: str) -> bool:
-        top = self._grid.numbers[:9, self._positions[name]].tolist()
-        return any(number % 1 > 0 for number in top)
 
     def _numbers(self, names: list[str], spare: Collection[str] = ()) -> Floats:
         """Columns of numbers. In a ``spare`` one, whatever is no number counts as blank."""
@@ -250,14 +247,9 @@ class Sheet(Source):
         """A column is categorical only if it is declared so, or if it has no number."""
         option, has_text = self.how.option, self._grid.has_text
         meant = set(selected(self.how.numeric, names)) - self._declared
-        asked = [
-            name for name in names if has_text[self._positions[name]] or name in self._declared
-        ]
-        words = {
-            column.name: column
-            for column in map(self._column, asked)
-            if not column.is_numeric(meant=column.name in meant)
-        }
+        asked = {*compress(self.columns, has_text), *self._declared}
+        columns = (self._column(name) for name in names if name in asked)
+        words = {each.name: each for each in columns if not each.is_numeric(each.name in meant)}
         for name, column in words.items():
             self._refuse_words_as_header(column)
             filled = ~column.blank
@@ -280,12 +272,6 @@ class Sheet(Source):
         names, values, option = [*table], table.to_numpy(float), self.how.option
         for name in id_columns(names, values):
             raise id_error(self.file, name, f"if it is a measurement, {option('numeric', name)}")
-        if self.file.across and (k := total(values.T)) is not None:
-            raise ValueError(
-                f"{self}, row {names[k]!r} seems to hold totals, as it is the sum of the others. "
-                f"Use {option('drop', names[k])}; or, if it is a measurement, "
-                f"{option('numeric', names[k])}."
-            )
         square = len(names) == len(values) > 2
         named = square and self.ids is not None and set(names) == set(self.ids)
         if named or (self.role == "data" and len(names) > 3 and looks_symmetric(values)):
@@ -299,9 +285,8 @@ class Sheet(Source):
         """A sample with no value at all lacks the view."""
         if self.how.missing == "error" and len(names) > 1:
             problem = f"is missing, like all of that sample. {self.how.if_missing()[:-1]}"
-            self._column(names[0]).reject(
-                np.asarray(np.asarray(pd.isna(table)).all(axis=1)), problem
-            )
+            lacking = np.asarray(pd.isna(table).all(axis=1))
+            self._column(names[0]).reject(lacking, problem)
 
     def _find_ids(self) -> pd.Index | None:
         """The column that the options name, or else the row names."""
@@ -310,10 +295,12 @@ class Sheet(Source):
             ids = pd.Index(column.cells, dtype=object, name=column.name)
             gone = ids.isin([""] if column.nominal else _NO_ID)
             column.reject(gone, "is missing; every sample needs its ID")
-            column.require_one_spelling(~gone)
+            if not spelled_apart(column.cells.tolist()):
+                column.require_one_spelling(~gone)
             return ids
         names = grid.row_keys if _ROW_NAMES in how.id else grid.row_names
         several = grid.index is not None and grid.index.nlevels > 1
+        # An index that the options name as the labels or the split does not name the rows.
         other_use = selected(filter(None, (how.target, how.split)), self._levels) and not several
         if names is None or _ROW_NAMES in how.drop or other_use:
             if how.id and self.headed and self.role not in MATRICES and len(self.columns) > 1:
@@ -337,25 +324,26 @@ class Sheet(Source):
         return self.take(name)
 
     def _find_targets(self) -> list[str]:
-        target, several, usual = self.how.target, self.how.regression, self._grid.target
-        if target is None and self.role == "labels":
-            free = self._free() or selected(self.how.drop, self.columns)  # dropped from features
-            if len(free) == 1 or (several and self.how.id):
-                return free
-        if target is None and self.role not in ("data", "labels"):
-            return []
-        known = [*self.columns, *self._beside]
-        for wanted in filter(
-            None, (target, usual if target is None or usual in self._beside else "")
-        ):
-            if matching(wanted, known):
-                return [wanted]
-            parts = [
-                selected([part], self._free() if target else known) for part in wanted.split(",")
+        """The names of the labels: by the option, or all of a file of labels, or the format's."""
+        target, usual = self.how.target, self._grid.target
+        if target is not None:
+            # Several data sets may share the option, and a bundled one has its own labels.
+            return self._named(target, self._free()) or [
+                name for name in self._beside if name == usual
             ]
-            if several and all(parts):
-                return [name for part in parts for name in part]
-        return []
+        free = self._free() or selected(self.how.drop, self.columns)  # dropped from the features
+        if self.role == "labels" and (len(free) == 1 or (self.how.regression and self.how.id)):
+            return free
+        return self._named(usual, self.columns) if usual and self.role in ("data", "labels") else []
+
+    def _named(self, target: str, among: list[str]) -> list[str]:
+        """One name; or, in a regression, those that a list of patterns picks among some."""
+        if matching(target, self._positions) or matching(target, self._beside):
+            return [target]
+        parts = [selected([part], among) for part in target.split(",")]
+        return (
+            [name for part in parts for name in part] if self.how.regression and all(parts) else []
+        )
 
     def _by_position(self, schema: TableView) -> list[str | None]:
         """The model's columns in order, where there are no names to match; else nothing."""
@@ -402,6 +390,10 @@ class Sheet(Source):
         if self._assumed and not (column.declared or numbers) and column.name in column.levels:
             numeric = np.flatnonzero(np.isfinite(self._grid.numbers).any(axis=0))
             self._refuse_header(all(is_value(self.columns[k]) for k in numeric))
+
+
+def _has_fractions(column: Column) -> bool:
+    return bool((np.abs(np.modf(column.values)[0]) > 0).any())
 
 
 def _named_levels(index: pd.Index | None) -> dict[str, pd.DataFrame]:

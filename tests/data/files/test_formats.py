@@ -190,6 +190,12 @@ def test_parquet_keeps_the_types_that_it_declares():
         ["20", "?", "01"],
     ]
     assert_array_equal(found["count"], [1, np.nan] * 12)
+    bands = pd.IntervalIndex.from_breaks([0, 1, 2]).repeat(12)
+    pd.DataFrame({"band": bands, "y": ["NA", "EU"] * 12, "l": [*X]}).to_parquet("d.parquet")
+    with refused("drop='l'"):
+        read_data("d.parquet", target="y")
+    data = read_data("d.parquet", target="y", drop="l")
+    assert (data.X["band"][0], data.y[0]) == ("(0, 1]", "NA")
 
 
 # For each option, a value that changes nothing, and the formats that it applies to.
@@ -216,10 +222,12 @@ def test_an_option_applies_or_is_refused(kind, option):
         ("parquet", {"skip_rows": 1}),
         ("parquet", {"header": False}),
         ("arff", {"decimal": ","}),
+        ("arff", {"samples_across": True}),
         ("npz", {"drop_rows": [2]}),
         ("libsvm", {"samples_across": True}),
         ("libsvm", {"target": "class"}),
         ("npy", {"target": "class"}),
+        ("npz", {"sequences": "1"}),
         ("npy", {"sep": {"labels": ";"}}),
         ("csv", {"sequences": "y"}),
         ("csv", {"skip_rows": {"test": 1}}),

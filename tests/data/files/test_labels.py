@@ -8,6 +8,7 @@ import pytest
 from files import IDS, X, Y, cell, refused
 from numpy.testing import assert_array_equal
 from r_files import write_r
+from scipy import sparse
 from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
@@ -58,6 +59,13 @@ def test_in_a_cell_of_views_in_words_with_blanks_and_in_a_regression():
     assert list(read_data("d.csv", labels="y.npy", categorical="ill").X) == [*"abc", "ill"]
     np.save("y.npy", X[:, [2, 0]].astype("float32"))
     assert list(read_data("d.csv", labels="y.npy", regression=True).X) == ["b", "ill"]
+
+
+def test_in_a_sparse_view():
+    np.save("y.npy", Y)
+    sparse.save_npz("d.npz", sparse.csr_array(np.c_[X, Y]))
+    view = read_data(features={"s": "d.npz"}, labels="y.npy").X["s"]
+    assert_array_equal(view.toarray(), np.c_[X, 0 * Y])
 
 
 def test_features_that_only_go_with_the_labels_stay():

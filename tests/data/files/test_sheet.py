@@ -93,7 +93,14 @@ def test_a_declared_category_may_look_like_a_blank():
 
 
 @pytest.mark.parametrize(
-    "levels", [["<40", "40-59", ">=60"], ["6-MP", "control"], ["kind", "b"], ["1+", "2+"]]
+    "levels",
+    [
+        ["<40", "40-59", ">=60"],
+        ["6-MP", "control"],
+        ["kind", "b"],
+        ["1+", "2+"],
+        ["1st", "2nd", "3rd"],
+    ],
 )
 def test_categories_that_hold_digits_or_their_columns_name(levels):
     kinds = np.resize(levels, 24)

@@ -77,6 +77,14 @@ def test_a_row_that_is_no_sample_is_refused_until_it_is_dropped(place, row, caus
     assert_clean(read_text(text, id="sample", drop_rows=[place]))
 
 
+def test_rare_words_and_a_sum_by_chance_are_data():
+    table = pd.DataFrame(
+        {"rating": ["poor", "good"] * 3 + ["average"], "n": [1, 2, 1, 3, 2, 1, 10]}
+    )
+    data = read_text(table.assign(label=["paid"] * 4 + ["pending"] * 3).to_csv(index=False))
+    assert data.X.to_dict("list") == table.to_dict("list")
+
+
 def test_a_first_column_of_colours_holds_no_comment():
     colours = ["#ff0000"] * 6 + ["#00ff00"] * 18
     assert (
@@ -138,10 +146,12 @@ def test_counts_that_seldom_repeat_are_samples_and_a_sample_may_have_any_name():
 def test_totals_of_samples_across_are_refused():
     frame = pd.DataFrame(RNG.poisson(50, (12, 24)), [*"abcdefghijkl"], IDS)
     across = {"target": None, "samples_across": True}
-    for text in (frame.assign(all=frame.sum(axis=1)), frame.T.assign(all=frame.sum()).T):
-        with refused("drop='all'"):
-            read_text(text.to_csv(), **across)
-        assert_array_equal(read_text(text.to_csv(), drop="all", **across).X, frame.T)
+    text = frame.assign(all=frame.sum(axis=1)).to_csv()
+    with refused("drop='all'"):
+        read_text(text, **across)
+    assert_array_equal(read_text(text, drop="all", **across).X, frame.T)
+    # A feature that is the sum of the others is a feature, as it is with the samples down.
+    assert read_text(frame.T.assign(all=frame.sum()).T.to_csv(), **across).X.shape == (24, 13)
 
 
 @pytest.mark.parametrize(

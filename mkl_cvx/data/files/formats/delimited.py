@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from mkl_cvx._typing import Bools, Ints
 from mkl_cvx.data.files.formats.content import File, Grid
@@ -27,10 +28,9 @@ _ROW = re.compile(r'(?:"[^"]*"|[^\n])++')
 _OTHER_FORMATS = {"libsvm": r"[^\s,;]+( +(\d+|qid):[^\s,;]+)+ *", "arff": r"(?i)@relation\b.*"}
 # Other spellings of these marks come as text, and are found later.
 _BLANKS = [*BLANK, *map(str.upper, BLANK), "NaN"]
+_VERBATIM: dict[str, Any] = {"dtype": object, "na_filter": False}
 # Before version 3.1, pandas' default conversion could be off in the last digit.
 _EXACT = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
-# A converter that keeps a cell such as NA from being read as blank. The space is trimmed later.
-_verbatim = " ".__add__
 
 
 def read(file: File) -> Grid:
@@ -69,14 +69,14 @@ def parse(file: File, text: str, sep: str, first_row: int) -> Grid:
     head = int(kept.argmax())
     width, below = int(lengths[head]), kept & (rows > rows[head])
     cells = partial(_cells, file, content, sep, lengths)
-    top = np.frompyfunc(str.strip, 1, 1)(cells(kept, nrows=2, dtype=object, na_filter=False).values)
+    top = np.frompyfunc(str.strip, 1, 1)(cells(kept, nrows=2, **_VERBATIM).values)
     named = np.flatnonzero(top[0] != "").max(initial=0) + 1
     if (wrong := below & ((lengths < named) | (lengths > width + 1))).any():
         raise _ragged(file, rows[head], rows[wrong][0], lengths[wrong][0], width)
 
     # R writes no cell above the row names.
     offset = bool(
-        top[-1, width:].any() and (lengths > width)[below].all() and ~trailing[below].any()
+        top[-1, width:].any() and (lengths > width)[below].all() and not trailing[below].any()
     )
     top[0] = np.roll(top[0], int(offset))
     headed = _has_header(file, top[:, (top != "").any(axis=0)], int(kept.sum()))
@@ -121,16 +121,11 @@ def _separator(file: File, head: str, second: str) -> str:
 
 def _measure(file: File, content: bytes, sep: str, first_row: int) -> tuple[Ints, Bools, Bools]:
     """For each row: its number of cells, whether any is filled, and whether the last is empty."""
-    marks = b" \t" if sep == " " else re.escape(sep.encode())
-    # If any quotes hold a separator or a line end, each quoted cell that is not empty becomes x.
-    if b'"' in content and not re.fullmatch(rb'(?:[^"]*+"[^"%b\n]*+")*+[^"]*+' % marks, content):
-        if b' "' in content and sep != " ":
-            content = re.sub(rb' (?<![^%b\n] ) *+"' % marks, b'"', content)
-        opening = rb'"(?<![^%b\n]")(?!"[^"])' % marks
-        content = re.sub(opening + rb'(?:[^"]++|"")*+"', b"x", content)
-        if unclosed := re.search(opening, content):
-            row = first_row + content.count(b"\n", 0, unclosed.start())
-            raise ValueError(f"{file}, row {row}: a quotation mark is never closed; remove it.")
+    others = bytes(set(range(256)).difference(f'"\n{sep}'.encode()))
+    marks = content.translate(None, others).replace(b'""', b"")
+    if b'"' in marks:  # some quotes hold a separator or a line end
+        content = _unquoted(file, content, sep, first_row)
+        marks = content.translate(None, others + b'"')
     letters = np.frombuffer(content, np.uint8)
     ends = np.flatnonzero(letters == ord("\n"))
     starts, padding = np.r_[0, ends[:-1] + 1], list(f' \t"\n{sep}'.encode())
@@ -140,8 +135,21 @@ def _measure(file: File, content: bytes, sep: str, first_row: int) -> tuple[Ints
     if sep == " ":
         lengths = np.array([len(line.split()) for line in content.split(b"\n")[:-1]])
         return lengths, filled, np.zeros(len(ends), bool)
-    counts = np.add.reduceat((letters == ord(sep)).view(np.uint8), starts, dtype=np.uint32)
-    return counts.astype(int) + 1, filled, letters[ends - 1] == ord(sep)
+    lengths = np.diff(np.flatnonzero(np.frombuffer(marks, np.uint8) == ord("\n")), prepend=-1)
+    return lengths, filled, letters[ends - 1] == ord(sep)
+
+
+def _unquoted(file: File, content: bytes, sep: str, first_row: int) -> bytes:
+    """The text with x for each quoted cell that is not empty. Only a cell's start opens a quote."""
+    before = b" \t" if sep == " " else re.escape(sep.encode())
+    if sep != " ":
+        content = re.sub(rb' (?<![^%b\n] ) *+"' % before, b'"', content)
+    opening = rb'"(?<![^%b\n]")(?!"[^"])' % before
+    content = re.sub(opening + rb'(?:[^"]++|"")*+"', b"x", content)
+    if unclosed := re.search(opening, content):
+        row = first_row + content.count(b"\n", 0, unclosed.start())
+        raise ValueError(f"{file}, row {row}: a quotation mark is never closed; remove it.")
+    return content
 
 
 def _cells(
@@ -159,7 +167,8 @@ def _cells(
         skipinitialspace=True,
         na_values=_BLANKS,
         keep_default_na=False,
-        low_memory=width < 1000,  # chunks are quicker, but each costs time for each column
+        # Chunks are quicker, but each costs time for each column.
+        low_memory=width < 1000 and "usecols" not in options,
         **_EXACT,
         **options,
     )
@@ -186,21 +195,22 @@ def _spelled(file: File, names: Collection[str]) -> list[str]:
     return selected(filter(None, [*patterns, *how.as_text]), names)
 
 
-def _typed(file: File, parsed: Callable[..., pd.DataFrame], names: list[str], row: Texts) -> Any:
+def _typed(
+    file: File, cells: Callable[..., pd.DataFrame], names: list[str], row: Texts
+) -> pd.DataFrame:
     """The cells as numbers where they are numbers, but as text where their spelling counts."""
     spelled = {"", *(() if file.across else _spelled(file, names))}
     side = [int((row != "").argmax())] if file.across or file.role in MATRICES else []
-    # pandas would make booleans of TRUE and FALSE.
-    truths = [k for k, cell in enumerate(row) if cell.lower() in ("true", "false")]
-    texts = [k for k, name in enumerate(names) if name in spelled] + side + truths
+    texts = [k for k, name in enumerate(names) if name in spelled] + side
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        frame = parsed(converters=dict.fromkeys(texts, _verbatim))
-    if file.across and _spelled(file, {*map(str.strip, frame.get(side[0], ()))}):
-        return parsed(dtype=object, na_filter=False)
-    # Booleans further down, and columns whose words come in some chunks only.
-    others = [k for k, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiu"]
-    late = [k for k in others if pd.api.types.infer_dtype(frame[k]) != "string"]
-    return parsed(converters=dict.fromkeys(texts + late, _verbatim)) if late else frame
+        frame = cells(dtype=dict.fromkeys(texts, object))
+    if file.across and _spelled(file, {str(cell).strip() for cell in frame[side[0]]}):
+        return cells(**_VERBATIM)
+    # Read again where NA may be meant, TRUE became a boolean, or only some chunks had words.
+    others = (k for k, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiu")
+    if again := [k for k in others if infer_dtype(frame[k], skipna=k not in texts) != "string"]:
+        frame[again] = cells(usecols=again, **_VERBATIM)
+    return frame
 
 
 def _ragged(file: File, header: int, row: int, length: int, width: int) -> ValueError:

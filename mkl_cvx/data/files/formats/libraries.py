@@ -35,7 +35,10 @@ def read_parquet(file: File) -> Grid:
     # Arrow restores categories only if they are text.
     categorical = {column["name"] for column in declared if column["pandas_type"] == "categorical"}
     for name, column in frame.items():
-        if str(name) in categorical or pd.api.types.infer_dtype(column) == "string":
+        kind = pd.api.types.infer_dtype(column)
+        if kind in ("mixed", "unknown-array"):  # lists or records, which no kernel reads
+            frame[name] = column.map(str, na_action="ignore")
+        elif kind in ("string", "interval", "period") or str(name) in categorical:
             frame[name] = column.astype("category")
     return Grid.of_frame(frame)
 
