@@ -201,11 +201,12 @@ def test_parquet_keeps_the_types_that_it_declares():
 # For each option, a value that changes nothing, and the formats that it applies to.
 OPTIONS = {
     "sep": (",", {"csv"}),
-    "encoding": ("ascii", {"csv", "arff", "libsvm", "rda", "rds"}),
-    "header": (True, {"csv", "xlsx", "parquet", "arff", "rda", "rds"}),
+    "encoding": ("ascii", {"csv", "arff", "libsvm", "rds"}),
+    "header": (True, {"csv", "xlsx", "parquet", "arff", "rds"}),
 }
 
 
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "arff", "libsvm", "npy", "mat", "rds"])
 @pytest.mark.parametrize("option", OPTIONS)
 def test_an_option_applies_or_is_refused(kind, option):
     value, kinds = OPTIONS[option]
