@@ -1,4 +1,4 @@
-"""Test accuracy on three suites, SimpleMKL's protocol and Friedman's problem; calibration."""
+"""Test accuracy on four suites and on published protocols; steadiness and calibration."""
 
 import warnings
 
@@ -7,10 +7,21 @@ import pandas as pd
 from fetch_data import WHOLE
 from scipy.spatial.distance import cdist
 from scipy.special import rel_entr, softmax
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.model_selection import ShuffleSplit
-from suites import SUITES, random_forest, rbf_ridge, rbf_svm, with_splits
+from sklearn.model_selection import ShuffleSplit, train_test_split
+from suites import (
+    SUITES,
+    extra_trees,
+    multi_view,
+    random_forest,
+    rbf_ridge,
+    rbf_svm,
+    selected_svm,
+    small_classes,
+    with_splits,
+)
 
 import mkl_cvx as mkl
 from common import bank, load, parser, show
@@ -43,7 +54,9 @@ def suite_runs(args, suite, names, methods, n_splits, peers=False):
         named = {method: method for method in methods}
         if suite == "views":
             named["uniform, either machine"] = mkl.MKLClassifier(method="uniform", machine="auto")
-        if peers:
+        if peers and suite == "wide":
+            named |= {"extra trees": extra_trees(X), "SelectKBest + SVM": selected_svm(X)}
+        elif peers:
             named |= {"RBF SVM": rbf_svm(X), "forest": random_forest(X)}
         yield runs(args, {name.removeprefix("more/"): (X, y)}, named, splits)
 
@@ -69,7 +82,7 @@ def suite_rows(args, suite):
 
 def suites(args):
     for suite in args.suites:
-        show(suite_rows(args, suite), f"{suite}: accuracy in %, mean of {args.splits} splits")
+        show(suite_rows(args, suite), f"{suite}: accuracy in %, mean over the splits")
 
 
 def methods(args):
@@ -84,6 +97,28 @@ def methods(args):
             table[method][suite] = f"{gain.mean():+.1f} ({gain.min():+.1f}; {kept:.0f})"
     title = f"Points above uniform, over {n_splits} splits: mean (worst set; median kernels kept)"
     show(table.values(), title)
+
+
+def steadiness(args):
+    def row(name, X, X_test, y, y_test):
+        fits = (mkl.MKLClassifier(random_state=seed).fit(X, y) for seed in range(6))
+        scores = [100 * model.score(X_test, y_test) for model in fits]
+        ends = {"least": min(scores), "most": max(scores), "range": np.ptp(scores)}
+        return {"data": name, "test points": len(y_test)} | {k: f"{v:.1f}" for k, v in ends.items()}
+
+    def rows():
+        X, y = multi_view("100Leaves", args.data)
+        some = np.flatnonzero(np.isin(y, np.unique(y)[:30]))
+        for name, views in [("three views", X.names), ("two views", X.names[:2])]:
+            part = mkl.Views({view: X[view][some] for view in views})
+            sides = train_test_split(
+                part, y[some], train_size=300, stratify=y[some], random_state=0
+            )
+            yield row(f"30 of 100Leaves, {name}", *sides)
+        for seed, n_classes in enumerate([27, 20, 24]):
+            yield row(f"generated, {n_classes} classes", *small_classes(n_classes, seed))
+
+    show(rows(), "Accuracy in % under six seeds of the inner folds, with about ten points a class")
 
 
 def simplemkl(args):
@@ -120,12 +155,11 @@ def _gaussians(priors, n, rng):
     return X, y, softmax(np.log(priors) - cdist(X, centres, "sqeuclidean") / 2, axis=1)
 
 
-def _miscalibration(priors, machine, seed):
+def _miscalibration(priors, model, seed):
     """The log loss above the true posterior's, and the calibration error in ten bins."""
     rng = np.random.default_rng(seed)
     (X, y, _), (new, _, truth) = (_gaussians(priors, n, rng) for n in (300, 2000))
-    model = mkl.MKLClassifier(method="uniform", machine=machine, probability=True).fit(X, y)
-    found = model.predict_proba(new)
+    found = model.fit(X, y).predict_proba(new)
     sure, right = found.max(axis=1), truth[np.arange(len(new)), found.argmax(axis=1)]
     error = np.abs(np.bincount((10 * sure).astype(int), sure - right)).sum() / len(new)
     return rel_entr(truth, found).sum(axis=1).mean(), error
@@ -134,19 +168,31 @@ def _miscalibration(priors, machine, seed):
 def probabilities(args):
     cases = {"2 classes": [0.5] * 2, "2, one rare": [0.9, 0.1], "4": [0.25] * 4, "10": [0.1] * 10}
 
-    def row(machine):
+    def row(label, model):
         seeds = range((args.splits + 1) // 2)
         means = {
-            name: np.mean([_miscalibration(priors, machine, seed) for seed in seeds], axis=0)
+            name: np.mean([_miscalibration(priors, model, seed) for seed in seeds], axis=0)
             for name, priors in cases.items()
         }
-        return {"machine": machine} | {name: f"{a:.3f}; {b:.3f}" for name, (a, b) in means.items()}
+        return {"machine": label} | {name: f"{a:.3f}; {b:.3f}" for name, (a, b) in means.items()}
 
     title = "Against known posteriors, 300 points: excess log loss; calibration error"
-    show(map(row, ["ovo", "ovr", "ridge", "mean"]), title)
+    models = {
+        machine: mkl.MKLClassifier(method="uniform", machine=machine, probability=True)
+        for machine in ["ovo", "ovr", "ridge", "mean"]
+    }
+    for method in ["sigmoid", "temperature"]:
+        plain = mkl.MKLClassifier(method="uniform", machine="ovo")
+        models[f"ovo, scikit-learn's {method}"] = CalibratedClassifierCV(
+            plain, method=method, ensemble=False
+        )
+    show(map(row, models, models.values()), title)
 
 
-TABLES = {table.__name__: table for table in (suites, simplemkl, friedman, probabilities, methods)}
+TABLES = {
+    table.__name__: table
+    for table in (suites, steadiness, simplemkl, friedman, probabilities, methods)
+}
 
 
 def main():

@@ -8,12 +8,15 @@ import sys
 import time
 from typing import NamedTuple
 
+import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 from suites import multi_view, rbf_svm
 
 import mkl_cvx as mkl
 from common import in_new_process, load, parser, show
+
+SHAPES = [(1000, 500), (3000, 5), (3000, 20), (10_000, 20)]
 
 
 class Fit(NamedTuple):
@@ -44,7 +47,14 @@ def generated(_, n):
 
 def shaped(_, shape):
     n, d = shape
-    X, y = make_classification(n + 1000, d, n_informative=10, random_state=0)
+    total = n + min(4000, 10**7 // d)  # so that the test rows do not set the peak of memory
+    X, y = make_classification(total, d, n_informative=min(10, d - 2), random_state=0)
+    return X[:n], X[n:], y[:n], y[n:]
+
+
+def many_classes(_, n):
+    rng, y = np.random.default_rng(0), np.arange(2 * n) % (n // 3)
+    X = rng.normal(size=(n // 3, 4))[y] + 0.3 * rng.normal(size=(2 * n, 4))
     return X[:n], X[n:], y[:n], y[n:]
 
 
@@ -68,10 +78,12 @@ def measured(data, folder, n, options):
 
 def against_grid_search(args):
     """MKLClassifier() against GridSearchCV(SVC()) with 4 C x 4 gamma, both with 5 folds."""
-    for data, n in [*((magic, n) for n in args.rows), (leaves, 500)]:
+    cases = {f"magic, {n:,} x 10": (magic, n) for n in args.rows}
+    cases |= {f"generated, {n:,} x {d}": (shaped, (n, d)) for n, d in SHAPES}
+    for name, (data, n) in (cases | {"100Leaves, 500 x 192": (leaves, 500)}).items():
         peer, ours = (measured(data, args.data, n, options) for options in (None, {}))
         yield {
-            "data": f"{'magic' if data is magic else '100Leaves'}, {n:,} rows",
+            "data": name,
             "grid search, s": f"{peer.seconds:.1f}",
             "ours, s": f"{ours.seconds:.1f}",
             "ratio": f"{ours.seconds / peer.seconds:.2f}",
@@ -81,16 +93,30 @@ def against_grid_search(args):
 
 
 def growth(args):
-    """MKLClassifier() on n rows and d columns, which need n^2 (d + 6) kernel values."""
-    for n, d in [(300, 20), (300, 60), (300, 200), (1000, 20), (3000, 20)]:
-        fit, values = measured(shaped, None, (n, d), {}), n * n * (d + 6)
+    """MKLClassifier() on n rows and d columns, and on 900 points in 300 classes."""
+    shapes = [(300, 20), (300, 200), (300, 2000), (300, 20_000), (1000, 20), (3000, 20)]
+    cases = {f"{n:,} x {d:,}": (shaped, (n, d)) for n, d in shapes}
+    for name, (data, size) in (cases | {"900 x 4, 300 classes": (many_classes, 900)}).items():
+        fit = measured(data, None, size, {})
         yield {
-            "rows x columns": f"{n:,} x {d}",
+            "rows x columns": name,
             "seconds": f"{fit.seconds:.1f}",
-            "added, GB": f"{fit.added / 1e9:.2f}",
-            "ns a value": f"{1e9 * fit.seconds / values:.0f}",
-            "bytes a value": f"{fit.added / values:.0f}",
+            "memory added, MB": f"{fit.added / 1e6:.0f}",
         }
+
+
+def lacking_views(args):
+    """Predicting 200 points that each lack a quarter of twelve views, against a fit on 200."""
+    for name, strong in [("equal views", 0), ("one strong view", 2)]:
+        rng, y = np.random.default_rng(0), np.arange(400) % 2
+        views = rng.normal(size=(12, 400, 5)) + 0.3 * y[:, None]
+        views[0] += strong * y[:, None]
+        views[rng.random((12, 400)) < 0.25] = np.nan
+        X, start = mkl.Views(list(views), missing="allow"), time.process_time()
+        model, fitted = mkl.MKLClassifier().fit(X[:200], y[:200]), time.process_time()
+        model.predict(X[200:])
+        fit, predict = fitted - start, time.process_time() - fitted
+        yield {"data": name, "fit, s": f"{fit:.1f}", "predict / fit": f"{predict / fit:.2f}"}
 
 
 def _on_landmarks(folder, data, n, machine, m):
@@ -116,12 +142,15 @@ def million(args):
     yield _on_landmarks(args.data, generated, 1_000_000, "ovo", 500)
 
 
-TABLES = {table.__name__: table for table in (against_grid_search, growth, landmarks, million)}
+TABLES = {
+    table.__name__: table
+    for table in (against_grid_search, growth, lacking_views, landmarks, million)
+}
 
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES)[:3])
+    arguments.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES)[:-1])
     arguments.add_argument("--rows", nargs="+", type=int, default=[3000, 5000, 10_000])
     args = arguments.parse_args()
     # The first large fit compiles some loops, which are then kept on disk.

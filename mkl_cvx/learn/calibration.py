@@ -56,6 +56,7 @@ class Calibration:
         statistic that chance would explain, so that a few points of noise give no confidence.
         """
         (m, k, j), y, weights = evidence.shape, truth.y, truth.weights
+        distinct = len(np.unique(truth.index)) / m  # repeated folds hold a point out again
         frequencies = (np.bincount(y, weights / weights.mean(), k) + 1) / (m + k)
         log_prior = np.log(frequencies) - np.log(frequencies).mean()
         if m > (most := max(_MOST_VALUES // (k * j), 2 * k)):
@@ -63,7 +64,7 @@ class Calibration:
             evidence, y, weights, m = evidence[some], y[some], weights[some], most
         # As in Platt's method, one imagined error keeps perfect scores from implying certainty.
         targets = np.where(np.eye(k, dtype=bool)[y], m + 1, 1 / (k - 1)) / (m + 2)
-        counts = weights * weights.sum() / (weights @ weights)  # they sum to the effective size
+        counts = distinct * weights * weights.sum() / (weights @ weights)  # the effective size
         knots = np.quantile(evidence, np.arange(1, _PIECES) / _PIECES) if flexible else np.empty(0)
         pieces, unit = _pieces(evidence, knots), float(evidence.std()) or 1.0
         sizes = np.array([k * j, k, len(pieces)])

@@ -29,11 +29,11 @@ from mkl_cvx.kernels.grams.screening import indefinite
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.kspace.info import SpaceInfo
 from mkl_cvx.learn.combination import Combination, Weights
-from mkl_cvx.learn.methods import MethodLike, TwoStage
+from mkl_cvx.learn.methods import Auto, MethodLike, TwoStage
 from mkl_cvx.learn.plan import Grid, plan
 from mkl_cvx.learn.scoring import Scorer, Scoring
 from mkl_cvx.learn.search import Choice, best_of, search
-from mkl_cvx.learn.splits import CV, Split, point_splits, thinned, usable, within
+from mkl_cvx.learn.splits import CV, Split, point_splits, repeats, thinned, usable, within
 from mkl_cvx.learn.task import Learned, Method, Sweep, Task, lam_of, run
 from mkl_cvx.learn.training import Training, check_held
 from mkl_cvx.model import Program, Squared
@@ -195,7 +195,8 @@ class MKLEstimator(_Unset):
             unit = float(outcomes.point_weights.mean())
             outcomes = replace(outcomes, point_weights=outcomes.point_weights / unit)
         seed = int(check_random_state(self.random_state or 0).randint(2**31 - 1))
-        splits = point_splits(self.cv, data, outcomes, seed)
+        auto = any(isinstance(family.methods[0], Auto) for family in choices.families)
+        splits = point_splits(self.cv, data, outcomes, seed, repeats(outcomes) if auto else 1)
 
         sample = np.arange(n := len(outcomes))
         if self.n_landmarks is not None:

@@ -122,7 +122,8 @@ def test_the_shares_minimise_the_stated_objective():
     def objective(shares):
         model = MKLRegressor(kernels, Mixture(shares), C=np.geomspace(0.3, 300, 40), cv=cv)
         error = 1 - max(model.fit(X, y).cv_results_["mean_test_score"])
-        return 24 * np.log(error) - 0.05 * np.log([*shares.values()]).sum()
+        barriers = sum((0.5 if k == "uniform" else 0.05) * np.log(s) for k, s in shares.items())
+        return 24 * np.log(error) - barriers
 
     best = objective(shares)
     for name in shares:

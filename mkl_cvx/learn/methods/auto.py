@@ -15,8 +15,9 @@ from mkl_cvx.learn.methods.mixture import COLUMNS, PROGRAMS, RIDGE, Mixture, ing
 from mkl_cvx.learn.task import Fold, Learned, Method, Task, run
 from mkl_cvx.learn.training import STACK_BYTES
 
-# The weight of the logarithmic barrier that keeps every share positive, in units of log-likelihood.
-_BARRIER = 0.05
+# The weights of the logarithmic barriers that keep the shares positive, in units of log-likelihood.
+# Where the folds tell little, the larger one keeps the mixture near the uniform average.
+_BARRIER, _UNIFORM_BARRIER = 0.05, 0.5
 # Outputs can be almost free of noise, which classes never are to least squares.
 _CLASS_CS, _OUTPUT_CS = (0.3, 3.0, 300.0), (0.1, 1.0, 10.0, 300.0, 1e4)
 
@@ -27,7 +28,7 @@ class Auto(Method):
     That error is less noisy than accuracy, and is smooth in the shares. First each table is taken
     as given or as ranks. Then, with E the error on n held-out points, the shares s minimise
 
-        (n / 2) log E(s, C) - 0.05 sum_j log s_j
+        (n / 2) log E(s, C) - 0.5 log s_uniform - 0.05 sum over the others of log s_j
 
     together with C. So they move smoothly with the evidence, and the uniform average always keeps
     one. Regression has one-stage ridge among its ingredients, in place of the triplets.
@@ -85,7 +86,7 @@ class Auto(Method):
 
 
 def _ingredients(task: Task) -> list[str]:
-    """Those that apply to a task."""
+    """Those that apply to a task; "uniform" is the first."""
     triplets = all(_has_triplets(task, fold.train) for fold in task.folds)
     names = ["uniform", *(n for n, (rows, _) in PROGRAMS.items() if triplets or rows == "pairs")]
     names += [RIDGE] if task.regression else []
@@ -108,6 +109,7 @@ def _best_shares(task: Task, kernels: Callable[[Fold], Floats], start: Floats) -
     """
     targets, roots = task.targets, np.sqrt(task.sample_weight / task.sample_weight.mean())[:, None]
     half_n = 0.5 / (_point_shares(task) ** 2).sum()
+    barriers = np.r_[_UNIFORM_BARRIER, np.full(len(start) - 1, _BARRIER)]
 
     def objective(logs: Floats) -> tuple[float, Floats]:
         theta, error, gradient = np.exp(logs), 1e-12, np.zeros(len(logs))
@@ -125,8 +127,8 @@ def _best_shares(task: Task, kernels: Callable[[Fold], Floats], start: Floats) -
             error += (R**2).sum()
             gradient += stack.reshape(len(theta), -1) @ along_K.ravel().astype(stack.dtype)
         shares = theta / theta.sum()
-        value = half_n * np.log(error) - _BARRIER * np.log(shares).sum()
-        return value, half_n * theta * gradient / error + _BARRIER * (len(theta) * shares - 1)
+        value = half_n * np.log(error) - barriers @ np.log(shares)
+        return value, half_n * theta * gradient / error + barriers.sum() * shares - barriers
 
     bounds = [(np.log(1e-6), np.log(100 * _Cs(task)[-1] if task.regression else _Cs(task)[-1]))]
     options = {"gtol": _BARRIER / 3, "maxfun": 30}
