@@ -205,6 +205,7 @@ def main():
     arguments.add_argument("--jobs", type=int, default=-1)
     args = arguments.parse_args()
     warnings.filterwarnings("ignore", ".*categories that training lacked")  # of 200 rows, some do
+    warnings.filterwarnings("ignore", module="sklearn.feature_selection")  # constant columns
     for name in args.only:
         TABLES[name](args)
 

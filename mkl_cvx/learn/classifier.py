@@ -49,8 +49,8 @@ class MKLClassifier(ClassifierMixin, MKLPredictor):
     cv : int or splitter, default 5
         Splits the points for tuning and calibration. The weights are relearned in each fold.
     class_weight : dict, "balanced" or None
-        Scales C for each class, and the score that the tuning maximises. If C is tuned, the
-        decision is calibrated on held-out points, and favours each class by its weight.
+        Scales C for each class, and the score that the tuning maximises. If C is tuned or the
+        method is "auto", the decision is calibrated too, and favours each class by its weight.
     n_pairs : int, optional
         Learn TS-MKL weights on a sample of so many pairs.
     probability : bool, default False

@@ -3,63 +3,43 @@
 from __future__ import annotations
 
 import copy
-import re
 import warnings
-from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import ClassVar, Self, TypeAlias
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mkl_cvx._typing import Data, Floats, Ints
 from mkl_cvx.data.outcomes import ClassWeight, Outcomes
-from mkl_cvx.data.settled import Settled, real_outputs, scored_part, settle
+from mkl_cvx.data.settled import real_outputs, scored_part, settle
 from mkl_cvx.data.views import unpack
 from mkl_cvx.errors import IndefiniteKernelWarning
-from mkl_cvx.execution import check_dense, serial_blas
+from mkl_cvx.execution import serial_blas
 from mkl_cvx.kernels.bank import KernelBank, Kernels, is_precomputed
 from mkl_cvx.kernels.basis import Basis
 from mkl_cvx.kernels.grams.screening import indefinite
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.kspace.info import SpaceInfo
+from mkl_cvx.learn import report
 from mkl_cvx.learn.combination import Combination, Weights
-from mkl_cvx.learn.methods import Auto, MethodLike, TwoStage
-from mkl_cvx.learn.plan import Grid, plan
+from mkl_cvx.learn.methods import MethodLike, TwoStage
+from mkl_cvx.learn.plan import Grid, RandomState, plan
 from mkl_cvx.learn.scoring import Scorer, Scoring
 from mkl_cvx.learn.search import Choice, best_of, search
-from mkl_cvx.learn.splits import CV, Split, point_splits, repeats, thinned, usable, within
+from mkl_cvx.learn.splits import CV
+from mkl_cvx.learn.study import Study
 from mkl_cvx.learn.task import Learned, Method, Sweep, Task, lam_of, run
-from mkl_cvx.learn.training import Training, check_held
+from mkl_cvx.learn.training import Training
 from mkl_cvx.model import Program, Squared
 from mkl_cvx.solvers import quiet_solves
 
-RandomState: TypeAlias = int | np.random.RandomState | None
-
-# With landmarks, stage one sees so many points (fewer if it holds their stack) and pairs.
-_SAMPLE_POINTS, _STACK_POINTS, SAMPLE_PAIRS = 5_000, 2_000, 200_000
 _PROBE_POINTS = 2000
-_SHOWN_COLUMNS = 5
-
-
-@dataclass(frozen=True)
-class Study:
-    """What a fit works on: the points that count, their splits, and the task of stage one.
-
-    The task has a ``sample`` of the points, which is all of them unless there are landmarks. When C
-    is tuned, the sample weights have been divided by their mean, which is ``unit``.
-    """
-
-    outcomes: Outcomes
-    splits: list[Split]
-    sample: Ints
-    task: Task
-    unit: float
 
 
 class _Unset(BaseEstimator):
@@ -165,70 +145,42 @@ class MKLEstimator(_Unset):
                 f"{self.method or 'auto'!r} and its machine; leave it out, or choose another.",
                 stacklevel=3,
             )
-        if sweep is None or sweep.prepared is None:
-            data = settle(
-                X,
-                y,
-                task="regression" if is_regressor(self) else "classification",
-                sample_weight=sample_weight,
-                groups=groups,
-                stack=is_precomputed(self.kernels),
-            )
-            study = self._study(data, training)
+        study: Study | None = None if sweep is None else sweep.study
+        if study is None:
+            task = "regression" if is_regressor(self) else "classification"
+            stack = is_precomputed(self.kernels)
+            data = settle(X, y, task=task, sample_weight=sample_weight, groups=groups, stack=stack)
+            study = Study.of(self, data, training)
         if sweep is not None:
-            data, study = sweep.prepared = sweep.prepared or (data, study)
-            task = replace(study.task, notes=list(study.task.notes))
-            study = replace(study, task=replace(task, _sweep=sweep if _has_path(self) else None))
+            sweep.study, path = study, sweep if plan(self).is_on_a_path else None
+            study = replace(study, task=replace(study.task, notes=[*study.task.notes], _sweep=path))
         # On a copy, so that a fit that fails never leaves new weights beside the old machine.
         twin = copy.copy(self)
         with quiet_solves():
             twin._fit_study(study, release=sweep is None)
-        twin._record_input(data.X, data.y if y is None else y, study.task._training.basis)
+        y = study.data.y if y is None else y
+        twin._record_input(study.data.X, y, study.task._training.basis)
         self.__dict__ = vars(twin)
         return self
 
-    def _study(self, data: Settled, training: Training | None) -> Study:
-        """Check all that is known of the points, and only then compute their kernels."""
-        given, choices = data.outcomes(), plan(self)
-        outcomes, unit = given.counted(self.class_weight), 1.0
-        if outcomes.point_weights is not None and choices.tunes_C:
-            unit = float(outcomes.point_weights.mean())
-            outcomes = replace(outcomes, point_weights=outcomes.point_weights / unit)
-        seed = int(check_random_state(self.random_state or 0).randint(2**31 - 1))
-        auto = any(isinstance(family.methods[0], Auto) for family in choices.families)
-        splits = point_splits(self.cv, data, outcomes, seed, repeats(outcomes) if auto else 1)
+    @property
+    def _weighs_decision(self) -> bool:
+        """Whether class weights act through a calibration, as they do in a fit that has folds.
 
-        sample = np.arange(n := len(outcomes))
-        if self.n_landmarks is not None:
-            check_dense((n, min(self.n_landmarks, n)))
-            size = _STACK_POINTS if choices.uses_K else _SAMPLE_POINTS
-            sample = thinned(sample, max(size, 2 * self.n_landmarks), outcomes, seed)
-        if training is None or len(sample) < len(given):
-            rows, some = (outcomes.index if n < len(given) else None), len(sample) < n
-            training = Training.prepare(self.kernels, data.X, given, rows, sample if some else None)
-        if choices.uses_K:
-            check_held(len(sample), len(sample), len(training.kernels))
+        A machine that separates its training points is blind to their weights.
+        """
+        choices = plan(self)
+        return self.class_weight is not None and (choices.tunes_C or choices.has_auto)
 
-        splits = [split for split in splits if usable(within(split, sample), outcomes[sample])]
-        task = Task(
-            training,
-            outcomes[sample],
-            notes=list(data.notes),
-            _n_pairs=self.n_pairs or (SAMPLE_PAIRS if self.n_landmarks else None),
-            _seed=seed,
-            _splits=[within(split, sample) for split in splits],
-            _positions=self._positions,
-        )
-        if outcomes.groups is not None:
-            task.notes.append(f"Each of {len(set(outcomes.groups)):,} groups stays in one fold.")
-        return Study(outcomes, splits, sample, task, unit)
+    def _scorer(self, outcomes: Outcomes) -> Scorer:
+        return Scorer(self.scoring, outcomes, calibrates=self._weighs_decision)
 
     def _fit_study(self, study: Study, release: bool) -> None:
         raise NotImplementedError
 
     def _learn(self, study: Study) -> tuple[Choice, Learned, list[Choice]]:
         """The best choice, its weights on all points of the task, and every choice tried."""
-        families, scorer = plan(self).families, Scorer(self.scoring, study.task._outcomes)
+        families, scorer = plan(self).families, self._scorer(study.task._outcomes)
         with serial_blas():
             choices = []
             for family in families:
@@ -241,9 +193,7 @@ class MKLEstimator(_Unset):
                 left = [] if learned.mu.any() else [c for c in left if c.method is not best.method]
             self._record_weights(best.method, best.task, learned)
         self.pairs_: SpaceInfo | None = replace(best.task, _n_pairs=None).space().info
-        describe_scores(choices, scorer, study.task.notes)
-        if unproved := sum(len(x.unproved) for x in {x for c in choices for x in c.learned}):
-            study.task.notes.append(f"{unproved} of the solves behind those scores are not proved.")
+        study.task.notes.extend(report.scores(choices, scorer.name))
         return best, learned, choices
 
     def _record_weights(self, method: Method, task: Task, learned: Learned) -> None:
@@ -264,22 +214,11 @@ class MKLEstimator(_Unset):
 
     def _record_choice(self, best: Choice, choices: list[Choice], study: Study) -> None:
         self.machine_, self.C_ = best.machine, best.C / study.unit
-        rows = [c for c in choices if c.n_train and np.ndim(c.C) == 0]
-        results = {
-            "method": [repr(c.method) for c in rows],
-            "lam": [lam_of(c.method) for c in rows],
-            "n_train": [c.n_train for c in rows],
-            "machine": [c.machine for c in rows],
-            "C": [c.C / study.unit for c in rows],
-            "mean_test_score": [-np.inf if c.merit[0] < best.merit[0] else c.score for c in rows],
-        }
-        self.cv_results_ = results if rows else None
-        C = " to ".join(dict.fromkeys(f"{end(self.C_):g}" for end in (np.min, np.max)))
-        chosen = f"Chose {_one_line(best.method)}, with the {best.machine} machine at C = {C}."
-        self.report_ = "\n".join([chosen, *study.task.notes])
+        self.cv_results_ = report.results(choices, best, study.unit)
+        self.report_ = "\n".join([report.chosen(best, self.C_), *study.task.notes])
 
     def _record_input(self, X: Data, y: ArrayLike | None, basis: Basis) -> None:
-        notes = [*_largest_columns(self.column_weights_), *basis.notes(X)]
+        notes = [*report.largest_columns(self.column_weights_), *basis.notes(X)]
         self.report_, schema = "\n".join([self.report_, *notes]), basis.points
         for name in ("feature_names_in_", "n_features_in_"):
             vars(self).pop(name, None)
@@ -300,42 +239,6 @@ class MKLEstimator(_Unset):
                 if not (table.flat or by_name):
                     validate_data(self, X, skip_check_array=True, reset=False)
         return X
-
-
-def describe_scores(choices: list[Choice], scorer: Scorer, notes: list[str]) -> None:
-    """Note the best score of each machine."""
-    if not (choices := [choice for choice in choices if choice.n_train]):
-        return
-    machines = dict.fromkeys(choice.machine for choice in choices)
-    best = [best_of([c for c in choices if c.machine == machine]) for machine in machines]
-    count = len(choices[0].learned)
-    notes.append(
-        f"Best {scorer.name} among {len(choices)} choices, over {count} fold{'s' * (count > 1)} "
-        f"with {choices[0].n_train:,} training points: "
-        + ", ".join(f"{choice.score:.4f} with {choice.machine}" for choice in best)
-        + "."
-    )
-
-
-def _has_path(estimator: MKLEstimator) -> bool:
-    """Whether its only method is one that `solve_path` solves, at one lam."""
-    (method, *others) = (m for family in plan(estimator).families for m in family.methods)
-    is_plain = type(method) is TwoStage and method.solver == "auto" and not method.weighted
-    return is_plain and not others and lam_of(method) is not None
-
-
-def _largest_columns(column_weights: dict[str, pd.Series]) -> Iterator[str]:
-    for view, shares in column_weights.items():
-        if np.ptp(shares) > 0:
-            largest = shares[shares > 0].nlargest(_SHOWN_COLUMNS)
-            listed = ", ".join(f"{column} {share:.1%}" for column, share in largest.items())
-            yield f"Largest column weights in {view!r}: {listed}."
-
-
-def _one_line(method: Method) -> str:
-    """A method as a report names it, with its numbers rounded."""
-    text = " ".join(repr(method).split())
-    return re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.3g}", text)
 
 
 def _check(learned: Learned, method: Method, task: Task) -> None:

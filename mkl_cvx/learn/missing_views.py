@@ -21,6 +21,7 @@ from mkl_cvx.learn.plan import Values
 from mkl_cvx.learn.scoring import Scorer
 from mkl_cvx.learn.search import Trial, calibrate, fit_machine, validate
 from mkl_cvx.learn.splits import Split
+from mkl_cvx.learn.task import Task
 from mkl_cvx.learn.training import STACK_BYTES, Training
 
 # If the lacking views hold more of the weight than this, the tuned C and calibration do not apply.
@@ -62,6 +63,15 @@ class Reserve:
     splits: list[Split]
     unit: float
     label_free: Bools
+
+    @classmethod
+    def of(cls, task: Task, unit: float) -> "Reserve | None":
+        """None unless the kernels read several views."""
+        basis = task._training.basis
+        if basis.points.form != "views" or len(basis.needs()) < 2:
+            return None
+        whole = basis.select(np.arange(len(basis.kernels)), matrices=True)
+        return cls(whole, task._outcomes, task._splits or [], unit, task._label_free)
 
     def patterns(self, X: Data, mu: Floats) -> list[tuple[Ints, Bools]]:
         """The new points that lack a kernel in use and have another, by the kernels they have."""

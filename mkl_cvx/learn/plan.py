@@ -9,17 +9,23 @@ from sklearn.base import is_regressor
 from sklearn.metrics import get_scorer
 
 from mkl_cvx._checks import choice, integer, positive
+from mkl_cvx._typing import Ints
+from mkl_cvx.data.outcomes import ClassWeight
+from mkl_cvx.kernels.bank import KernelBank, Kernels
 from mkl_cvx.learn.machines import MACHINES, Machine
-from mkl_cvx.learn.methods import MethodLike, as_methods
+from mkl_cvx.learn.methods import Auto, MethodLike, TwoStage, as_methods
 from mkl_cvx.learn.scoring import Scoring
-from mkl_cvx.learn.task import Method
+from mkl_cvx.learn.splits import CV
+from mkl_cvx.learn.task import Method, lam_of
 
 Grid: TypeAlias = float | Sequence[float] | Literal["auto"]
+RandomState: TypeAlias = int | np.random.RandomState | None
 
 
 class Settings(Protocol):
-    """The parameters that say what a fit chooses among."""
+    """An estimator's parameters."""
 
+    kernels: KernelBank | Kernels
     method: MethodLike
     lam: Grid
     C: Grid
@@ -27,6 +33,10 @@ class Settings(Protocol):
     scoring: Scoring
     n_pairs: int | None
     n_landmarks: int | None
+    class_weight: ClassWeight
+    cv: CV
+    random_state: RandomState
+    _positions: Ints | None
 
 
 class Values(NamedTuple):
@@ -63,6 +73,17 @@ class Plan:
     @property
     def uses_K(self) -> bool:
         return any(family.methods[0].uses_K for family in self.families)
+
+    @property
+    def has_auto(self) -> bool:
+        return any(isinstance(family.methods[0], Auto) for family in self.families)
+
+    @property
+    def is_on_a_path(self) -> bool:
+        """Whether its only method is one that `solve_path` solves, at one lam."""
+        method, *others = (method for family in self.families for method in family.methods)
+        is_plain = type(method) is TwoStage and method.solver == "auto" and not method.weighted
+        return is_plain and not others and lam_of(method) is not None
 
 
 def plan(estimator: Settings) -> Plan:

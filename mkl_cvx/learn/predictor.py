@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -23,17 +23,18 @@ from mkl_cvx._typing import Data, Floats, Index, Ints
 from mkl_cvx.data.settled import scored_part
 from mkl_cvx.data.views import Views
 from mkl_cvx.execution import check_dense, serial_blas
-from mkl_cvx.kernels import Kernel
 from mkl_cvx.kernels.bank import as_bank
 from mkl_cvx.kernels.grams import Grams
+from mkl_cvx.learn import report
 from mkl_cvx.learn.attribution import Parts, in_order, permuted_scores
 from mkl_cvx.learn.calibration import Calibration, Temperature
 from mkl_cvx.learn.combination import Combination
-from mkl_cvx.learn.estimator import SAMPLE_PAIRS, MKLEstimator, RandomState, Study, describe_scores
-from mkl_cvx.learn.machines import ExactKernel, Machine, NystromKernel, TrainingKernel
+from mkl_cvx.learn.estimator import MKLEstimator
+from mkl_cvx.learn.machines import Machine
 from mkl_cvx.learn.missing_views import Reserve, Tuned
-from mkl_cvx.learn.plan import Values, plan, values_of
-from mkl_cvx.learn.scoring import Scorer, Scoring, score_of
+from mkl_cvx.learn.plan import RandomState, values_of
+from mkl_cvx.learn.retuning import finalists, retuned, whole_trials
+from mkl_cvx.learn.scoring import Scoring, score_of
 from mkl_cvx.learn.search import (
     Choice,
     Trial,
@@ -42,17 +43,10 @@ from mkl_cvx.learn.search import (
     fit_machine,
     fold_trials,
     require_own,
-    scored,
 )
-from mkl_cvx.learn.splits import Effort, Split, thin, within
 from mkl_cvx.learn.storage import archive, estimator
-from mkl_cvx.learn.task import Learned, run
+from mkl_cvx.learn.study import SAMPLE_PAIRS, Study
 from mkl_cvx.learn.training import Training, check_count
-
-# The folds on which C is tuned again. Probabilities have more parameters than a choice of C.
-_RETUNING, _CALIBRATING = Effort(points=10_000, scored=600), Effort(points=10_000, scored=2_000)
-# On large folds, exact ridge must close this share of the SVMs' gap to a score of 1.
-_CLEAR_GAIN = 0.02
 
 
 class _Model(NamedTuple):
@@ -205,42 +199,23 @@ class MKLPredictor(MKLEstimator):
 
     def _fit_study(self, study: Study, release: bool) -> None:
         best, learned, choices = self._learn(study)
-        outcomes, training = study.outcomes, best.task._training
-        approximate = self.n_landmarks is not None and best.machine != "own"
-        # An SVM that separates its training points ignores their weights, but a calibration cannot.
-        weighs = self.class_weight is not None and plan(self).tunes_C and best.machine != "own"
-        calibrates = self.probability or weighs
-        trials: list[Trial] = []
-
-        large = best.machine != "own" and (approximate or best.task._thins)
-        if study.splits and large and (calibrates or best.n_train):
-            best, trials, more = self._retune(study, best, choices, calibrates)
-            choices = choices + more
-        elif calibrates:
-            trials = fold_trials(best.task, _in_folds(best))
-        self._calibration: Calibration | Temperature | None = None
-        if calibrates:
-            self._calibration = calibrate(trials, best.machine, float(best.C), outcomes)
-        if self.probability and self._calibration is None:
-            raise ValueError(
-                "probability=True needs at least two points of each class to calibrate on."
-            )
+        best, choices = self._tune_machine(study, best, choices)
         self._record_choice(best, choices, study)
-
-        del trials, choices
+        outcomes, task = study.outcomes, best.task
         if release:  # the folds' kernels, before the final machine needs the memory
-            best.task.cache.clear()
-            study.task.cache.clear()
+            task.cache.clear()
+
         if best.machine == "own":
             self._machine = require_own(learned.own(self.kernel_scale_))
         else:
             mu, every = self.kernel_scale_ * learned.mu, np.arange(len(outcomes))
-            kernel = self._split_kernel(study, training, mu, (every, every[:0]))[0]
+            kernel = study.kernel(task._training, mu, (every, every[:0]))[0]
             self._machine = fit_machine(best.machine, best.C, kernel, outcomes)
         self.support_ = outcomes.index[study.sample[self._machine.support]]
+        self._reserve = Reserve.of(task, study.unit)
         if outcomes.labels is not None:
             self.classes_ = outcomes.labels
-        if approximate:
+        if self.n_landmarks is not None:
             self.report_ += (
                 "\nBoth stages are approximations: the weights come from at most "
                 f"{self.n_pairs or SAMPLE_PAIRS:,} pairs of {len(study.sample):,} points, and the "
@@ -248,83 +223,30 @@ class MKLPredictor(MKLEstimator):
                 "landmarks."
             )
 
-        basis, self._reserve = training.basis, None
-        if basis.points.form == "views" and len(basis.needs()) > 1:
-            whole = basis.select(np.arange(len(basis.kernels)), matrices=True)
-            splits = [within(split, study.sample) for split in study.splits]
-            task = best.task
-            self._reserve = Reserve(whole, task._outcomes, splits, study.unit, task._label_free)
+    def _tune_machine(
+        self, study: Study, best: Choice, choices: list[Choice]
+    ) -> tuple[Choice, list[Choice]]:
+        """Choose C again if the search saw only samples of the folds, and calibrate if need be."""
+        calibrates = self.probability or self._weighs_decision
+        sampled = study.splits and (self.n_landmarks is not None or best.task._thins)
+        trials: list[Trial] = []
+        if sampled and best.machine != "own" and (calibrates or best.n_train):
+            trials, scorer = whole_trials(study, best, calibrates), self._scorer(study.outcomes)
+            last = finalists(study, best, choices)
+            more = [c for choice in last for c in retuned(choice, trials, self.C, scorer)]
+            study.task.notes.extend(report.scores(more, scorer.name))
+            best, choices = best_of(more or last), choices + more
+        elif calibrates:
+            trials = fold_trials(best.task, best.in_folds())
 
-    def _retune(
-        self, study: Study, best: Choice, choices: list[Choice], calibrates: bool
-    ) -> tuple[Choice, list[Trial], list[Choice]]:
-        """Choose C again on whole folds, as the best C moves with the number of points.
-
-        The search saw only a sample of each fold. The weights that it learned there are kept.
-        """
-        tried = {best.machine: [best]}
-        if not best.method.uses_C:
-            tried = defaultdict(list)
-            for choice in (choice for choice in choices if choice.method is best.method):
-                tried[choice.machine].append(choice)
-        if len(tried) > 1 and self.n_landmarks is None:  # exact ridge costs n^3
-            svm = best_of(tried["ovo"])
-            clear = best.score - svm.score > _CLEAR_GAIN * min(abs(best.score), abs(1 - best.score))
-            tried = {name: tried[name] for name in [best.machine if clear else "ovo"]}
-
-        effort, trials = _CALIBRATING if calibrates else _RETUNING, []
-        splits = thin(study.splits, effort, study.outcomes, best.task._seed)
-        for (train, held_out), fold, learned in zip(
-            splits, best.task.folds, _in_folds(best), strict=False
-        ):
-            mu, training = learned.scale(fold.task) * learned.mu, best.task._training
-            if best.task._n_label_free:  # the fold chose its own columns
-                used = [fold.task._training.kernels[k] for k in np.flatnonzero(mu)]
-                mu, training = mu[mu != 0], training.redesigned(partial(_constant, used))
-            kernel, cross = self._split_kernel(study, training, mu, (train, held_out))
-            trials.append(Trial(kernel, study.outcomes[train], cross, held_out))
-
-        scorer, more = Scorer(self.scoring, study.outcomes), []
-        for machine, own in tried.items():
-            first, values = best_of(own), values_of(machine, self.C)
-            if len(own) > 1:  # start one step below the best C so far
-                Cs = [*values.usual, *values.larger]
-                Cs = Cs[max(Cs.index(np.min(first.C)) - 1, 0) :]
-                count = max(2, np.searchsorted(Cs, np.max(first.C)) + 1)
-                first = replace(first, learned=first.learned[: len(trials)])
-                more += scored(first, trials, Values(Cs[:count], Cs[count:]), scorer)
-        describe_scores(more, scorer, study.task.notes)
-        return best_of(more or [own[0] for own in tried.values()]), trials, more
-
-    def _split_kernel(
-        self, study: Study, training: Training, mu: Floats, split: Split
-    ) -> tuple[TrainingKernel, Floats]:
-        """K_mu on some of all the points, and the rows by which its machines score some others."""
-        train, held_out = split
-        if self.n_landmarks is None:
-            if not len(held_out):
-                return ExactKernel(K := training.grams.combine(mu)), K[:0]
-            if training.refits:  # blanks are filled from the fold alone
-                part, others = training.split(train, held_out, memory=0)
-                own = part.grams
-            else:
-                own, others = (training.grams.take(rows, train) for rows in split)
-            return ExactKernel(own.combine(mu)), others.combine(mu)
-        pool = np.flatnonzero(~np.isin(study.sample, held_out))
-        if len(held_out) and training.refits:
-            training = training.split(pool, pool[:0], memory=0)[0]
-            pool = np.arange(len(pool))
-        rng = np.random.default_rng(study.task._seed)
-        landmarks = np.sort(rng.permutation(pool)[: self.n_landmarks])
-        points = training.views[study.outcomes.index[np.concatenate(split)]]
-        combination = Combination.of(training, mu)
-        blocks = combination.blocks(
-            combination.basis.against(points), landmarks, up_to_constant=True
-        )
-        W = training.grams.take(landmarks, landmarks).combine(mu)
-        kernel = NystromKernel.of(W, landmarks, blocks, len(points))
-        features, rest = np.split(kernel.features, [len(train)])
-        return replace(kernel, features=features), np.asarray(rest, float)
+        self._calibration: Calibration | Temperature | None = None
+        if calibrates:
+            self._calibration = calibrate(trials, best.machine, float(best.C), study.outcomes)
+        if self.probability and self._calibration is None:
+            raise ValueError(
+                "probability=True needs at least two points of each class to calibrate on."
+            )
+        return best, choices
 
     def _scores(self, X: Data) -> Floats:
         """A column for each class or output."""
@@ -361,16 +283,6 @@ class MKLPredictor(MKLEstimator):
             refits = list(reserve.refits(training, patterns, tuned))
         for rows, mu, fitted, calibration in refits:
             yield _Model(rows, replace(kernel, mu=mu), raw, fitted, calibration)
-
-
-def _constant(kernels: list[Kernel], _: object) -> list[Kernel]:
-    return kernels
-
-
-def _in_folds(choice: Choice) -> Sequence[Learned]:
-    """The weights of a choice in each fold; if nothing was tuned, they are learned now."""
-    tasks = (replace(fold.task, C=float(np.mean(choice.C))) for fold in choice.task.folds)
-    return choice.learned or [run(choice.method, task) for task in tasks]
 
 
 def _sums_to_zero(machine: Machine) -> bool:

@@ -60,11 +60,12 @@ class Scorer:
     """A scikit-learn scorer; by default a proper score, which the true posterior maximises.
 
     That is R^2 for outputs. For classes it is accuracy minus the Brier score of the calibrated
-    probabilities, which tells apart the models that accuracy ties, as with a rare class.
+    probabilities, which tells apart the models that accuracy ties, as with a rare class. If it
+    ``calibrates``, it judges the decisions that those probabilities give.
     """
 
-    def __init__(self, scoring: Scoring, outcomes: Outcomes) -> None:
-        self.outcomes, self.scorer = outcomes, get_scorer(scoring)
+    def __init__(self, scoring: Scoring, outcomes: Outcomes, calibrates: bool = False) -> None:
+        self.outcomes, self.scorer, self.calibrates = outcomes, get_scorer(scoring), calibrates
         default = "R^2" if outcomes.regression else "accuracy minus Brier score"
         self.name = default if scoring is None else scoring if isinstance(scoring, str) else "score"
         self.weighs = scoring is not None and bool(np.ptp(outcomes.weights))
@@ -84,7 +85,7 @@ class Scorer:
             calibration = Calibration.fit(evidence, truth, flexible=False)
             return (log_odds := calibration.log_odds(evidence)), calibration.probabilities(log_odds)
 
-        if truth.class_weights is not None:  # the model will then decide by these
+        if self.calibrates:
             scores = calibrated()[0]
         if self.scorer is not None:
             sizes = [len(fold.points) for fold in folds]

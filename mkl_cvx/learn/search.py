@@ -17,7 +17,7 @@ from mkl_cvx.learn.calibration import Calibration
 from mkl_cvx.learn.machines import MACHINES, ExactKernel, Machine, Ridge, TrainingKernel
 from mkl_cvx.learn.plan import Family, Values
 from mkl_cvx.learn.scoring import HeldOut, Scorer
-from mkl_cvx.learn.task import Fold, Learned, Method, Task
+from mkl_cvx.learn.task import Fold, Learned, Method, Task, run
 from mkl_cvx.learn.training import STACK_BYTES
 
 # A larger C is tried while the last one closed this share of the score's gap to 0 or 1.
@@ -65,6 +65,11 @@ class Choice:
         """Larger is better. A choice that gives no weights in more folds than another loses."""
         empty = sum(not learned.mu.any() for learned in self.learned)
         return -empty, round(float(np.nan_to_num(self.score)), 12)
+
+    def in_folds(self) -> Sequence[Learned]:
+        """Its weights in each fold; if nothing was validated, they are learned now."""
+        tasks = (replace(fold.task, C=float(np.mean(self.C))) for fold in self.task.folds)
+        return self.learned or [run(self.method, task) for task in tasks]
 
 
 def search(family: Family, task: Task, scorer: Scorer, has_rivals: bool) -> list[Choice]:

@@ -390,13 +390,13 @@ class Sweep:
     """What fits on the same points share if they differ only in lam or C.
 
     The first fit solves all ``lams`` as one path, which is several times quicker than warm starts.
-    ``seconds_ahead`` is the time spent on solutions that no fit has used yet, and ``prepared`` is
+    ``seconds_ahead`` is the time spent on solutions that no fit has used yet, and ``study`` is
     the first fit's checked data, with its folds.
     """
 
     lams: list[float]
     seconds_ahead: float = 0.0
-    prepared: Any = None
+    study: Any = None
 
     def learned(self, method: Method, task: Task) -> Learned:
         """The result for one of the lams, from the path on the task's points."""

@@ -15,8 +15,9 @@ from mkl_cvx.data.outcomes import ClassWeight, Outcomes
 from mkl_cvx.data.settled import settle
 from mkl_cvx.data.views import as_views, unpack
 from mkl_cvx.kernels.bank import is_precomputed
-from mkl_cvx.learn.estimator import MKLEstimator, Study
+from mkl_cvx.learn.estimator import MKLEstimator
 from mkl_cvx.learn.methods import Fixed, Uniform, as_methods
+from mkl_cvx.learn.study import Study
 from mkl_cvx.learn.task import Method, Task, run
 from mkl_cvx.learn.training import Training
 
