@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from sklearn.model_selection import GroupKFold
 
 import mkl_cvx as mkl
-from mkl_cvx.kernels import RBF, ChiSquared, Cosine, Intersection, Linear
+from mkl_cvx.kernels import RBF, ChiSquared, Cosine, Intersection, Linear, Overlap
 from mkl_cvx.learn import OneStage
 from mkl_cvx.learn.storage.archive import VERSION
 
@@ -65,6 +65,19 @@ def _rounded(points):
     return mkl.Views({"network": mkl.Gram(K), "table": table}, missing="allow")
 
 
+def _skewed(points):
+    """The class shows in the ranks of one column, among noise. Another view has two sites."""
+    table = np.column_stack([np.exp(9 * (_CLASSES + _NOISE[:, 0] / 3)), _NOISE[:, 1:]])
+    return mkl.Views({"table": table[points], "site": np.array(["north", "south"])[points % 2]})
+
+
+def _binned(points):
+    """Intervals, blanks in two groups of columns, and names that no kernel reads."""
+    table = _table(points).mask(_NOISE[points, 5:8] > 0.85)
+    age = pd.cut(50 + 30 * _NOISE[points, 4], [0, 40, 60, 99])
+    return table.assign(age=age, name=[f"record {k}" for k in points])
+
+
 _BY_VIEW = {"words": [Cosine(sqrt=True, idf=True)], "bins": [ChiSquared(), Intersection()]}
 _SIGNED = mkl.Program(penalty=mkl.L2(0.01), constraints=mkl.Bounds(-0.02, [5, -0.01]), nonneg=False)
 _FEW = [Linear(), RBF(0.05), RBF(0.5)]
@@ -105,6 +118,14 @@ MODELS |= {
         _table,
         _TWO,
     ),
+}
+_APART = [RBF(columns=["a", "b"]), Linear(columns="é"), Overlap(columns="age")]
+_EASY_AND_NOISE = np.column_stack([_NUMBERS.sum(axis=1), _NOISE[:, 9]])
+# These came with format 4.
+MODELS |= {
+    "ranks": (mkl.MKLClassifier(cv=2), _skewed, {}),
+    "binned": (mkl.MKLClassifier(_APART, "uniform", cv=2, class_weight={"cat": 3}), _binned, {}),
+    "outputs": (mkl.MKLRegressor(cv=2), _table, {"y": _EASY_AND_NOISE[TRAIN]}),
 }
 
 

@@ -40,8 +40,8 @@ class CannotSaveError(ValueError):
         self.value = value
         super().__init__(
             f"Cannot save a model that holds {value!r}: the file holds no code, so no callable "
-            "kernel, and no label or category of a class of your own. Use built-in kernels or "
-            'kernels="precomputed", turn such labels into text, or pickle the model yourself.'
+            "kernel, and no machine, label or category of a class of your own. Use built-in "
+            'kernels or kernels="precomputed", and labels that are text; or pickle the model.'
         )
 
 

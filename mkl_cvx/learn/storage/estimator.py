@@ -4,14 +4,13 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.base import is_regressor
 
 from mkl_cvx._version import __version__
 from mkl_cvx.data.outcomes import Outcomes
 from mkl_cvx.learn.calibration import Calibration, Temperature
 from mkl_cvx.learn.combination import Weights
-from mkl_cvx.learn.machines import MACHINES, Machine
+from mkl_cvx.learn.machines import Machine, Mean, OneVsOne, OneVsRest, Ridge
 from mkl_cvx.learn.missing_views import Reserve
 from mkl_cvx.learn.storage import bank, settings
 from mkl_cvx.learn.storage.archive import VERSION, CannotSaveError, Record
@@ -25,6 +24,12 @@ _SUMMARY = (
 )
 # These may hold a user's code, and predictions do not need them; then they are null.
 _OPTIONAL = ("method", "solution", "solutions")
+_MACHINES: dict[str, type[Machine]] = {
+    "ovo": OneVsOne,
+    "ovr": OneVsRest,
+    "ridge": Ridge,
+    "mean": Mean,
+}
 _CALIBRATIONS: dict[str, tuple[type, str]] = {
     "piecewise": (Calibration, "slopes intercepts knots gains log_class_weights"),
     "temperature": (Temperature, "T"),
@@ -50,7 +55,9 @@ def describe(model: Any) -> Record:
 
 def restore(cls: Callable[..., Any], document: Record) -> Any:
     """The inverse of `describe`, for the class that the document names."""
-    model = cls(**{name: settings.restore(v) for name, v in document["parameters"].items()})
+    model, given = cls(), document["parameters"]
+    for name in given.keys() & model.get_params().keys():  # a subclass may have saved more
+        setattr(model, name, settings.restore(given[name]))
     model._combination = bank.restore_kernel(document["kernel"])
     model._machine = _restore_machine(document["machine"], document["kernel"]["offsets"].shape[1])
     if document["flat_output"] is not None:
@@ -60,8 +67,7 @@ def restore(cls: Callable[..., Any], document: Record) -> Any:
     if (refit := document["refit"]) is not None:
         basis, outcomes = bank.restore_bank(refit["bank"]), Outcomes(**refit["outcomes"])
         splits = [(split["train"], split["held_out"]) for split in refit["splits"]]
-        label_free = refit.get("label_free", np.ones(len(basis.kernels), bool))
-        model._reserve = Reserve(basis, outcomes, splits, refit["weight_unit"], label_free)
+        model._reserve = Reserve(basis, outcomes, splits, refit["weight_unit"], refit["label_free"])
     for key in _SUMMARY.split():
         if key in document["summary"]:
             setattr(model, f"{key}_", settings.restore(document["summary"][key]))
@@ -81,8 +87,8 @@ def _describe_parameters(model: Any) -> Record:
                 raise
             parameters[name] = "not saved"
             warnings.warn(
-                f"The saved model omits {name}, which holds {error.value!r}. It predicts the same "
-                "for points with all views.",
+                f"The saved model omits {name}, which holds {error.value!r}. It predicts the "
+                f"same, but set {name} again before a refit.",
                 stacklevel=4,
             )
     return parameters
@@ -101,7 +107,9 @@ def _describe_summary(model: Any) -> Record:
 
 
 def _describe_machine(machine: Machine) -> Record:
-    name = next(name for name, cls in MACHINES.items() if type(machine) is cls)
+    name = next((name for name, cls in _MACHINES.items() if type(machine) is cls), None)
+    if name is None:
+        raise CannotSaveError(type(machine))
     return {"type": name} | record_of(machine, "classes support coefficients intercepts")
 
 
@@ -110,7 +118,7 @@ def _restore_machine(record: Record, n_points: int) -> Machine:
     inside = ((support >= 0) & (support < n_points)).all()
     if not inside or coefficients.shape != (len(support), len(record["intercepts"])):
         raise ValueError("its machine does not fit its training points")
-    return MACHINES[record["type"]](record["classes"], support, coefficients, record["intercepts"])
+    return _MACHINES[record["type"]](record["classes"], support, coefficients, record["intercepts"])
 
 
 def _describe_calibration(calibration: object) -> Record | None:

@@ -46,8 +46,9 @@ def load(path: PathLike) -> MKLClassifier | MKLRegressor:
         except MemoryError:
             raise
         except Exception as error:  # damaged bytes can raise anything, in any parser
+            cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
             raise ValueError(
-                f"{path} is not a saved mkl_cvx model, or is truncated or damaged ({error}). "
+                f"{path} is not a saved mkl_cvx model, or is truncated or damaged ({cause}). "
                 "Write it again with the model's save method."
             ) from error
     raise ValueError(

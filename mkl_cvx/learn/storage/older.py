@@ -102,7 +102,7 @@ def _refit(reserve: Record) -> Record:
         "bank": _bank(reserve["basis"]),
         "outcomes": _fields(reserve["outcomes"]),
         "splits": [{"train": train, "held_out": rest} for train, rest in reserve["splits"]],
-        "seed": reserve["seed"],
+        "label_free": np.ones(len(reserve["basis"]["kernels"]), bool),
         "weight_unit": reserve["unit"],
     }
 

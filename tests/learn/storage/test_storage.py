@@ -1,5 +1,6 @@
 import inspect
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,9 @@ from sklearn.model_selection import StratifiedKFold
 
 import mkl_cvx as mkl
 from mkl_cvx.kernels import RBF, Laplacian, Linear, Overlap, Polynomial
+from mkl_cvx.learn.machines import MACHINES, Ridge
 from mkl_cvx.learn.methods import NAMED
+from mkl_cvx.learn.storage import older
 from mkl_cvx.learn.storage.settings import TYPES
 from problems import KERNELS, blobs, stack
 
@@ -100,7 +103,7 @@ def test_every_kind_of_model_survives(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("version", "name"), [(v, name) for v in (2, 3) for name in saved_models.expected(v)]
+    ("version", "name"), [(v, name) for v in (2, 3, 4) for name in saved_models.expected(v)]
 )
 def test_a_released_file_gives_the_same_scores_and_can_be_saved_again(version, name, tmp_path):
     model = mkl.load(saved_models.folder(version) / f"{name}.npz")
@@ -170,10 +173,37 @@ def test_a_callable_penalty_is_left_out_with_a_warning(tmp_path):
     np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
 
 
+def test_a_machine_of_ones_own_is_refused(tmp_path, monkeypatch):
+    class Mine(Ridge):
+        pass
+
+    monkeypatch.setitem(MACHINES, "mine", Mine)
+    model = mkl.MKLClassifier(KERNELS, "uniform", C=1, machine="mine").fit(X, Y)
+    with pytest.raises(ValueError, match="Mine.*no machine"):
+        model.save(tmp_path / "m.npz")
+
+
+def test_a_subclass_comes_back_as_its_base_class(tmp_path):
+    class Mine(mkl.MKLClassifier):
+        def __init__(self, label="mine", C=1):
+            super().__init__(method="uniform", C=C)
+            self.label = label
+
+    model = Mine().fit(X, Y)
+    loaded = round_trip(model, tmp_path)
+    assert type(loaded) is mkl.MKLClassifier
+    np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+
+
+def test_the_conversions_know_none_of_our_classes():
+    imports = re.findall(r"(?:from|import) (mkl_cvx\S*)", inspect.getsource(older))
+    assert imports == ["mkl_cvx.learn.storage.archive"]
+
+
 def test_a_damaged_byte_gives_a_clear_error_or_the_same_model(tmp_path):
     path, new = tmp_path / "m.npz", saved_models.new_points("regressor")
-    whole = (saved_models.folder(2) / "regressor.npz").read_bytes()
-    expected = mkl.load(saved_models.folder(2) / "regressor.npz").predict(new)
+    whole = (saved_models.folder(4) / "regressor.npz").read_bytes()
+    expected = mkl.load(saved_models.folder(4) / "regressor.npz").predict(new)
     # The first array's header, whose parser raises errors of its own, and then anywhere.
     places = [*range(60, 190, 3), *np.random.default_rng(0).integers(len(whole), size=100)]
     outcomes = []
@@ -212,6 +242,13 @@ def test_damaged_foreign_and_newer_files(tmp_path):
                 fitted={"combination": {"type": "os.system", "value": {}}},
             ),
             "not a saved",
+        ),
+        (document(format="mkl_cvx.MKLClassifier", version=4), "'parameters' is missing"),
+        (
+            document(
+                format="mkl_cvx.MKLRegressor", version=4, parameters={"cv": {"type": "os.system"}}
+            ),
+            "'os.system' is missing or unknown",
         ),
         (document(format="mkl_cvx.MKLClassifier", version=5), "newer.*Upgrade"),
     ]:
