@@ -1,4 +1,4 @@
-from . import bounds, errors, kernels, learn, plots
+from . import bounds, errors, formulations, kernels, learn, plots, reference
 from ._version import __version__
 from .comparison import compare
 from .data.files import read_data
@@ -32,6 +32,7 @@ from .solvers import (
     Solution,
     cross_check,
     lam_max,
+    risk,
     similarity_goodness,
     solve,
     solve_path,
@@ -77,6 +78,7 @@ __all__ = [
     "compare",
     "cross_check",
     "errors",
+    "formulations",
     "kernels",
     "lam_max",
     "learn",
@@ -84,6 +86,8 @@ __all__ = [
     "permutation_test",
     "plots",
     "read_data",
+    "reference",
+    "risk",
     "similarity_goodness",
     "solve",
     "solve_path",

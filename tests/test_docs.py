@@ -15,7 +15,6 @@ from matplotlib import pyplot
 import mkl_cvx as mkl
 from mkl_cvx.data.files.formats import READERS
 from mkl_cvx.learn.machines import MACHINES
-from mkl_cvx.solvers.auto import SOLVERS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,10 +24,8 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 @pytest.fixture(autouse=True)
 def _leave_no_trace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    solvers = SOLVERS.copy()
     with patch.dict(READERS), patch.dict(MACHINES):
         yield
-    SOLVERS[:] = solvers
     pyplot.close("all")
 
 

@@ -1,6 +1,7 @@
 """cvxpy's expression trees: copied with other leaves, and evaluated without its traps."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -10,6 +11,7 @@ from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.geo_mean import GeoMean
 from cvxpy.atoms.pnorm import Pnorm
+from scipy.special import rel_entr
 
 from mkl_cvx._typing import Floats
 
@@ -24,7 +26,7 @@ def rebuilt(node: Node, replacement: Callable[[Node], Node | None]) -> Node:
         return node
     args = [rebuilt(arg, replacement) for arg in node.args]
     if isinstance(node, cp.Constraint):
-        return _plain_constraint(node, args)
+        return type(node)(*args, *node.get_data()[:-1])  # the last datum is its id
     data = node.get_data() or []
     if isinstance(node, cp.transforms.indicator):  # its own copy takes one constraint, not a list
         return type(node)(args, *data)
@@ -37,6 +39,19 @@ def rebuilt(node: Node, replacement: Callable[[Node], Node | None]) -> Node:
 def substituted(node: Node, leaves: Mapping[int, cp.Expression]) -> Node:
     """A copy with other expressions in place of some variables, which are given by ``id()``."""
     return rebuilt(node, lambda part: leaves.get(id(part)))
+
+
+def frozen(node: Node) -> Node:
+    """A copy with the present values of its parameters, and with arrays of its own."""
+
+    def constant(part: Node) -> Node | None:
+        if isinstance(part, cp.Parameter) and part.value is None:
+            raise ValueError(f"The cvxpy Parameter {part} has no value; give it one.")
+        if isinstance(part, cp.Parameter) or (isinstance(part, cp.Constant) and part.ndim):
+            return cp.Constant(copy(part.value))
+        return None
+
+    return rebuilt(node, constant)
 
 
 def resized(node: Node, old: cp.Expression, new: cp.Expression) -> cp.Expression:
@@ -111,7 +126,7 @@ def value_at(
 def violation(constraints: Iterable[cp.Constraint]) -> float:
     """The largest amount by which the variables' values break some constraints."""
     with np.errstate(all="ignore"):
-        amounts = [np.max(constraint.violation()) for constraint in constraints]
+        amounts = [np.max(_violation(constraint)) for constraint in constraints]
     return float(np.nan_to_num(np.max([0.0, *amounts]), nan=np.inf))
 
 
@@ -141,13 +156,21 @@ def _exact(node: Node, args: list[cp.Expression]) -> Node:
     return node.copy(args)
 
 
-def _plain_constraint(constraint: cp.Constraint, args: list[cp.Expression]) -> cp.Constraint:
-    """Some cones fail to measure their violation, or solve a problem to do it."""
-    if isinstance(constraint, cp.NonNeg):
-        return args[0] >= 0
-    if isinstance(constraint, cp.constraints.NonPos):
-        return args[0] <= 0
+def _violation(constraint: cp.Constraint) -> Floats:
+    """Some of cvxpy's cones fail to measure theirs, or solve a problem to a few digits for it."""
+    cones = cp.NonNeg, cp.constraints.NonPos, cp.ExpCone, cp.PowCone3D, cp.PowConeND
+    if not isinstance(constraint, cones):
+        return np.asarray(constraint.violation())
+    first, *others = (np.asarray(arg.value, dtype=float) for arg in constraint.args)
+    if not others:
+        return -first if isinstance(constraint, cp.NonNeg) else first
     if isinstance(constraint, cp.ExpCone):
-        return args[0] + cp.rel_entr(args[1], args[2]) <= 0
-    # The last datum is the constraint's id, which must be new.
-    return type(constraint)(*args, *constraint.get_data()[:-1])
+        y, z = np.maximum(others, 0)
+        beyond = np.fmin(first + rel_entr(y, z), y * np.exp(first / y) - z)
+        return np.asarray(np.maximum(beyond, -np.min(others, axis=0)))
+    powers, axis = constraint.alpha.value, getattr(constraint, "axis", 0)
+    if isinstance(constraint, cp.PowCone3D):
+        first = np.array([first.ravel(), others[0].ravel()])
+        powers = np.array([np.ravel(powers), 1 - np.ravel(powers)])
+    mean = np.prod(np.maximum(first, 0) ** powers, axis=axis)
+    return np.asarray(np.maximum(np.abs(others[-1]).ravel() - mean, -first.min(axis=axis)))

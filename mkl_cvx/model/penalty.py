@@ -24,7 +24,7 @@ _OFFERS = "value quadratic gradient conjugate nonnegative symmetric"
 class Quadratic(NamedTuple):
     """The penalty (l2 / 2) ||mu||^2 + linear.mu + constant."""
 
-    l2: float
+    l2: Floats | float
     linear: Floats | float = 0.0
     constant: float = 0.0
 
@@ -104,7 +104,7 @@ class Penalty(Parameters, ABC):
                 return None
             return float(np.min(linear[g > linear] / g[g > linear], initial=1)), -form.constant
         excess = np.maximum(g - form.linear, 0)
-        return 1.0, float(excess @ excess) / (2 * form.l2) - form.constant
+        return 1.0, float(np.sum(excess**2 / form.l2)) / 2 - form.constant
 
     def __add__(self, other: "Penalty | Function") -> "Penalty":
         return PenaltySum.of([*self.parts, *as_penalty(other).parts])

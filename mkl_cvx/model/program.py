@@ -1,24 +1,26 @@
 """The program of stage one: a loss, a penalty and constraints."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import number, vector
-from mkl_cvx.execution import check_dense
-from mkl_cvx.kspace import Block, KSpace, PointSpace
-from mkl_cvx.model.constraints import Constraint, as_constraints
-from mkl_cvx.model.convexity import checked_constraints
+from mkl_cvx.kspace import KSpace, PointSpace
+from mkl_cvx.model.constraints import Constraint, CustomConstraint, as_constraints
+from mkl_cvx.model.convexity import checked_constraints, checked_penalty
+from mkl_cvx.model.literal import literal_risk
 from mkl_cvx.model.loss import Loss, as_loss
 from mkl_cvx.model.losses import Hinge
-from mkl_cvx.model.machine import check_targets, literal_risk
 from mkl_cvx.model.penalty import Penalty, as_penalty
-from mkl_cvx.model.risk import check_space, risk_over
+from mkl_cvx.model.risk import check_space, check_targets, risk_over
 from mkl_cvx.model.term import Parameters
-from mkl_cvx.model.trace import Function
+from mkl_cvx.model.trace import Function, Trace
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -86,20 +88,10 @@ class Program(Parameters):
         ``problem.solution.opt_val``.
         """
         self.check(space)
-        mu = cp.Variable(space.n_kernels, nonneg=self.nonneg, name="mu")
-        rules = [c for t in self.constraints for c in checked_constraints(t, t.expressions(mu))]
-        if isinstance(space, PointSpace):
-            risk, link, *_ = literal_risk(space.stack, space.margins, self.loss, mu)
-            rules.append(link)
-        else:
-            check_dense((space.n_rows, space.n_kernels))
-            rows = Block.join(space.blocks()).take(space.sweeps.order())
-            margins = rows.values @ mu if rows.offsets is None else rows.values @ mu + rows.offsets
-            if self.intercept:
-                margins = margins + rows.signs * cp.Variable(name="intercept")
-            risk = self.loss.risk(margins, rows.weights)
-        penalty = self.penalty.bind(space.names).expression(mu)
-        return cp.Problem(cp.Minimize(penalty + risk), rules), mu
+        mu, intercept = cvxpy_variables(self, space)
+        risk, links = literal_risk(space, mu, self.loss, intercept)
+        penalty, constraints = cvxpy_terms(self, space, mu)
+        return cp.Problem(cp.Minimize(penalty + risk), constraints + links), mu
 
     def check(self, space: KSpace | PointSpace) -> None:
         """Raise if the program has no meaning on a space."""
@@ -151,3 +143,36 @@ class Program(Parameters):
         shown += ["intercept=True"] if self.intercept else []
         shown += [] if self.nonneg else ["nonneg=False"]
         return f"Program({', '.join(shown)})"
+
+
+def cvxpy_variables(
+    program: Program, space: KSpace | PointSpace
+) -> tuple[cp.Variable, cp.Variable | None]:
+    """New variables for mu, and for the intercept if there is one."""
+    mu = cp.Variable(space.n_kernels, nonneg=program.nonneg, name="mu")
+    return mu, cp.Variable(name="intercept") if program.intercept else None
+
+
+def cvxpy_terms(
+    program: Program, space: KSpace | PointSpace, mu: cp.Expression
+) -> tuple[cp.Expression, list[cp.Constraint]]:
+    """The penalty and the constraints, checked for convexity."""
+    parts = [checked_penalty(t, t.expression(mu)) for t in program.penalty.bind(space.names).parts]
+    constraints = [
+        c for t in program.constraints for c in checked_constraints(t, t.expressions(mu))
+    ]
+    return reduce(add, parts) if parts else cp.Constant(0.0), constraints
+
+
+def frozen_program(program: Program, space: KSpace | PointSpace) -> Program:
+    """A program as it stands now, safe from later changes to what its functions read."""
+    if not isinstance(program, Program):
+        raise TypeError(f"program must be a mkl.Program, got {type(program).__name__}.")
+    program.check(space)
+    mu = cvxpy_variables(program, space)[0]
+    constraints = [
+        CustomConstraint(Trace.of(c.function, mu)) if isinstance(c, CustomConstraint) else copy(c)
+        for c in program.constraints
+    ]
+    loss, penalty = program.loss.traced(space.n_rows), program.penalty.traced(mu)
+    return replace(program, loss=loss, penalty=penalty, constraints=tuple(constraints))

@@ -62,3 +62,20 @@ def check_space(space: KSpace, intercept: float = 0.0) -> None:
             "An intercept adds s b to each margin, but given rows and triplets have no sign s. "
             "Use intercept=False; for given rows, a column of your own can stand in for it."
         )
+
+
+def check_targets(loss: Loss, targets: Floats) -> None:
+    """Require a loss for regression to be least at the margin 1, and to grow on both sides."""
+    n, reach = len(targets), 1e3 * max(float(np.ptp(targets)), 1.0)
+    loss, errors = loss.traced(n), (0, -1e-3, 1e-3, -reach, reach)
+    with np.errstate(all="ignore"):
+        best, *others = (loss.risk_value(np.full(n, 1.0 + e), np.full(n, 1 / n)) for e in errors)
+    if min(others[2:]) > best and min(others) >= best - 1e-12 * abs(best):
+        return
+    fault = (
+        "is not least at the margin 1" if min(others[2:]) > best else "ignores errors on one side"
+    )
+    raise ValueError(
+        f"The loss {loss!r} {fault}, so it cannot fit regression targets. Use Squared(), or a loss "
+        "of the margin m = 1 + f(x) - y such as abs(1 - m)."
+    )

@@ -1,7 +1,6 @@
 """What a user's function built when it was called, kept safe from later changes."""
 
 from collections.abc import Callable
-from copy import copy
 from typing import Any, TypeAlias
 
 import cvxpy as cp
@@ -13,7 +12,7 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from mkl_cvx._typing import Floats
-from mkl_cvx.model.expressions import Node, rebuilt, resized, substituted
+from mkl_cvx.model.expressions import Node, frozen, resized, substituted
 
 # From a cvxpy vector to an expression, a constraint, or a list of constraints.
 Function: TypeAlias = Callable[[cp.Expression], Any]
@@ -29,8 +28,7 @@ class Trace:
 
     def __init__(self, function: Function, argument: cp.Expression) -> None:
         self.function, self.argument = function, argument
-        self._parameters: dict[int, Any] = {}
-        self.result = result = self._frozen(function(argument))
+        self.result = result = _each(frozen, function(argument))
         self.elementwise = isinstance(result, cp.Expression) and self._is_elementwise(result)
 
     @staticmethod
@@ -45,7 +43,7 @@ class Trace:
             return _each(lambda node: substituted(node, {id(self.argument): argument}), self.result)
         if self.elementwise:
             return resized(self.result, self.argument, argument)
-        return self._frozen(self.function(argument))
+        return _each(frozen, self.function(argument))
 
     def apply(self, values: Floats) -> Floats:
         """An elementwise function on any array. It keeps no state, so threads may share it."""
@@ -83,20 +81,6 @@ class Trace:
 
     def __hash__(self) -> int:
         return hash(self.function)
-
-    def _frozen(self, result: Any) -> Any:
-        def constant(node: Node) -> Node:
-            if isinstance(node, cp.Parameter):
-                if node.id not in self._parameters:
-                    if node.value is None:
-                        raise ValueError(f"The cvxpy Parameter {node} has no value; give it one.")
-                    self._parameters[node.id] = cp.Constant(copy(node.value))
-                return self._parameters[node.id]
-            if isinstance(node, cp.Constant) and node.ndim:
-                return cp.Constant(copy(node.value))
-            return None
-
-        return _each(lambda node: rebuilt(node, constant), result)
 
     def _is_elementwise(self, node: Node) -> bool:
         if node is self.argument:

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
+from mkl_cvx.model.risk import check_space
 from mkl_cvx.solvers.api import CHECKED, quiet_solves, solve
 from mkl_cvx.solvers.problem import Space
 from mkl_cvx.solvers.solution import Solution
+from mkl_cvx.solvers.weighted.alternating import solve_weighted
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,9 +52,17 @@ class Agreement:
 
 
 def cross_check(
-    program: Program, space: Space, solvers: Sequence[str] = CHECKED, tol: float = 1e-7
+    program: Program,
+    space: Space,
+    solvers: Sequence[str] = CHECKED,
+    tol: float = 1e-7,
+    *,
+    lifted: bool = False,
 ) -> Agreement:
     """Solve one program with several solvers and report how they agree.
+
+    "auto" is Newton's method, "direct" is Clarabel on the literal problem, and "subgradient" is
+    `mkl_cvx.reference`. They share the rows and the check of a proof, but no step.
 
     Parameters
     ----------
@@ -60,6 +71,9 @@ def cross_check(
     solvers : sequence of str, default all three
         Leave out "direct" on a large space, and "subgradient" for terms that it cannot handle.
     tol : float, default 1e-7
+    lifted : bool, default False
+        Check the lifted relaxation of the weighted variant. For a given w, pass
+        ``space.weighted(w)``.
 
     Returns
     -------
@@ -69,4 +83,9 @@ def cross_check(
     if isinstance(solvers, str) or len(set(solvers)) < 2:
         raise ValueError(f"solvers must name at least two of {CHECKED}, got {solvers!r}.")
     with quiet_solves():  # the reference is expected to stop short, and the table says so
-        return Agreement({name: solve(program, space, name, tol) for name in solvers})
+        if not lifted:
+            return Agreement({name: solve(program, space, name, tol) for name in solvers})
+        check_space(space)
+        assert isinstance(space, KSpace)
+        found = (solve_weighted(program, space, "lifted", tol, solver=name) for name in solvers)
+        return Agreement(dict(zip(solvers, found, strict=True)))

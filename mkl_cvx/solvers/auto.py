@@ -1,94 +1,95 @@
 """Which solver runs: the one that is named, or a short choice among them."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+import cvxpy as cp
 import numpy as np
 
 from mkl_cvx._typing import Floats
+from mkl_cvx.errors import InfeasibleError, UnboundedError
 from mkl_cvx.execution import OutOfTime, serial_blas
-from mkl_cvx.solvers.methods.binning import Binning
-from mkl_cvx.solvers.methods.direct import Direct, DirectOnPoints
-from mkl_cvx.solvers.methods.gradient import Gradient
-from mkl_cvx.solvers.methods.newton import Newton
-from mkl_cvx.solvers.methods.pegasos import Pegasos
-from mkl_cvx.solvers.methods.primal_dual import PrimalDual
-from mkl_cvx.solvers.methods.subgradient import Subgradient
-from mkl_cvx.solvers.methods.working_set import Tables, WorkingSet
-from mkl_cvx.solvers.problem import Problem, Solver
-from mkl_cvx.solvers.risks.rows import RowRisk
+from mkl_cvx.model.expressions import Node, rebuilt
+from mkl_cvx.solvers.atom import RiskAtom
+from mkl_cvx.solvers.methods.direct import DIRECT, is_affordable
+from mkl_cvx.solvers.methods.gradient import GRADIENT
+from mkl_cvx.solvers.methods.newton import NEWTON
+from mkl_cvx.solvers.methods.primal_dual import PRIMAL_DUAL
+from mkl_cvx.solvers.methods.subgradient import PEGASOS, SUBGRADIENT
+from mkl_cvx.solvers.problem import Outcome, Problem, Solver
+from mkl_cvx.solvers.statement import FEASIBLE
 
-_FEW_ROWS = 100
-
-# Two may share a name if they work on different risks.
-SOLVERS: list[type[Solver]] = [
-    WorkingSet,
-    Newton,
-    PrimalDual,
-    Binning,
-    Direct,
-    DirectOnPoints,
-    Subgradient,
-    Gradient,
-    Pegasos,
-]
-
-
-def choose(problem: Problem, tables: Tables | None = None) -> Iterator[Solver]:
-    """The solvers of "auto". Each is asked for only if those before it ended without a proof."""
-    pairs, limits = isinstance(problem.risk, RowRisk), problem.limits
-    direct = Direct(problem) if pairs else DirectOnPoints(problem)
-    if not problem.risk.has_model:
-        yield direct
-        return
-    if first := pairs and _has_few_rows(problem) and direct.affordable:
-        yield direct
-    hinge = pairs and problem.program.loss.kink is not None
-    yield WorkingSet(problem, tables) if hinge else Newton(problem)
-    wide, limits.too_wide = limits.too_wide, False
-    if wide:
-        yield PrimalDual(problem) if pairs else Gradient(problem)
-    if problem.ledger.gap < 1e-12 * max(1.0, abs(problem.ledger.objective)):
-        return  # only rounding is left, and no method removes that
-    if direct.affordable:
-        yield from [] if first else [direct]
-    elif pairs and not hinge and Binning(problem).refusal() is None:
-        yield Binning(problem)
-
-
-def _has_few_rows(problem: Problem) -> bool:
-    """Clarabel is then quick on all kernels, while a working set would need many steps to grow."""
-    few, terms = len(problem.rows) <= min(_FEW_ROWS, problem.program.p / 2), problem.terms
-    # A start away from zero means a constraint such as the simplex, which keeps the set small.
-    return few and not (terms.closed_form or terms.origin.any())
+SOLVERS = {each.name: each for each in (NEWTON, PRIMAL_DUAL, DIRECT, SUBGRADIENT, PEGASOS)}
 
 
 def named(name: str, problem: Problem) -> Solver:
-    """The solver of some name that works on a problem's risk."""
-    for solver in SOLVERS:
-        if solver.name == name and isinstance(problem.risk, solver.risks):
-            return solver(problem)
-    space = type(problem.space).__name__
-    raise ValueError(f'The {name} solver does not work on a {space}. Use solver="auto".')
+    """The solver of some name, if it takes the problem."""
+    solver = GRADIENT if name == GRADIENT.name and problem.certificate.relative else SOLVERS[name]
+    if (reason := solver.refusal(problem)) is not None:
+        raise ValueError(f'The {name} solver cannot handle {reason}. Use solver="auto".')
+    return solver
 
 
-def run(problem: Problem, solvers: Iterable[Solver], start: Floats | None = None) -> str:
-    """Run solvers in turn, each from the best point so far, and name those that ran."""
-    ledger, limits = problem.ledger, problem.limits
-    names: list[str] = []
+def run(problem: Problem, solver: Solver | None = None, start: Floats | None = None) -> str:
+    """Run one solver, or else those of "auto". Returns the names of those that ran."""
+    certificate, names = problem.certificate, []
+
+    def attempt(solver: Solver) -> Outcome:
+        names.append(solver.name)
+        found = certificate.objective < np.inf and len(names) > 1 and certificate.best.x.any()
+        return solver.run(problem, certificate.best.x if found else start)
+
     with serial_blas(), suppress(OutOfTime):
-        for solver in solvers:
-            if names and ledger.done:
-                break
-            if error := solver.refusal():
-                raise error
-            names.append(solver.name)
-            # A point that costs a sweep is worth having first only if time may run out.
-            origin = problem.terms.origin
-            if solver.warm_starts and (not origin.any() or limits.deadline.remaining < np.inf):
-                ledger.offer_point(origin)
-            solver.run(start)
-            start = ledger.point if ledger.point.any() and ledger.objective < np.inf else start
-    if ledger.objective == np.inf:
-        ledger.offer_point(problem.terms.origin if start is None else start, late=True)
-    return " + ".join(names)
+        try:
+            if not (
+                (solver and solver.stochastic) or problem.terms.origin.any() or certificate.relative
+            ):
+                certificate.add_point(problem.terms.origin)  # it costs no sweep, and wins ties
+            if solver is not None or NEWTON.refusal(problem):
+                attempt(solver or DIRECT)
+            else:
+                if (outcome := attempt(NEWTON)) is Outcome.TOO_LARGE:
+                    first_order = GRADIENT if certificate.relative else PRIMAL_DUAL
+                    outcome = outcome if first_order.refusal(problem) else attempt(first_order)
+                if outcome is not Outcome.DONE:
+                    _check_feasible(problem, solver)
+                    # No method removes a gap that is only rounding.
+                    if is_affordable(problem) and not abs(certificate.gap) < 1e-5 * certificate.tol:
+                        attempt(DIRECT)
+        except UnboundedError:
+            _check_feasible(problem, solver)  # with no feasible point, a ray proves nothing
+            raise
+        if names == [DIRECT.name]:
+            _check_feasible(problem, solver)
+    if not certificate.has_point:
+        with serial_blas():
+            certificate.add_point(problem.terms.origin if start is None else start, late=True)
+    return " + ".join(names) or (solver or NEWTON).name
+
+
+def _check_feasible(problem: Problem, solver: Solver | None) -> None:
+    """Raise `InfeasibleError` if the risks provably cannot meet the constraints that hold them.
+
+    That is so if the least amount by which some risk exceeds its limit has a positive lower bound.
+    """
+    if problem.certificate.has_point or problem.limits.reached:
+        return
+    excess = cp.Variable(nonneg=True)
+    limits: dict[int, tuple[RiskAtom, cp.Variable]] = {}
+
+    def replacement(node: Node) -> Node | None:
+        if isinstance(node, RiskAtom) and not node.is_constant():
+            return limits.setdefault(id(node), (node, cp.Variable(nonneg=node.is_nonneg())))[1]
+        return None
+
+    constraints = [rebuilt(constraint, replacement) for constraint in problem.constraints]
+    if not limits:
+        return
+    constraints += [risk <= limit + excess for risk, limit in limits.values()]
+    least = Problem(excess, constraints, problem.limits.part())
+    with suppress(OutOfTime):
+        (DIRECT if solver is DIRECT or NEWTON.refusal(least) else NEWTON).run(least, None)
+    if (bound := least.certificate.bound.value) > FEASIBLE:
+        raise InfeasibleError(
+            f"The problem is infeasible: some risk exceeds its limit by at least {bound:.3g}. "
+            "Loosen or drop a constraint."
+        )

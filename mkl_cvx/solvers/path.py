@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 
 from mkl_cvx._checks import integer, positive, vector
 from mkl_cvx._typing import Floats
-from mkl_cvx.execution import progress, serial_blas
+from mkl_cvx.execution import progress
 from mkl_cvx.kspace import Block, KSpace, PointSpace
 from mkl_cvx.model import L1, Program
+from mkl_cvx.model.check import check_offers
+from mkl_cvx.model.program import frozen_program
 from mkl_cvx.model.risk import check_space
 from mkl_cvx.solvers import auto
 from mkl_cvx.solvers.api import warn
 from mkl_cvx.solvers.limits import Limits
-from mkl_cvx.solvers.methods.working_set import Tables, WorkingSet
-from mkl_cvx.solvers.problem import Problem, Space, check_program
+from mkl_cvx.solvers.problem import ProgramProblem, Space
 from mkl_cvx.solvers.solution import Solution, solution_of
 
 _TABLE = ("objective", "risk", "lower_bound", "gap", "status", "seconds")
@@ -90,7 +91,7 @@ def solve_path(
     Path
         A sequence of solutions in the order of ``lams``, with ``to_frame()``.
     """
-    check_program(program)
+    frozen_program(program, space)  # so as to check both before any work
     if lams is None:
         top = np.inf if isinstance(space, PointSpace) else lam_max(space, program)
         count = integer("n_lams", n_lams)
@@ -100,26 +101,15 @@ def solve_path(
             else np.geomspace(10, 1e-4, count)
         )
     grid = [positive("lam", lam) for lam in vector("lams", lams, signed=True)]
-    problems = {
-        lam: Problem(program.with_lam(lam), space, Limits(tol)) for lam in sorted(grid)[::-1]
-    }
-    (first, *others), tables, start = problems.values(), Tables(), None
-    ahead = isinstance(space, KSpace) and first.program.loss.kink is not None
     solutions: dict[float, Solution] = {}
-    with serial_blas(), progress(len(problems), "path", unit="lam", show=progress_bar) as bar:
-        for problem in others if isinstance(space, KSpace) else ():
-            first.rows.share_with(problem.rows)
-        if ahead:
-            WorkingSet.follow([first, *others], tables, bar.update)
-        for lam, problem in problems.items():
-            problem.limits.resume()
-            ran, ledger = WorkingSet.name, problem.ledger
-            if not ledger.certified:
-                if ledger.objective < np.inf:
-                    start, tables.band = ledger.point, None
-                ran = auto.run(problem, auto.choose(problem, tables), start)
-                bar.update(not ahead)
-            solutions[lam], start = solution_of(problem, ran), ledger.point
+    problem: ProgramProblem | None = None
+    with progress(len(set(grid)), "path", unit="lam", show=progress_bar) as bar:
+        for lam in sorted(set(grid), reverse=True):
+            start, risks = (problem.certificate.best.x, problem.risks) if problem else (None, None)
+            problem = ProgramProblem(program.with_lam(lam), space, Limits(tol), risks)
+            start = start if start is not None and start.any() else None
+            solutions[lam] = solution_of(problem, auto.run(problem, None, start))
+            bar.update()
     # Zero weights are expected only at the start of a path.
     warn(min(solutions.values(), key=lambda s: (s.status == "optimal", s.program.penalty.lam)))
     return Path(solutions[lam] for lam in grid)
@@ -141,23 +131,19 @@ def lam_max(space: KSpace, program: Program | None = None) -> float:
         Infinite if no such lam is known, as for L2, constraints, or terms of your own.
     """
     check_space(space)
-    check_program(program := program or Program(penalty=L1(1)))
-    problem = Problem(program.with_lam(1.0), space, Limits(1.0))
-    bound, loss, penalty = problem.program, problem.program.stated.loss, problem.program.penalties
-    symmetric = all(part.symmetric for part in penalty.parts)
-    if (
-        not (loss.offers("slope") and (bound.nonneg or symmetric))
-        or bound.stated.constraints
-        or bound.intercept
-    ):
+    program = frozen_program(program or Program(penalty=L1(1)), space).with_lam(1.0)
+    loss, penalty = program.loss, program.penalty.bind(space.names)
+    check_offers([loss, *penalty.parts], space.n_kernels, program.nonneg)
+    signs_known = program.nonneg or all(part.symmetric for part in penalty.parts)
+    if not (loss.offers("slope") and signs_known) or program.constraints or program.intercept:
         return np.inf
 
     def descent(block: Block) -> Floats:
         slopes = loss.slope(np.zeros(1) if block.offsets is None else block.offsets)
         return -block.row_sum(block.weights * slopes)
 
-    g = sum(problem.rows.map(descent, "lam_max"), np.zeros(bound.p))
-    g = g if bound.nonneg else np.abs(g)
+    g = sum(space.sweeps.map(descent, "lam_max"), np.zeros(space.n_kernels))
+    g = g if program.nonneg else np.abs(g)
     if (form := penalty.quadratic()) is not None:
         return max(0.0, float(np.max(g / form.linear))) if np.min(form.linear) > 0 else np.inf
     # A norm's conjugate admits t g exactly when g is within 1 / t of its dual ball.

@@ -6,6 +6,7 @@ from scipy.linalg.lapack import dposv, dpotrf
 from scipy.optimize import nnls
 
 from mkl_cvx._typing import Bools, Floats
+from mkl_cvx.execution import Deadline
 from mkl_cvx.solvers.conic import interior
 from mkl_cvx.solvers.conic.forms import ConicForm
 
@@ -17,8 +18,7 @@ def nonnegative_qp(H: Floats, gradient: Floats, x: Floats) -> Floats:
     """Minimise gradient.d + d'Hd / 2 over x + d >= 0, for positive definite H; return x + d."""
     if (y := _by_swapping(H, gradient, x, (x > 0) | (gradient < 0))) is not None:
         return y
-    if len(x) > _MOST_FOR_NNLS:
-        near = _by_interior_point(H, gradient - H @ x)
+    if len(x) > _MOST_FOR_NNLS and (near := _by_interior_point(H, gradient - H @ x)) is not None:
         return near if (y := _by_swapping(H, gradient, x, near > 0)) is None else y
     R, failed = dpotrf(H)
     if failed:  # definite only before rounding
@@ -42,10 +42,11 @@ def _by_swapping(H: Floats, gradient: Floats, x: Floats, free: Bools) -> Floats 
     return None
 
 
-def _by_interior_point(H: Floats, linear: Floats) -> Floats:
+def _by_interior_point(H: Floats, linear: Floats) -> Floats | None:
     """Nearly minimise linear.y + y'Hy / 2 over y >= 0."""
     roots = np.sqrt(H.diagonal())
     size = float(np.abs(linear / roots).max())
     form = ConicForm.orthant(0.0, linear / (roots * size), 0.0)
-    end = interior.minimize(form, np.arange(len(H)), H / np.outer(roots, roots), goal=1e-14)[0]
-    return np.where(end.s > end.y, end.s * size / roots, 0.0)
+    scaled, every = H / np.outer(roots, roots), np.arange(len(H))
+    end = interior.WarmStarted().minimize(form, every, scaled, 1e-13, None, 0.0, Deadline())
+    return None if end is None else np.where(end.s > end.y, end.s * size / roots, 0.0)

@@ -1,5 +1,6 @@
 """What a solver returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,9 +14,8 @@ from mkl_cvx.kspace import KSpace, PointSpace, SpaceInfo, ustatistic
 from mkl_cvx.model import Program
 from mkl_cvx.model.risk import all_margins, check_space
 from mkl_cvx.solvers import inspection
-from mkl_cvx.solvers.problem import Problem, Space
-from mkl_cvx.solvers.proofs import Bound
-from mkl_cvx.solvers.risks.points import PointRisk
+from mkl_cvx.solvers.problem import ProgramProblem, Space
+from mkl_cvx.solvers.risks.pairs import RowRisk
 
 _SHOWN = 10
 _CERTIFICATES = {
@@ -28,10 +28,10 @@ _CERTIFICATES = {
 
 @dataclass(frozen=True)
 class Proof:
-    """The bound of a solve, and the token of its space. A lifted solve is on both orders of it."""
+    """The token of a solve's space, and how to rebuild any multipliers of its rows."""
 
     token: str
-    bound: Bound
+    duals: Callable[[Any], Floats] | None
     lifted: bool = False
 
 
@@ -57,7 +57,7 @@ class Solution:
         What the lower bound rests on: "formula" (multipliers whose feasibility we checked),
         "trivial" (0, as no term is ever negative) or "none".
     solver : str
-        The algorithms that ran, such as "working_set", or "newton + direct".
+        The algorithms that ran, such as "newton", or "newton + direct".
     program : Program
         As it was solved: later changes to what its functions read do not reach it.
     pairs : SpaceInfo
@@ -161,20 +161,16 @@ class Solution:
         proof = self._proof
         if not isinstance(space, PointSpace):
             check_space(space)
-        if proof is None or proof.token != _token(space):
+        if proof is None or proof.token != token_of(space):
             raise ValueError(
                 "Duals exist only for the very space object that was solved, and are not saved "
                 "with a model. Pass that space, or solve again on this one."
             )
-        plane, shrink = proof.bound.plane, proof.bound.shrink
         if isinstance(space, PointSpace):
-            alpha = (
-                plane.duals(shrink, space) if plane else space.scattered(0 * space.margins.signs)
-            )
+            alpha = proof.duals(space) if proof.duals else space.scattered(0 * space.margins.signs)
             return alpha[:, 0] if alpha.shape[1] == 1 else alpha
-        space = space.weighted(np.ones(space.n_points)) if proof.lifted else space
-        check_dense((space.n_rows, 1))
-        return plane.duals(shrink, space) if plane else np.zeros(space.n_rows)
+        check_dense((rows := space.n_rows * (1 + proof.lifted), 1))
+        return proof.duals(space) if proof.duals else np.zeros(rows)
 
     def to_frame(self) -> pd.DataFrame:
         """A DataFrame with a row for each kernel: its ``weight`` and its ``reduced_cost``."""
@@ -244,7 +240,7 @@ class Solution:
                 "couples the margins nor learned point weights give."
             )
         return ustatistic.risk_interval(
-            held_out, loss.value, self.mu, self.intercept, level, self.pairs, self.risk
+            held_out, loss.value, self.mu, self.intercept, level, self.pairs
         )
 
     def _check(self, space: KSpace) -> None:
@@ -284,68 +280,58 @@ class Solution:
         return "\n".join(lines)
 
 
-def solution_of(problem: Problem, solver: str) -> Solution:
-    """Close a problem's ledger, and report what it holds."""
-    program, ledger, limits, space = problem.program, problem.ledger, problem.limits, problem.space
-    if program.level and not ledger.certified:
-        ledger.offer_point(problem.rows.with_best_threshold(ledger.x), late=True)
-    ledger.close()
-    x, bound, risk = ledger.x, ledger.bound, ledger.risk_value
-    if program.level:  # CVaR's threshold is part of the stated risk
-        risk += float(x[program.columns - 1])
+def solution_of(problem: ProgramProblem, solver: str) -> Solution:
+    """Close a problem's certificate, and report what it holds."""
+    statement, certificate, limits, space = (
+        problem.statement,
+        problem.certificate,
+        problem.limits,
+        problem.space,
+    )
+    (term, *_), (risk, *_) = statement.risks, problem.risks
+    if isinstance(risk, RowRisk) and term.layout.level and not certificate.proved:
+        x = certificate.best.x.copy()
+        if risk.space.sweeps.in_memory and len(statement.risks) == 1:
+            x[term.columns[-1]] = risk.best_threshold(x[term.columns])
+            certificate.add_point(x, late=True)
+    certificate.close()
+    (x, objective, risks, _), bound, weights = (
+        certificate.best,
+        certificate.bound,
+        statement.places[problem.mu.id],
+    )
+    problem.check_closed_forms(x[weights])
     coefficients = biases = None
-    if isinstance(problem.risk, PointRisk):
-        coefficients, biases = problem.risk.parts(x)
-        coefficients = problem.risk.space.scattered(coefficients)
-        biases = biases + problem.risk.space.level
-    proved = bound.plane is not None or ledger.certified
+    if isinstance(space, PointSpace) and risks and (machines := risks[0].machines) is not None:
+        coefficients, biases = space.scattered(machines[0]), machines[1] + space.level
+    values, duals = statement.values(x), None
+    if bound.constraint_duals is not None or certificate.proved:
+        duals = problem.dual_values()[: problem.n_constraints]
+    costs = bound.reduced_costs if problem.program.nonneg and bound.duals else None
     return Solution(
-        mu=x[: program.p].copy(),
+        mu=x[weights],
         names=list(space.names),
-        objective=ledger.objective,
-        risk=risk,
-        lower_bound=ledger.lower_bound,
-        status="optimal" if ledger.certified else limits.stop or "inaccurate",
-        certificate="formula" if proved else "trivial" if bound.value == 0 else "none",
+        objective=objective,
+        risk=problem.data_risk(),
+        lower_bound=certificate.lower_bound,
+        status=certificate.status,
+        certificate=certificate.kind,
         solver=solver,
-        program=program.stated,
+        program=problem.program,
         pairs=space.info,
-        intercept=program.bias(x),
+        intercept=0.0 if problem.intercept is None else float(values[problem.intercept.id]),
         iterations=limits.iterations,
         timings=limits.timings | {"total": limits.seconds},
-        history=np.array(ledger.history),
-        reduced_costs=_reduced_costs(problem),
-        constraint_duals=_constraint_duals(problem) if proved else None,
+        history=np.array(certificate.history),
+        reduced_costs=None if costs is None else costs[weights],
+        constraint_duals=duals,
         coefficients=coefficients,
         biases=biases,
-        _proof=Proof(_token(space), bound),
-        _own=program.regularizer.own_values(x) if program.size > program.columns else {},
+        _proof=Proof(token_of(space), bound.duals[0] if bound.duals else None),
+        _own={key: value for key, value in values.items() if key in problem.own_variables},
     )
 
 
-def _token(space: Space) -> str:
+def token_of(space: Space) -> str:
+    """What tells a space from all others."""
     return space.token if isinstance(space, PointSpace) else space.sweeps.token
-
-
-def _reduced_costs(problem: Problem) -> Floats | None:
-    program, bound = problem.program, problem.ledger.bound
-    if not program.nonneg or bound.plane is None:
-        return None
-    if bound.y is None:
-        slopes = program.penalties.gradient(problem.ledger.x[: program.p])
-        g = bound.shrink * bound.plane.g[: program.p]
-        return None if slopes is None else np.maximum(slopes - g, 0)
-    form = problem.terms.form  # its inequalities on one weight alone, with no constant
-    A, alone = form.A, form.cones.rows_of("nonneg") & (form.b == 0)
-    alone &= np.bincount(A.row, minlength=len(alone)) == 1
-    signs = alone[A.row] & (A.col < program.p) & (A.data < 0)
-    return np.bincount(A.col[signs], -(A.data * bound.y[A.row])[signs], program.p).astype(float)
-
-
-def _constraint_duals(problem: Problem) -> list[Any]:
-    """A bound that needed no cones has left the constraints out, so their multipliers are 0."""
-    if not problem.program.stated.constraints:
-        return []
-    terms, y = problem.terms, problem.ledger.bound.y
-    y = np.zeros(len(terms.form.b)) if y is None else y
-    return terms.compiled.duals(y, problem.program.regularizer.constraints)

@@ -1,11 +1,11 @@
-"""The penalty and the constraints as the solvers use them: their units, steps and feasible points.
+"""The terms as the solvers use them: their units, their feasible points and their steps.
 
 `Terms` hands each subproblem to a cone solver, and so takes any terms. `QuadraticTerms` has closed
-forms for the same operations. Nothing else asks which of the two it has.
+forms for the same operations.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,65 +14,78 @@ import numpy as np
 
 from mkl_cvx._typing import Bools, Floats, Ints
 from mkl_cvx.model import Quadratic
-from mkl_cvx.model.bound import BoundProgram
 from mkl_cvx.solvers.conic import duality, interior
-from mkl_cvx.solvers.conic.backend import Compiled
-from mkl_cvx.solvers.conic.forms import ConicForm, Iterate
+from mkl_cvx.solvers.conic.forms import ConicForm, Iterate, matrix
 from mkl_cvx.solvers.conic.scaling import ConicScaling
 from mkl_cvx.solvers.feasibility import Region
 from mkl_cvx.solvers.limits import Limits
 from mkl_cvx.solvers.qp import nonnegative_qp
-from mkl_cvx.solvers.risks.base import Model
+from mkl_cvx.solvers.statement import Statement
 
 # Multipliers aim this far inside their limits, in units of a kernel's size. Aimed at the limit,
 # rounding would put them outside, and the bound magnifies that by the kernel's size over lam.
 _CLEARANCE = 1e-11
-# A weight whose column is larger than this needs no test of how far the other terms let it go.
-_TINY = 0.01
-# With no more kernels than this, all are in the working set.
+# So many kernels are always worth a dense Hessian: it is the least size of the working set.
 _FEW_KERNELS = 48
-# The curvature that holds a kernel outside the working set. How far it still moves ranks it.
+# The proximal term that holds a kernel outside the working set, for an objective of size 1.
 _STIFF = 1e3
-# A kernel that moves by less, in its unit, may only be an interior-point method's dust.
-_CLEAR = 1e-5
-# Past this side, a dense Hessian is too much for Clarabel.
-_SPARSE_SIDE = 40
-# Past so many rows of cones, a warm start gains more than Clarabel's speed.
-_MANY_ROWS = 2000
+
+# The Hessian on some columns, as blocks that add up. Each comes with its places among the columns.
+Blocks = list[tuple[Ints, Floats]]
+
+
+class Cut(NamedTuple):
+    """x[epigraph] >= value - g.d[columns], which may be broken at a price of ``cap``."""
+
+    epigraph: int
+    columns: Ints
+    g: Floats
+    value: float
+    cap: float
+
+
+class Subproblem(NamedTuple):
+    """Minimise penalty(x + d) - g.d + d'Hd / 2 + ridge ||d||^2 / 2, under the terms and some cuts.
+
+    The ridge is for columns of size 1. ``unit`` is what the objective is measured in, and ``goal``
+    the error that is allowed in it.
+    """
+
+    x: Floats
+    g: Floats
+    cuts: Sequence[Cut]
+    hessian: Callable[[Ints], Blocks]
+    ridge: float
+    unit: float
+    goal: float
 
 
 class Step(NamedTuple):
-    """A feasible point, and what the model expects the objective to fall by there.
+    """The solution d of a subproblem.
 
-    The penalty goes up by ``rise``. ``cones`` are the terms' multipliers, and ``ray`` is a
-    direction in which the model has no floor.
+    Attributes
+    ----------
+    gain : what the model expects the Lagrangian to fall by; infinite if no step was found
+    rise : what the penalty goes up by
+    prices : the multipliers of the cuts
+    cones : the iterate of the terms' cones
+    ray : a direction in which the subproblem has no floor
     """
 
-    point: Floats
-    gain: float
+    d: Floats
+    gain: float = 0.0
     rise: float = 0.0
+    prices: Floats = np.zeros(0)
     cones: Iterate | None = None
     ray: Floats | None = None
-
-
-class Restriction(NamedTuple):
-    """The terms for a problem whose rows have only the working set's columns.
-
-    The first variables of the form are the ``entries`` of a point, and have those ``units``. The
-    working set stands at ``columns``.
-    """
-
-    form: ConicForm
-    columns: Ints
-    entries: Ints
-    units: Floats
 
 
 class Terms:
     """Any convex penalty and constraints.
 
-    A kernel outside the working set stays in each subproblem, but without its rows: it feels its
-    entry of g, and a stiff spring. So the terms are stated once, whatever they couple.
+    Only a working set of kernels gets the Hessian. The others get a large proximal term. One that
+    moves anyway has a negative reduced cost, and is added. So the terms are compiled once, on all
+    kernels, whatever they couple.
 
     Attributes
     ----------
@@ -82,28 +95,30 @@ class Terms:
 
     closed_form = False
 
-    def __init__(self, program: BoundProgram, limits: Limits, spread: Callable[[], Floats]) -> None:
-        self.program, self.limits, self.spread = program, limits, spread
-        self.region = Region(program)
-        self._admitted: Bools | None = None
+    def __init__(self, region: Region, spread: Callable[[], Floats]) -> None:
+        self.statement: Statement = region.statement
+        self.limits: Limits = region.limits
+        self.region, self.spread = region, spread
+        self._few = all(len(risk.columns) <= _FEW_KERNELS for risk in self.statement.risks)
+        self._working: Bools | None = None
         self._latest: Iterate | None = None
         self._gained = np.inf
+        self._solver = interior.WarmStarted()
 
     @staticmethod
-    def of(program: BoundProgram, limits: Limits, spread: Callable[[], Floats]) -> "Terms":
-        """The quickest kind for a program. ``spread`` is that of the risk, asked when needed."""
-        if (quadratic := program.quadratic) is None:
-            return Terms(program, limits, spread)
-        return QuadraticTerms(program, limits, spread, quadratic)
-
-    @cached_property
-    def compiled(self) -> Compiled:
-        return Compiled(self.program.regularizer.problem(), self.program.regularizer.x)
+    def of(region: Region, spread: Callable[[], Floats]) -> "Terms":
+        """The quickest kind for some terms. ``spread`` is that of the risks, asked when needed."""
+        quadratic = region.statement.quadratic
+        return (
+            Terms(region, spread)
+            if quadratic is None
+            else QuadraticTerms(region, spread, quadratic)
+        )
 
     @property
     def form(self) -> ConicForm:
         """The terms as cones, in x and then cvxpy's own variables."""
-        return self.compiled.form
+        return self.statement.compiled.form
 
     @cached_property
     def origin(self) -> Floats:
@@ -115,244 +130,243 @@ class Terms:
         """For each column, one over the move that changes the margins or the penalty by about 1."""
         spread, start = self.spread(), self.origin
         scale = np.where(spread > 0, spread, 1 / max(1.0, float(np.abs(start).max())))
-        for k in np.flatnonzero(scale < _TINY).tolist():
+        for k in np.flatnonzero(scale < 0.01).tolist():  # the terms may stop these much sooner
             scale[k] = 1 / self._reach(k, 1 / scale[k])
         return scale
-
-    @property
-    def takes_dense(self) -> bool:
-        """Whether our own interior-point method takes these terms."""
-        return interior.supports(self.form)
-
-    @property
-    def width(self) -> int:
-        """The size of the working set."""
-        return len(self._working(self.program.columns))
 
     def units(self, x: Floats) -> Floats:
         """The size of each column's entry near a point, which may lie far beyond its scale."""
         return np.asarray(np.maximum(1 / self.scale, np.abs(x[: len(self.scale)])))
 
-    def magnitude(self, x: Floats, g: Floats) -> float:
+    def magnitude(self, x: Floats, g: Floats, unit: float) -> float:
         """The size of the objective's parts at a point."""
-        sizes = np.array([self.limits.unit, self.program.penalty(x), g @ x[: len(g)]])
+        sizes = np.array([unit, self.statement.penalty(x), g @ x[: len(g)]])
         return float(np.abs(sizes[np.isfinite(sizes)]).max())
 
-    def bend(self, step: Floats) -> float:
+    def accuracy(self, magnitude: float) -> float:
+        """The relative tolerance to ask of Clarabel, for an objective of so many units."""
+        return min(max(self.limits.tol / 1e3 / magnitude, 1e-13), 1e-9)
+
+    def bend(self, d: Floats) -> float:
         """The penalty's second derivative along a step, where it is known; else 0."""
         return 0.0
 
-    def step(self, model: Model, damping: float, most: float) -> Step | None:
-        """Minimise the penalty plus a damped model; None if that needs over ``most`` columns."""
-        x, p = model.x, self.program.p
-        columns, point = self._admit(x, x), x
-        while len(columns) <= most:
-            step = self._newton_step(model, columns, damping * model.curvature)
-            point, units = step.point, self.units(x)[:p]
-            pulls = _STIFF * (np.abs(point[:p]) - np.abs(x[:p])) / units
-            pulls[columns[columns < p]] = 0
-            hope = max(0.0, pulls.max()) ** 2 / 2 * self.magnitude(x, model.g)
-            if hope <= max(step.gain, self.limits.tol) or self.limits.stop:
+    def step(self, problem: Subproblem, most: float) -> Step | None:
+        """Solve a subproblem; None if a risk needs over ``most`` columns in the working set."""
+        x, p = problem.x, self.statement.columns
+        magnitude, units = self.magnitude(x, problem.g, problem.unit), self.units(x)
+        columns = self._choose(x, self._used(x))
+        while self._widest(columns) <= most:
+            step = self._solved(problem, columns, magnitude)
+            costs = _STIFF * (np.abs(x + step.d) - np.abs(x))[:p] / units
+            costs[columns] = 0
+            predicted = max(0.0, costs.max()) ** 2 / 2 * magnitude  # by adding the best kernel
+            if predicted <= max(step.gain, problem.goal) or self.limits.reached:
                 return step
-            columns = self._admit(point, None)
+            columns = self._choose(x + step.d, self._working)
         return None
 
-    def exact_step(self, model: Model) -> Step:
-        """An undamped step whose multipliers are stationary to rounding, if it can be had."""
-        x, columns = model.x, self._working(len(model.g))
-        H, magnitude = model.hessian(columns), self.magnitude(x, model.g)
-        form = self._shifted(x, model.g).curved(columns, H)
-        scaling = ConicScaling.of(form, self.units(x), magnitude)
-        damped = form.curved(np.arange(len(model.g)), self._springs(x, columns, 1e-11) * magnitude)
-        end = scaling.solve(damped, self.limits, magnitude)
-        end = duality.restored(form, scaling, end, allowance=duality.ROUNDING / 2) or end
-        end = replace(end, v=self._padded(x) + end.v)
-        return Step(end.v[: len(x)], 0.0, cones=end)
+    def stationary(self, problem: Subproblem, step: Step, thorough: bool) -> Step:
+        """The part of a step that the Hessian accounts for, corrected for a proof.
 
-    def proximal(self, x: Floats, g: Floats, stiffness: Floats) -> Step:
+        The g of a column that no term holds, such as an intercept, must be 0 to rounding. If
+        ``thorough``, every column's multipliers are made stationary to rounding, where they can be.
+        """
+        x, p, d = problem.x, self.statement.columns, step.d.copy()
+        if step.cones is None:
+            return step
+        columns = np.arange(p) if self._working is None else np.flatnonzero(self._working)
+        d[np.setdiff1d(np.arange(p), columns)] = 0
+        free = np.flatnonzero(np.isin(columns, self._free_columns))
+        if not (thorough or len(free)):
+            return step._replace(d=d)
+        blocks, g = problem.hessian(columns), problem.g.copy()
+        if thorough and len(columns) <= 4 * _FEW_KERNELS and self._latest is not None:
+            form = self._with_cuts(problem)
+            for places, H in blocks:
+                form = form.curved(columns[places], H)
+            scaling = ConicScaling.of(form, self.units(x), self.magnitude(x, g, problem.unit))
+            start = replace(self._latest, v=self._latest.v - self._padded(x, form))
+            start.v[:p], small = d[:p], len(form.q) <= 200
+            found = duality.restored(form, scaling, start, self.limits.deadline, thorough=small)
+            if found is not None:
+                return self._step_of(problem, form, found, clip=False)
+        for cut, price in zip(problem.cuts, step.prices, strict=True):
+            g[cut.columns] += price * cut.g
+        H = _assembled(blocks, len(columns))[free]
+        d[columns[free]] += np.linalg.lstsq(H[:, free], g[columns[free]] - H @ d[columns])[0]
+        return step._replace(d=d)
+
+    def proximal(self, x: Floats, g: Floats, stiffness: Floats, unit: float = 1.0) -> Step:
         """Minimise the penalty plus -g.d + sum_k stiffness_k d_k^2 / 2, on every column."""
-        form = self._shifted(x, g).curved(np.arange(len(g)), stiffness)
+        problem = Subproblem(x, g, (), lambda _: [], 0.0, unit, self.limits.tol * unit / 1e3)
+        form, magnitude = (
+            self._with_cuts(problem).curved(np.arange(len(g)), stiffness),
+            self.magnitude(x, g, unit),
+        )
         # The units are those of the step, not of the point, so that a short step is exact too.
-        magnitude = self.magnitude(x, g)
         scaling = ConicScaling.of(form, (stiffness * len(g) / magnitude) ** -0.5, magnitude)
-        end = None
-        if len(form.b) > _MANY_ROWS and self.takes_dense:
-            first, goal = np.arange(1), self.limits.tol / 1e3
-            end = self._by_interior_point(form, scaling, first, np.zeros((1, 1)), x, goal)
-        end = end or scaling.solve(form, self.limits, magnitude)
+        end = self._end(problem, form, scaling, np.arange(1), [], len(form.b) > 2000)
         if end.unbounded or end.infeasible:
-            return Step(x, 0.0, ray=end.v if end.unbounded else None)
-        self._latest = replace(end, v=self._padded(x) + end.v)
-        return Step(self.region.signed(x + end.v[: len(x)]), 0.0, cones=self._latest)
+            return Step(0 * x, ray=end.v if end.unbounded else None)
+        return Step(self.statement.clipped(x + end.v[: len(x)]) - x)
 
-    def sparse_start(self, model: Model) -> Floats | None:
+    def sparse_start(self, x: Floats, g: Floats, unit: float) -> Floats | None:
         """A feasible point with few kernels in use, in place of a first one that has them all."""
-        x, p = model.x, self.program.p
-        if self._admitted is not None or np.count_nonzero(x[:p]) <= max(_FEW_KERNELS, p / 2):
+        p = self.statement.columns
+        if self._few or np.count_nonzero(x[:p]) <= max(_FEW_KERNELS, p / 2):
             return None
-        stiffness = 0.1 * self.magnitude(x, model.g) / self.units(x) ** 2
-        y = self.repaired(self.proximal(x, model.g, stiffness).point)
+        stiffness = 0.1 * self.magnitude(x, g, unit) / self.units(x) ** 2
+        y, self._latest = self.repaired(x + self.proximal(x, g, stiffness, unit).d), None
         return y if self._used(y).sum() < p / 2 else None
-
-    def working_set(self, x: Floats, g: Floats) -> Ints:
-        """The columns in use at x, and those that most want to be, or most nearly do."""
-        if self.program.p <= _FEW_KERNELS:
-            return np.arange(len(g))
-        return self._admit(self._wishes(x, g), x, share=0.5)
-
-    def widened(self, x: Floats, g: Floats, eager: bool) -> Ints:
-        """The working set, with the columns that clearly want in; if ``eager``, with some more."""
-        if len(columns := self._working(len(g))) == len(g):
-            return columns
-        wishes = self._wishes(x, g)
-        if not eager:
-            wishes[: len(g)][np.abs(wishes[: len(g)]) < _CLEAR * self.units(x)] = 0
-        return self._admit(wishes, None)
-
-    def entries(self, part: Restriction, end: Iterate) -> Floats:
-        """The point in an iterate of a restriction."""
-        x = np.zeros(self.program.size)
-        x[part.entries] = end.v[: len(part.entries)]
-        return x
-
-    def multipliers(self, end: Iterate, entries: int = 0) -> Iterate | None:
-        """The part of an iterate that is the terms', in a form whose point has more ``entries``."""
-        size, m = self.program.size, len(self.form.b)
-        v = np.delete(end.v, slice(size, max(size, entries)))
-        return Iterate(v, end.y[:m], end.s[:m]) if len(v) == len(self.form.q) else None
-
-    def restricted(self, columns: Ints, x: Floats, g: Floats, clear: bool) -> Restriction:
-        """The terms beside rows on some columns; ``clear`` keeps g off its limits, if it can."""
-        outside = np.ones(len(g), bool)
-        outside[columns] = False
-        springs = self._springs(x, columns, 0.0) * self.magnitude(x, g)
-        slopes = -g * outside
-        if clear and self.program.nonneg:
-            slopes[: self.program.p] -= _CLEARANCE * self.spread()[: self.program.p]
-        form = self.form.tilted(slopes).curved(np.arange(len(g)), springs)
-        return Restriction(form, columns, np.arange(self.program.size), self.units(x))
-
-    def guess(self, columns: Ints, x: Floats, g: Floats) -> Iterate | None:
-        """An iterate of the `restricted` form near a point, for an interior-point method."""
-        if self._latest is None:
-            self.proximal(x, g, self.magnitude(x, g) / self.units(x) ** 2)
-        if self._latest is None:
-            return None
-        return replace(self._latest, v=np.r_[x[: self.program.size], self._latest.v[len(x) :]])
 
     def repaired(self, x: Floats) -> Floats:
         """A feasible point in place of a solver's iterate; that iterate, if it is one."""
         found = self.region.repaired(x, self.units)
         return self.origin if found is None else found
 
-    def snapped(self, x: Floats, objective: Callable[[Floats], float]) -> Floats:
-        """Zero the weights that an interior-point method leaves just off zero, if that is free."""
-        p, tried, allowed = self.program.p, 0, None
-        sizes = np.abs(x[:p]) * self.scale[:p]
-        for level in (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10):
-            small = np.flatnonzero((sizes > 0) & (sizes < max(level * sizes.max(), level / 100)))
-            if len(small) in (0, tried):
-                continue
-            allowed = objective(x) + self.limits.tol / 200 if allowed is None else allowed
-            y, tried = self.region.without(x, small, self.scale, self.units(x)), len(small)
-            if y is not None and objective(y) <= allowed:
-                return y
-        return x
+    def snapped(self, x: Floats, accept: Callable[[Floats], bool]) -> None:
+        """Try x without the weights that a cone solver left just off zero, until one will do."""
+        sizes, tried = np.abs(x[: len(self.scale)]) * self.scale, 0
+        largest = sizes.max(initial=0)
+        for level in np.geomspace(1e-4, 1e-10, 7):
+            small = np.flatnonzero((sizes > 0) & (sizes < max(level * largest, level / 100)))
+            if len(small) not in (0, tried) and not self.limits.reached:
+                y, tried = self.region.without(x, small, self.scale, self.units(x)), len(small)
+                if y is not None and accept(y):
+                    return
 
-    def _newton_step(self, model: Model, columns: Ints, ridge: float) -> Step:
-        x, g, H = model.x, model.g, model.hessian(columns)
-        magnitude = self.magnitude(x, g)
-        springs = self._springs(x, columns, ridge) * magnitude
-        form = self._shifted(x, g).curved(np.arange(len(g)), springs)
-        scaling, end = ConicScaling.of(form, self.units(x), magnitude), None
-        if len(columns) > _SPARSE_SIDE and self.takes_dense:
-            self._gained = min(self._gained, magnitude / 100)
-            goal = max(self._gained / 1e4, self.limits.tol / 100)
-            end = self._by_interior_point(form, scaling, columns, H, x, goal)
-        if end is None:
-            end = scaling.solve(form.curved(columns, H), self.limits, magnitude)
-        if end.unbounded or end.infeasible:  # the ridge holds all but the user's own variables
-            return Step(x, 0.0, ray=end.v if end.unbounded else None)
-        self._latest = replace(end, v=self._padded(x) + end.v)
-        y = self.repaired(x + end.v[: len(x)])
-        step = self._rated(model, y, columns, H)._replace(cones=self._latest)
+    @cached_property
+    def _free_columns(self) -> Ints:
+        form = self.form
+        return np.setdiff1d(np.arange(self.statement.columns), np.r_[form.A.col, form.P.col])
+
+    def _solved(self, problem: Subproblem, columns: Ints, magnitude: float) -> Step:
+        x, blocks = problem.x, problem.hessian(columns)
+        ridges = np.full(len(problem.g), _STIFF)
+        ridges[columns] = problem.ridge
+        units = self.units(x)
+        form = self._with_cuts(problem).curved(np.arange(len(units)), ridges * magnitude / units**2)
+        scaling = ConicScaling.of(form, units, magnitude)
+        # A dense Hessian is slow in Clarabel, unless it is small or its blocks are.
+        dense = max(len(places) for places, _ in blocks) > _FEW_KERNELS / 2
+        end = self._end(problem, form, scaling, columns, blocks, dense)
+        if end.unbounded or end.infeasible:  # the ridge holds all columns, but no other variable
+            return Step(0 * x, np.inf, ray=end.v if end.unbounded else None)
+        step = self._rated(problem, self._step_of(problem, form, end), columns, blocks)
         self._gained = abs(step.gain)
         return step
 
-    def _by_interior_point(
+    def _end(
         self,
+        problem: Subproblem,
         form: ConicForm,
         scaling: ConicScaling,
         columns: Ints,
-        H: Floats,
-        x: Floats,
-        goal: float,
-    ) -> Iterate | None:
-        """A step from x by our own method, which starts from where the last one ended."""
-        guess = self._latest and replace(self._latest, v=self._latest.v - self._padded(x))
-        expected = float(np.clip(self._gained / scaling.objective, 1e-6, 0.01)) * scaling.objective
-        expected *= guess is not None
-        return scaling.solve_dense(form, columns, H, self.limits, goal, guess, expected)[0]
+        blocks: Blocks,
+        dense: bool,
+    ) -> Iterate:
+        """By our own dense method, which starts where the last step ended; or else by Clarabel."""
+        shift, end, deadline = self._padded(problem.x, form), None, self.limits.deadline
+        if dense and interior.supports(form):
+            guess = self._latest
+            if guess is not None and len(guess.y) == len(form.b):
+                guess = scaling.scaled(replace(guess, v=guess.v - shift))
+            else:
+                guess = None
+            units = scaling.variables[columns]
+            H = _assembled(blocks, len(columns)) * np.outer(units, units / scaling.objective)
+            expected = float(np.clip(self._gained / scaling.objective, 1e-8, 0.01))
+            goal = problem.goal / scaling.objective
+            found = self._solver.minimize(
+                scaling.apply(form), columns, H, goal, guess, expected, deadline
+            )
+            end = found and scaling.unscaled(found)
+        if end is None:
+            for places, H in blocks:
+                form = form.curved(columns[places], H)
+            end = scaling.solve(form, self.accuracy(scaling.objective / problem.unit), deadline)
+        if not (end.unbounded or end.infeasible):
+            self._latest = replace(end, v=end.v + shift)
+        return end
 
-    def _rated(self, model: Model, y: Floats, columns: Ints, H: Floats) -> Step:
-        d, rise = (y - model.x)[: len(model.g)], self.program.penalty(y)
-        rise -= self.program.penalty(model.x)
-        return Step(y, float(d @ model.g - d[columns] @ H @ d[columns] / 2) - rise, rise)
+    def _with_cuts(self, problem: Subproblem) -> ConicForm:
+        """The form in d, with a slack variable and two rows for each cut."""
+        x, cuts, base = problem.x, problem.cuts, self.form
+        form = base.shifted(self._padded(x, base)).tilted(-problem.g)
+        if not cuts:
+            return form
+        count, each = len(cuts), np.arange(len(cuts))
+        rows = [np.full(len(cut.columns), j) for j, cut in enumerate(cuts)]
+        epigraphs, slacks = np.array([cut.epigraph for cut in cuts]), len(base.q) + each
+        A = matrix(
+            -np.concatenate([*(cut.g for cut in cuts), np.ones(3 * count)]),
+            np.concatenate([*rows, each, each, count + each]),
+            np.concatenate([*(cut.columns for cut in cuts), epigraphs, slacks, slacks]),
+            (2 * count, len(base.q) + count),
+        )
+        limits = np.append(x[epigraphs] - [cut.value for cut in cuts], np.zeros(count))
+        return form.limited(A, limits, np.array([cut.cap for cut in cuts]))
 
-    def _springs(self, x: Floats, columns: Ints, ridge: float) -> Floats:
-        """The curvature of each column, beside the model's, for an objective of size 1."""
-        springs = np.full(self.program.columns, _STIFF)
-        springs[columns] = ridge
-        return np.asarray(springs / self.units(x) ** 2)
+    def _step_of(
+        self, problem: Subproblem, form: ConicForm, end: Iterate, clip: bool = True
+    ) -> Step:
+        x, first, statement = problem.x, len(self.form.b), self.statement
+        d = end.v[: len(x)]
+        d = np.where(statement.nonneg & clip, np.maximum(d, -x), d)
+        if (after := statement.penalty(x + d)) == np.inf and clip:
+            after = statement.penalty(x + (d := self.repaired(x + d) - x))
+        cones = replace(end, v=end.v + self._padded(x, form)).head(self.form)
+        prices = np.maximum(end.y[first : first + len(problem.cuts)], 0)
+        return Step(d, 0.0, after - statement.penalty(x), prices, cones)
 
-    def _wishes(self, x: Floats, g: Floats) -> Floats:
-        """Where a short step on all columns leads, from x without what the springs let through."""
-        clean = x.copy()
-        clean[: self.program.p][~self._used(x)] = 0
-        return self.proximal(clean, g, self.magnitude(x, g) / self.units(x) ** 2).point
+    def _rated(self, problem: Subproblem, step: Step, columns: Ints, blocks: Blocks) -> Step:
+        d, moved = step.d, step.d[columns]
+        gain = float(problem.g @ d[: len(problem.g)]) - step.rise
+        gain -= sum(float(moved[places] @ H @ moved[places]) for places, H in blocks) / 2
+        for cut, price in zip(problem.cuts, step.prices, strict=True):
+            excess = max(cut.value - problem.x[cut.epigraph], 0)
+            gain += price * (cut.g @ d[cut.columns] + d[cut.epigraph] + excess)
+        return step._replace(gain=float(gain))
 
     def _used(self, x: Floats) -> Bools:
-        """The kernels in use. What a spring let another move by does not count."""
-        sizes = np.abs(x[: self.program.p]) * self.scale[: self.program.p]
-        if self._admitted is None:
+        """The kernels in use. What the proximal term let another one move by does not count."""
+        sizes = np.abs(x[: len(self.scale)]) * self.scale
+        if self._working is None:
             return np.asarray(sizes > 1e-3 * sizes.max())
-        return np.asarray(self._admitted & (sizes > 1e-5 * sizes.max()))
+        return np.asarray(self._working & (sizes > 1e-5 * sizes.max()))
 
-    def _admit(self, ranking: Floats, x: Floats | None, share: float = 1.0) -> Ints:
-        """Admit the kernels in use at x, or else all so far, and the largest others of a point."""
-        p = self.program.p
-        if p > _FEW_KERNELS:
-            kept = self._used(ranking if x is None else x)
-            kept |= x is None and self._admitted is not None and self._admitted
-            sizes = np.where(kept, np.inf, np.abs(ranking[:p]) * self.scale[:p])
-            largest = np.argsort(-sizes)[: int(kept.sum() + max(_FEW_KERNELS, share * kept.sum()))]
-            kept[largest[sizes[largest] > 0]] = kept[largest[0]] = True
-            self._admitted = kept if kept.sum() < 0.8 * p else np.ones(p, bool)
-        return self._working(self.program.columns)
+    def _choose(self, ranking: Floats, kept: Bools | None) -> Ints:
+        """The working set: some kernels, and as many again of the largest others in a point."""
+        p = self.statement.columns
+        if self._few or kept is None:
+            return np.arange(p)
+        sizes, kept = np.where(kept, np.inf, np.abs(ranking[:p]) * self.scale), kept.copy()
+        largest = np.argsort(-sizes)[: int(kept.sum() + max(_FEW_KERNELS, kept.sum()))]
+        kept[largest[sizes[largest] > 0]] = kept[largest[0]] = True
+        self._working = kept if kept.sum() < 0.8 * p else np.ones(p, bool)
+        return np.flatnonzero(self._working)
 
-    def _working(self, count: int) -> Ints:
-        if self._admitted is None:
-            return np.arange(count)
-        return np.append(np.flatnonzero(self._admitted), np.arange(self.program.p, count))
+    def _widest(self, columns: Ints) -> int:
+        chosen = np.zeros(self.statement.columns, bool)
+        chosen[columns] = True
+        return max(int(chosen[risk.columns].sum()) for risk in self.statement.risks)
 
-    def _padded(self, x: Floats) -> Floats:
-        return np.append(x, np.zeros(len(self.form.q) - len(x)))
-
-    def _shifted(self, x: Floats, g: Floats) -> ConicForm:
-        return self.form.shifted(self._padded(x)).tilted(-g)
+    def _padded(self, x: Floats, form: ConicForm) -> Floats:
+        return np.append(x, np.zeros(len(form.q) - len(x)))
 
     def _reach(self, k: int, most: float) -> float:
         """How far, up to ``most``, entry k can grow before the penalty or a constraint objects."""
-        program, start = self.program, self.origin
-        penalty, size = program.penalty(start), max(1.0, float(np.abs(start).max()))
+        statement, start = self.statement, self.origin
+        penalty, size = statement.penalty(start), max(1.0, float(np.abs(start).max()))
 
         def tolerated(step: float) -> bool:
             x = start.copy()
             x[k] += step
-            rise = program.penalty(x) - penalty
-            return rise <= max(1.0, abs(penalty)) and program.violation(x) <= size
+            rise = statement.penalty(x) - penalty
+            return rise <= max(1.0, abs(penalty)) and statement.violation(x) <= size
 
-        if tolerated(most):
+        if self.limits.reached or tolerated(most):
             return most
         least = 1.0
         while most > 4 * least:
@@ -362,16 +376,14 @@ class Terms:
 
 
 class QuadraticTerms(Terms):
-    """l2 ||mu||^2 / 2 + linear.mu + constant over mu >= 0: L1, L2, `Prior` and their sums."""
+    """l2.x^2 / 2 + linear.x + constant over x >= 0: L1, L2, `Prior` and their sums."""
 
     closed_form = True
 
-    def __init__(
-        self, program: BoundProgram, limits: Limits, spread: Callable[[], Floats], given: Quadratic
-    ) -> None:
-        super().__init__(program, limits, spread)
-        self._columns = np.arange(program.p)
-        self.l2, self.linear, self.constant = given.l2, np.full(program.p, given.linear), given[2]
+    def __init__(self, region: Region, spread: Callable[[], Floats], given: Quadratic) -> None:
+        super().__init__(region, spread)
+        size, self.constant = self.statement.size, given.constant
+        self.l2, self.linear = np.full(size, given.l2, float), np.full(size, given.linear, float)
 
     @cached_property
     def form(self) -> ConicForm:
@@ -379,63 +391,47 @@ class QuadraticTerms(Terms):
 
     @cached_property
     def scale(self) -> Floats:
-        scale = np.maximum(self.spread(), math.sqrt(self.l2) or np.abs(self.linear))
+        own = np.where(self.l2 > 0, np.sqrt(self.l2), np.abs(self.linear))
+        scale = np.maximum(self.spread(), own)
         return np.where(scale > 0, scale, 1.0)
 
-    @property
-    def takes_dense(self) -> bool:
-        return True
+    def bend(self, d: Floats) -> float:
+        return float(self.l2 @ d**2)
 
-    def bend(self, step: Floats) -> float:
-        return self.l2 * float(step @ step)
-
-    def step(self, model: Model, damping: float, most: float) -> Step | None:
-        x, y, costs = model.x, np.zeros_like(model.x), self._reduced_costs(model.x, model.g)
-        columns = self._columns = self._cheapest(x, costs, 0.0)
-        if len(columns) > most:
-            return None
-        if not len(columns):
-            return Step(y, 0.0)
-        scale, H = self.scale[columns], model.hessian(columns)
-        damped = H / np.outer(scale, scale)
-        damped.flat[:: len(H) + 1] += self.l2 / scale**2 + damping * model.curvature
-        y[columns] = nonnegative_qp(damped, costs[columns], x[columns] * scale) / scale
-        return self._rated(model, y, columns, H)
-
-    def proximal(self, x: Floats, g: Floats, stiffness: Floats) -> Step:
-        return Step(np.maximum(stiffness * x + g - self.linear, 0) / (stiffness + self.l2), 0.0)
-
-    def sparse_start(self, model: Model) -> None:
-        return None
-
-    def working_set(self, x: Floats, g: Floats) -> Ints:
-        self._columns = self._cheapest(x, self._reduced_costs(x, g), np.inf)
-        return self._columns
-
-    def widened(self, x: Floats, g: Floats, eager: bool) -> Ints:
-        costs = self._reduced_costs(x, g)
-        costs[self._columns] = np.inf
-        self._columns = np.union1d(self._columns, self._cheapest(x, costs, np.inf if eager else 0))
-        return self._columns
-
-    def restricted(self, columns: Ints, x: Floats, g: Floats, clear: bool) -> Restriction:
-        linear = self.linear - _CLEARANCE * clear * self.spread()
-        form = ConicForm.orthant(self.l2, linear[columns], self.constant)
-        return Restriction(form, np.arange(len(columns)), columns, self.units(x)[columns])
-
-    def guess(self, columns: Ints, x: Floats, g: Floats) -> Iterate:
-        costs = np.maximum(self._reduced_costs(x, g) * self.scale, 0)
-        return Iterate(x[columns], costs[columns], x[columns])
-
-    def _working(self, count: int) -> Ints:
-        return np.arange(count) if count <= _FEW_KERNELS else self._columns
-
-    def _reduced_costs(self, x: Floats, g: Floats) -> Floats:
+    def reduced_costs(self, x: Floats, g: Floats) -> Floats:
         """The objective's slope along each weight, in its unit."""
         return np.asarray((self.l2 * x + self.linear - g - _CLEARANCE * self.spread()) / self.scale)
 
-    def _cheapest(self, x: Floats, costs: Floats, limit: float) -> Ints:
-        """The kernels in use, and as many again of those whose cost is lowest and below a limit."""
-        used, wanting = np.flatnonzero(x), np.flatnonzero((x == 0) & (costs < limit))
+    def step(self, problem: Subproblem, most: float) -> Step | None:
+        x, d = problem.x, np.zeros_like(problem.x)
+        costs = self.reduced_costs(x, problem.g)
+        # The kernels in use, and as many again of those with the most negative reduced costs.
+        used, wanting = np.flatnonzero(x), np.flatnonzero((x == 0) & (costs < 0))
         more = max(12, min(len(used), 200 + len(used) // 5))
-        return np.sort(np.concatenate([used, wanting[np.argsort(costs[wanting])[:more]]]))
+        columns = np.sort(np.concatenate([used, wanting[np.argsort(costs[wanting])[:more]]]))
+        if len(columns) > most:
+            return None
+        if not len(columns):
+            return Step(d)
+        scale, blocks = self.scale[columns], problem.hessian(columns)
+        H = _assembled(blocks, len(columns)) / np.outer(scale, scale)
+        H.flat[:: len(H) + 1] += self.l2[columns] / scale**2 + problem.ridge
+        moved = nonnegative_qp(H, costs[columns], x[columns] * scale)
+        d[columns] = np.where(moved > 0, (moved - x[columns] * scale) / scale, -x[columns])
+        rise = float(d @ (self.l2 * (x + d / 2) + self.linear))
+        return self._rated(problem, Step(d, 0.0, rise), columns, blocks)
+
+    def proximal(self, x: Floats, g: Floats, stiffness: Floats, unit: float = 1.0) -> Step:
+        return Step(np.maximum(stiffness * x + g - self.linear, 0) / (stiffness + self.l2) - x)
+
+    def sparse_start(self, x: Floats, g: Floats, unit: float) -> None:
+        return None
+
+
+def _assembled(blocks: Blocks, size: int) -> Floats:
+    if len(blocks) == 1 and len(blocks[0][0]) == size:
+        return blocks[0][1]
+    H = np.zeros((size, size))
+    for places, block in blocks:
+        H[np.ix_(places, places)] += block
+    return H

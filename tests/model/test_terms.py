@@ -95,7 +95,7 @@ def test_the_squared_loss_is_non_negative_ridge_regression():
     ],
 )
 def test_users_penalties_and_constraints_take_the_fast_path(terms):
-    assert checked(mkl.Program(**terms), problems.space(90)).solver == "working_set"
+    assert checked(mkl.Program(**terms), problems.space(90)).solver == "newton"
 
 
 @pytest.mark.parametrize(

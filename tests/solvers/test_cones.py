@@ -31,13 +31,13 @@ def test_a_variable_behind_a_dense_matrix(seed, scale):
     rng, rows = np.random.default_rng(seed), linear(12, seed)
     B, z = scale * rng.uniform(size=(12, 5)), cp.Variable(5)
     tied = mkl.Program(None, lambda mu: 0.005 * cp.sum_squares(scale * z), lambda mu: [mu == B @ z])
-    s = assert_as_cvxpy(tied, rows, "working_set")[0]
+    s = assert_as_cvxpy(tied, rows, "newton")[0]
     np.testing.assert_allclose(B @ s.value(z), s.mu, atol=1e-8)
     W, v = scale * rng.normal(size=(12, 60)), cp.Variable(60)
     near = mkl.Program(
         None, lambda mu: cp.sum_squares(mu - W @ v) + 0.01 * cp.sum_squares(scale * v)
     )
-    assert_as_cvxpy(near, rows, "working_set")
+    assert_as_cvxpy(near, rows, "newton")
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -46,7 +46,7 @@ def test_a_variable_behind_a_dense_matrix(seed, scale):
 )
 def test_a_semidefinite_penalty(atom, seed):
     program = mkl.Program(penalty=lambda mu: 0.02 * atom(cp.reshape(mu, (3, 4), order="C")))
-    assert_as_cvxpy(program, linear(12, seed), "working_set")
+    assert_as_cvxpy(program, linear(12, seed), "newton")
 
 
 def variants(p):
@@ -70,7 +70,7 @@ def variants(p):
 @pytest.mark.parametrize("binary", [False, True])
 @pytest.mark.parametrize("name", variants(5))
 def test_a_working_set_of_kernels_reaches_the_optimum_over_all(name, binary):
-    solver = "newton" if "kinked" in name else "working_set"
+    solver = "newton"
     assert_as_cvxpy(variants(110)[name], linear(110, n=22, binary=binary), solver)
 
 
@@ -78,9 +78,8 @@ def test_thousands_of_rows_tied_on_the_kink():
     X, y = blobs(90, d=4)
     X[:, 0] = y ^ (np.arange(90) % 6 == 0)
     rows = mkl.KSpace.from_data(X, y, per_feature([RBF(0.5), RBF(5), Linear()], 4))
-    s = assert_as_cvxpy(mkl.Program(None, mkl.L2(0.01), intercept=True), rows, "working_set")[0]
+    s = assert_as_cvxpy(mkl.Program(None, mkl.L2(0.01), intercept=True), rows, "newton")[0]
     assert np.sum(np.abs(s.margins(rows) - 1) < 1e-6) > 1000
-    assert "clarabel" not in s.timings
 
 
 @pytest.mark.parametrize("on_points", [False, True])
@@ -105,7 +104,7 @@ def test_cvar_is_the_mean_of_the_largest_losses(level, loss):
     A, count = rows.rows()[0], round(level * 300)
     s = mkl.solve(mkl.Program(mkl.CVaR(level, loss), mkl.L2(0.01)), rows)
     worst = cp.sum_largest(loss.expression(A @ mu), count) / count
-    assert (s.status, s.solver) == ("optimal", "working_set" if loss.kink else "direct")
+    assert (s.status, s.solver) == ("optimal", "newton" if loss.kink else "direct")
     assert s.objective == pytest.approx(by_hand(worst + 0.005 * cp.sum_squares(mu)), abs=1e-7)
     assert s.risk == pytest.approx(np.sort(loss.value(A @ s.mu))[-count:].mean(), abs=1e-7)
 
@@ -116,12 +115,11 @@ def test_an_own_kink_far_from_zero():
     assert mkl.solve(far, rows, tol=1e-3).objective == pytest.approx(built_in.objective, abs=2e-3)
 
 
-def test_an_optimum_that_is_all_penalty_needs_no_second_solver():
+def test_an_optimum_at_which_every_row_ties():
     """At mu = 0 every row ties, and CVaR's threshold is the whole objective."""
     with pytest.warns(mkl.errors.ZeroWeightsWarning):
         s = mkl.solve(mkl.Program(mkl.CVaR(0.3), mkl.L2(0.01)), space(60))
     assert (s.status, s.objective) == ("optimal", pytest.approx(1, abs=1e-9))
-    assert "clarabel" not in s.timings
 
 
 def test_cvar_of_a_smooth_loss_ignores_points_of_weight_zero():

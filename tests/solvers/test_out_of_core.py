@@ -5,14 +5,12 @@ import numpy as np
 import pytest
 
 import mkl_cvx as mkl
-from mkl_cvx.execution import Deadline
 from mkl_cvx.kernels import Overlap, per_feature
 from mkl_cvx.kernels.grams import base as grams
 from mkl_cvx.kspace import Block
 from mkl_cvx.solvers.conic import interior
-from mkl_cvx.solvers.methods.band import Band, Ellipsoid
-from mkl_cvx.solvers.methods.merging import Merging
 from mkl_cvx.solvers.risks import rows
+from mkl_cvx.solvers.risks.band import Band, Screen
 from problems import (
     KERNELS,
     blobs,
@@ -25,6 +23,12 @@ from problems import (
 )
 
 L2, L1 = mkl.Program(penalty=mkl.L2(0.01)), mkl.Program(penalty=mkl.L1(1e-6))
+
+
+@pytest.fixture(autouse=True)
+def _small_tables(monkeypatch):
+    """So that a few thousand rows need a sample and a band, as millions do."""
+    monkeypatch.setattr(rows, "_CHEAP_VALUES", 0)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -118,82 +122,14 @@ def test_compiled_sweeps_match_highs(weighted, normalize, monkeypatch):
     assert s.objective == pytest.approx(plain_objective(A, s.mu, mkl.L1, 1e-6), abs=1e-12)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_band_is_exact_throughout_its_ellipsoid(seed):
-    rng = np.random.default_rng(seed)
-    values = np.asfortranarray(rng.standard_t(3, size=(2500, 5)))
-    offsets = rng.normal(size=2500) if seed else None
-    table, x = (
-        Block(values, factors=rng.normal(size=2500), weights=rng.random(2500), offsets=offsets),
-        rng.random(5),
-    )
-    axes = 0.03 * rng.normal(size=(5, 3)) * np.array([1, 0, 1, 1, 0])[:, None]
-    merging, region = Merging(0.5, [x], 0.01, axes=axes), Ellipsoid(x, axes)
-    part = merging.split(table)
-    A = table.rows
-    near = np.abs(0.5 - table.margins(x)) <= 0.01 + np.linalg.norm(A @ axes, axis=1)
-    np.testing.assert_array_equal(part.kept.rows, A[near])
-
-    def risk(t, y):
-        return t.weights @ np.maximum(0.5 - t.margins(y), 0)
-
-    band = merging.gather([part])[0]
-    for z in rng.normal(size=(20, 3)):
-        step = axes @ z / np.linalg.norm(z)
-        assert risk(band, x + step) == pytest.approx(risk(table, x + step), rel=1e-12)
-        assert region.contains(x + 0.99 * step)
-        assert not region.contains(x + 1.01 * step)
-    assert not region.contains(x + np.array([0, 1e-9, 0, 0, 0]))
-
-
-@pytest.mark.parametrize(("memory", "skipped"), [(2e7, True), (1e4, False)])
-def test_the_last_sweep_is_skipped_only_when_the_band_is_exact(memory, skipped, monkeypatch):
-    X, y = blobs(700, shift=2)
-    A = plain_rows(mkl.KernelBank(KERNELS).fit_transform(X), y)
-    monkeypatch.setattr(grams, "COMPILE_FROM", 0)
-    space, calls, risk = mkl.KSpace.from_data(X, y, KERNELS, memory=memory), [], rows.risk_over
-    monkeypatch.setattr(rows, "risk_over", lambda *a: calls.append(a[2].any()) or risk(*a))
-    s = mkl.solve(L2, space)
-    assert s.status == "optimal"
-    assert (not any(calls)) == skipped
-    assert s.objective == pytest.approx(plain_objective(A, s.mu, mkl.L2, 0.01), abs=1e-12)
-
-
-@pytest.mark.parametrize("offsets", [False, True])
-def test_a_guide_restores_what_merging_took(offsets):
-    rng = np.random.default_rng(0)
-    A, c = rng.normal(size=(500, 4)), np.full(500, 1 / 500)
-    table, x = Block(A, c, rng.normal(size=500) if offsets else None), rng.random(4)
-    merging = Merging(0.5, [x], 0.2)
-    band = Band(merging.condense(table, table.margins(x)), merging)
-
-    def risk(t, y):
-        return t.weights @ np.maximum(0.5 - t.margins(y), 0)
-
-    for y in x + rng.normal(size=(6, 4)) * np.geomspace(1e-3, 1, 6)[:, None]:
-        assert risk(band.guided_by(table), y) == pytest.approx(risk(table, y), rel=1e-12)
-        assert band.misses(table, y).any() == (risk(band.table, y) < risk(table, y) - 1e-12)
-
-
 @pytest.mark.parametrize("lam", [1e-4, 0.01, 0.1])
 @pytest.mark.parametrize("discrete", [False, True])
-def test_a_plain_program_needs_no_clarabel(discrete, lam):
+def test_l1_matches_highs_on_tied_rows_too(discrete, lam):
     X, y = blobs(70, shift=2)
     K = mkl.KernelBank(KERNELS).fit_transform(np.round(X / 2) if discrete else X)
     s = mkl.solve(mkl.Program(penalty=mkl.L1(lam)), mkl.KSpace.from_grams(K, y))
     assert s.status == "optimal"
-    assert "clarabel" not in s.timings
     assert s.objective == pytest.approx(highs_l1(plain_rows(K, y), lam), abs=1e-7)
-
-
-def test_clarabel_takes_over_if_our_own_finish_fails(monkeypatch):
-    honest = interior.minimize
-    monkeypatch.setattr(interior, "minimize", lambda *a: honest(*a[:5], Deadline(0.0)))
-    K, y = stack(70)
-    s = mkl.solve(L1, mkl.KSpace.from_grams(K, y))
-    assert s.status == "optimal"
-    assert "clarabel" in s.timings
-    assert s.objective == pytest.approx(highs_l1(plain_rows(K, y), 1e-6), abs=1e-7)
 
 
 @pytest.mark.parametrize("kink", [0.0, -0.5])
@@ -213,3 +149,53 @@ def test_a_kink_need_not_be_positive(kink):
         assert found.objective == pytest.approx(
             by_hand(0.005 * cp.sum_squares(mu) + risk), abs=1e-7
         )
+
+
+@pytest.mark.parametrize("capacity", [np.inf, 60])
+@pytest.mark.parametrize("kinks", [[0.5], [-0.2, 1.0]])
+def test_a_band_lies_below_the_risk_and_equals_it_near_its_center(kinks, capacity):
+    rng, kinks = np.random.default_rng(0), np.array(kinks)
+    A, offsets = np.tile(rng.normal(size=(500, 4)), (3, 1)), np.tile(rng.normal(size=500), 3)
+    table, x, jumps = Block(A, rng.random(1500), offsets), rng.random(4), rng.random(len(kinks))
+    screen = Screen(kinks, jumps, x, 0.3, rng.normal(size=4))
+    parts = (screen.split(table.take(slice(k, k + 300))) for k in range(0, 1500, 300))
+    band = Band.gathered(screen, parts, capacity)
+    assert 0 < len(band.kept) <= min(capacity, 700)
+
+    def risk(t, y):
+        return jumps @ np.maximum(kinks[:, None] - t.margins(y), 0) @ t.weights
+
+    for size in np.geomspace(1e-4, 3, 12):
+        y = x + size * rng.normal(size=4)
+        screened = risk(band.kept, y) + band.others.at(y)
+        assert screened <= risk(table, y) + 1e-9
+        if np.abs(A @ (y - x)).max() < band.screen.radius:
+            assert screened == pytest.approx(risk(table, y), rel=1e-12)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda m: cp.maximum(1 - m, 0.3 * (m - 1)),
+        lambda m: cp.pos(1 - m) + cp.pos(0.2 - m),
+        lambda m: cp.pos(1 - m) + cp.square(m) / 9,
+        mkl.CVaR(0.9),
+    ],
+)
+def test_any_kinked_loss_is_proved_on_a_band(loss, intercept):
+    (K, y), program = stack(110, shift=2), mkl.Program(loss, mkl.L1(0.01), intercept=intercept)
+    space = mkl.KSpace.from_grams(K, y, memory=1e5, tile=40)
+    s, problem = mkl.solve(program, space, "newton"), program.to_cvxpy(space)[0]
+    assert s.status == "optimal"
+    assert s.lower_bound - 1e-8 <= by_hand(problem.objective.expr) <= s.objective + 1e-8
+    assert (s.duals(space) @ space.rows()[0]).max() <= 0.005 + 1e-9
+
+
+def test_clarabel_takes_the_steps_if_our_interior_point_method_fails(monkeypatch):
+    monkeypatch.setattr(interior.WarmStarted, "minimize", lambda *_: None)
+    X, y = blobs(24, d=60)
+    space = mkl.KSpace.from_data(X, y, per_feature(mkl.kernels.Linear(), 60))
+    s = mkl.solve(mkl.Program(None, mkl.L1(0.01), mkl.Bounds(upper=1e3)), space, "newton")
+    assert s.status == "optimal"
+    assert s.objective == pytest.approx(highs_l1(space.rows()[0], 0.01), abs=1e-7)

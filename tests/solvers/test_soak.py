@@ -3,7 +3,7 @@
 import pytest
 
 import soak
-from mkl_cvx.solvers import ledger
+from mkl_cvx.solvers import certificate
 from mkl_cvx.solvers.conic import duality
 
 
@@ -22,9 +22,11 @@ def test_the_soak_catches_a_bound_that_is_a_millionth_too_high(monkeypatch):
     honest = duality.lower_bound
     monkeypatch.setattr(duality, "lower_bound", raised)
     assert any("FalseBoundError" in soak.trial(seed).get("error", "") for seed in range(10))
-    # With the ledger's own audit and clipping off, the independent judge must notice.
-    monkeypatch.setattr(ledger.Ledger, "_audit", lambda *_: None)
-    monkeypatch.setattr(ledger.Ledger, "lower_bound", property(lambda self: self.bound.value))
+    # With the certificate's own audit and clipping off, the independent judge must notice.
+    monkeypatch.setattr(certificate.Certificate, "_audit", lambda *_: None)
+    monkeypatch.setattr(
+        certificate.Certificate, "lower_bound", property(lambda self: self.bound.value)
+    )
     assert any(soak.trial(seed)["false"] for seed in range(10))
 
 

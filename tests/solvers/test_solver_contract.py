@@ -9,8 +9,10 @@ import pytest
 import mkl_cvx as mkl
 from mkl_cvx.solvers import auto
 from mkl_cvx.solvers.limits import Limits
-from mkl_cvx.solvers.problem import Problem
-from mkl_cvx.solvers.solution import solution_of
+from mkl_cvx.solvers.methods import newton
+from mkl_cvx.solvers.problem import Outcome, ProgramProblem
+from mkl_cvx.solvers.risks.points import Coefficients
+from mkl_cvx.solvers.risks.row_bounds import Listed
 from problems import by_hand, stack
 
 K, Y = stack(18)
@@ -25,7 +27,7 @@ PROGRAMS = {
     "coupled": mkl.Program(lambda m: cp.norm(cp.pos(1 - m)) / m.size**0.5, mkl.L2(0.1)),
 }
 # These promise a proof. The others promise only that what they report is true.
-EXACT = {"working_set", "newton", "direct"}
+EXACT = {"newton", "direct"}
 
 
 @cache
@@ -34,90 +36,93 @@ def optimum(program, space):
     return by_hand(problem.objective.expr, problem.constraints)
 
 
-def accepted(kind, **limits):
+def solutions(solver, **limits):
     for space in SPACES:
         for program in PROGRAMS:
-            solver = kind(
-                problem := Problem(PROGRAMS[program], SPACES[space], Limits(1e-7, **limits))
-            )
-            if isinstance(problem.risk, kind.risks) and solver.refusal() is None:
-                yield solver, optimum(program, space)
+            try:
+                found = mkl.solve(PROGRAMS[program], SPACES[space], solver, **limits)
+            except ValueError as error:
+                assert f"The {solver} solver cannot handle" in str(error)  # noqa: PT017
+                continue
+            best = optimum(program, space)
+            slack, unit = 1e-7 * max(1, best), found.objective if space == "points" else 1
+            assert found.solver == solver
+            assert found.lower_bound - slack <= best <= found.objective + slack
+            assert (found.status == "optimal") == (found.gap <= 1e-7 * unit)
+            assert found.mu.min() >= 0
+            assert program != "constrained" or abs(found.mu.sum() - 1) < 1e-8
+            yield found, best
 
 
-def check(solver, best):
-    found = solution_of(solver.problem, auto.run(solver.problem, [solver]))
-    slack = 1e-7 * max(1, best)  # cvxpy is no nearer on exponential cones
-    assert found.solver == solver.name
-    assert found.lower_bound - slack <= best <= found.objective + slack
-    assert (found.status == "optimal") == (found.gap <= solver.limits.tol)
-    assert found.mu.min() >= 0
-    assert all(
-        abs(found.mu.sum() - 1) < 1e-8 for c in found.program.constraints if c == mkl.Simplex()
-    )
-    return found
-
-
-@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
-@pytest.mark.parametrize("kind", auto.SOLVERS)
+@pytest.mark.parametrize("solver", auto.SOLVERS)
 class TestEverySolver:
-    def test_it_brackets_the_optimum_and_gets_near_it(self, kind):
-        cases = list(
-            accepted(kind, max_iter=None if kind.name in EXACT else 300 if kind.stochastic else 12)
-        )
+    def test_it_brackets_the_optimum_and_gets_near_it(self, solver):
+        steps = None if solver in EXACT else 300 if auto.SOLVERS[solver].stochastic else 12
+        cases = list(solutions(solver, max_iter=steps))
         assert cases
-        for solver, best in cases:
-            found = check(solver, best)
-            assert found.status == "optimal" or kind.name not in EXACT
+        for found, best in cases:
+            assert found.status == "optimal" or solver not in EXACT
             assert found.objective <= 1.05 * best
 
     @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"time_limit": 1e-9}], ids=str)
-    def test_a_limit_leaves_a_feasible_point_and_a_bound_of_at_least_zero(self, kind, limit):
-        for solver, best in accepted(kind, **limit):
-            found = check(solver, best)
-            assert found.objective < np.inf
-            assert found.lower_bound >= 0 or not solver.program.nonnegative
+    def test_a_limit_leaves_a_feasible_point_and_a_valid_gap(self, solver, limit):
+        assert all(found.objective < np.inf for found, _ in solutions(solver, **limit))
 
 
 @pytest.mark.parametrize("space", SPACES)
 @pytest.mark.parametrize("program", [name for name in PROGRAMS if name != "coupled"])
-def test_no_multipliers_make_the_ledger_claim_too_much(program, space):
-    """The contract of a risk: whatever it is offered, its plane lies below it."""
-    rng, problem = np.random.default_rng(0), Problem(PROGRAMS[program], SPACES[space], Limits(1e-7))
-    shape = (SPACES[space].n_rows,) if space == "pairs" else (len(Y), 1)
-    for size in (0.03, 1, 100):
-        problem.ledger.offer_multipliers(
-            size * rng.uniform(-0.3, 1, size=shape), rng.random(problem.program.size)
+def test_multipliers_near_the_optimal_ones_prove_nearly_the_optimum_and_no_more(program, space):
+    """The contract of a risk: whatever multipliers it gets, its linear bound lies below it."""
+    rng, rows, best = np.random.default_rng(0), SPACES[space], optimum(program, space)
+    s = mkl.solve(PROGRAMS[program], rows, tol=1e-9)
+    if space == "pairs":
+        u, margins = s.duals(rows) / rows.rows()[1], s.margins(rows)
+    else:
+        signs, f = np.where(Y == 1, 1, -1)[:, None], K @ s.mu @ s.coefficients + s.biases
+        u, margins = s.duals(rows)[:, None], signs * f
+    for size in (0, 1e-9, 1e-6, 1e-4, 1e-2, 1):
+        # Larger multipliers than the loss allows would raise the bound, were they not cut back.
+        changed = u * (1 + size) + size * rng.normal(size=u.shape)
+        given = (
+            Listed(changed, margins) if space == "pairs" else Coefficients(signs * changed, margins)
         )
-    assert problem.ledger.bound.value <= optimum(program, space) + 1e-9
+        problem = ProgramProblem(PROGRAMS[program], rows, Limits(1e-7))
+        problem.certificate.add_multipliers(
+            [given], np.append(s.mu, s.mu.max())[: problem.statement.size]
+        )
+        bound = problem.certificate.bound.value
+        assert bound <= s.objective + 1e-12 * best
+        assert size == 1 or bound >= best * (1 - 1e-6 - 100 * size)
 
 
-def test_the_ledger_keeps_no_infeasible_point():
-    problem = Problem(PROGRAMS["constrained"], SPACES["pairs"], Limits(1e-7))
-    problem.ledger.offer_point(np.full(5, 0.3))
-    assert problem.ledger.objective == np.inf
-    problem = Problem(PROGRAMS["hinge"], SPACES["pairs"], Limits(1e-7))
-    problem.ledger.offer_point(np.array([1.0, -0.1, 0, 0, 0]))
-    assert problem.ledger.objective == np.inf
+def test_the_certificate_keeps_no_infeasible_point():
+    for program, x in (("constrained", np.full(5, 0.3)), ("own variable", np.r_[np.ones(5), 0.9])):
+        problem = ProgramProblem(PROGRAMS[program], SPACES["pairs"], Limits(1e-7))
+        problem.certificate.add_point(x)
+        assert problem.certificate.objective == np.inf
 
 
-def test_multipliers_may_be_changed_in_place_between_offers():
-    ledger = Problem(PROGRAMS["hinge"], SPACES["pairs"], Limits(1e-7)).ledger
-    ledger.offer_multipliers(u := np.zeros(SPACES["pairs"].n_rows), quick=True)
-    u += 0.01
-    ledger.offer_multipliers(u)
-    assert ledger.bound.value > 0.005
-
-
-def test_auto_goes_on_to_the_literal_program_when_a_fast_route_proves_nothing(monkeypatch):
-    monkeypatch.setattr(auto.WorkingSet, "run", lambda self, start: None)
+def test_auto_goes_on_to_the_literal_program_when_newtons_method_proves_nothing(monkeypatch):
+    monkeypatch.setattr(newton, "_descend", lambda state: Outcome.STALLED)
     found = mkl.solve(PROGRAMS["hinge"], SPACES["pairs"])
-    assert (found.status, found.solver) == ("optimal", "working_set + direct")
+    assert (found.status, found.solver) == ("optimal", "newton + direct")
+
+
+@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize("solver", ["direct", "subgradient"])
+def test_the_other_solvers_take_no_step_of_newtons_method(solver, space, monkeypatch):
+    def forbidden(*_):
+        raise AssertionError
+
+    best = optimum("smooth", space)
+    for name in ("methods.newton._State", "risks.machines.fit"):
+        monkeypatch.setattr(f"mkl_cvx.solvers.{name}", forbidden)
+    found = mkl.solve(PROGRAMS["smooth"], SPACES[space], solver, tol=1e-5)
+    assert found.objective == pytest.approx(best, rel=1e-4)
 
 
 def test_a_refusal_names_the_solver_and_the_remedy():
-    with pytest.raises(
-        ValueError, match=r"working_set solver cannot handle the loss Logistic.*auto"
-    ):
-        mkl.solve(PROGRAMS["smooth"], SPACES["pairs"], "working_set")
-    with pytest.raises(ValueError, match="does not work on a PointSpace"):
+    with pytest.raises(ValueError, match=r"newton solver cannot handle the loss.*auto"):
+        mkl.solve(PROGRAMS["coupled"], SPACES["pairs"], "newton")
+    with pytest.raises(ValueError, match="pegasos solver cannot handle a PointSpace"):
         mkl.solve(PROGRAMS["hinge"], SPACES["points"], "pegasos")

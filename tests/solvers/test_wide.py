@@ -144,8 +144,13 @@ def test_ctrl_c_abandons_clarabel(monkeypatch):
                 ended.set()
 
     monkeypatch.setattr(clarabel, "DefaultSolver", Slow)
-    with pytest.raises(KeyboardInterrupt):
-        mkl.solve(mkl.Program(penalty=mkl.L2(1)), genes(40, 200), "direct")
+    # A process that is started in the background ignores SIGINT.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            mkl.solve(mkl.Program(penalty=mkl.L2(1)), genes(40, 200), "direct")
+    finally:
+        signal.signal(signal.SIGINT, handler)
     assert started.is_set()
     released.set()
     assert ended.wait(10)

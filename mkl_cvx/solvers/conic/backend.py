@@ -12,7 +12,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from mkl_cvx._typing import Floats
+from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.errors import TooLargeError
 from mkl_cvx.execution import Deadline, memory_left, thread_count
 from mkl_cvx.solvers.conic.cones import Cones, Run, side_of
@@ -29,23 +29,21 @@ _RETRIES: tuple[dict[str, float], ...] = (
 
 
 class Compiled:
-    """A cvxpy minimisation as a ``form``, with the entries of a free variable first."""
+    """A cvxpy minimisation as a ``form``, in which some plain variables stand at given places."""
 
-    def __init__(self, problem: cp.Problem, variable: cp.Variable) -> None:
+    def __init__(self, problem: cp.Problem, places: list[tuple[cp.Variable, Ints]]) -> None:
         data, self._chain, self._inverse = _problem_data(problem)
-        form = _form(data, self._inverse)
-        start = data[cp.settings.PARAM_PROB].var_id_to_col[variable.id]
-        columns = np.arange(len(form.q))
-        columns[:start] += variable.size
-        columns[start : start + variable.size] -= start
+        form, starts = _form(data, self._inverse), data[cp.settings.PARAM_PROB].var_id_to_col
+        columns = np.full(len(form.q), -1)
+        for variable, own in places:
+            columns[starts[variable.id] + np.arange(variable.size)] = own
+        columns[columns < 0] = np.arange(np.count_nonzero(columns >= 0), len(columns))
         self.form = form.moved(columns, len(columns))
 
     def duals(self, y: Floats, constraints: list[cp.Constraint]) -> list[Any]:
         """The form's multipliers as those of some of the problem's constraints."""
         found = self._chain.invert(_solved(np.zeros(len(self.form.q)), y), self._inverse).dual_vars
-        for constraint in constraints:
-            constraint.save_dual_value(found.get(constraint.id, np.zeros(constraint.shape)))
-        return [constraint.dual_value for constraint in constraints]
+        return [found.get(constraint.id, np.zeros(constraint.shape)) for constraint in constraints]
 
 
 def run(

@@ -6,7 +6,6 @@ rounding in every column, judged by the size of that column's own terms. No unit
 error from that test; multipliers that cannot pass it prove nothing.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ import qdldl
 from scipy import linalg, sparse
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.solvers.conic import backend
+from mkl_cvx.execution import Deadline
 from mkl_cvx.solvers.conic.cones import side_of, unpacked
 from mkl_cvx.solvers.conic.forms import ConicForm, Iterate, Sparse, matrix, times
 from mkl_cvx.solvers.conic.scaling import ConicScaling
@@ -24,13 +23,14 @@ ROUNDING = 1e-14
 # What a move of the variables may cost the bound, to count as much as a move to a cone's edge.
 _PRICE = 1e-10
 _ROUNDS = 8
-_MOST_DENSE_WORK = 3e9
+_MOST_DENSE_WORK = 3e8
 
 
 def restored(
     form: ConicForm,
     scaling: ConicScaling,
     point: Iterate,
+    deadline: Deadline,
     sizes: Floats | None = None,
     allowance: float = ROUNDING,
     thorough: bool = True,
@@ -40,35 +40,30 @@ def restored(
     ``sizes`` holds the total size of any terms that were summed into the first entries of q.
     """
     extra = _padded(form, sizes) * scaling.variables / scaling.objective
-    scaled, start = scaling.apply(form), scaling.scaled(point)
+    scaled, start, share = scaling.apply(form), scaling.scaled(point), allowance / ROUNDING
     with np.errstate(all="ignore"):
         for dense in (False, True)[: 1 + thorough]:
-            if (found := _restore(scaled, start, extra, allowance / ROUNDING, dense)) is not None:
+            if (found := _restore(scaled, start, extra, share, dense, deadline)) is not None:
                 return scaling.unscaled(found)
     return None
 
 
 def lower_bound(
     form: ConicForm,
-    point: Iterate | None,
-    units: Floats,
-    magnitude: float,
+    scaling: ConicScaling,
+    point: Iterate,
+    deadline: Deadline,
     sizes: Floats | None = None,
-    seconds: float = math.inf,
     thorough: bool = True,
 ) -> tuple[float, Iterate] | None:
     """The bound that an iterate proves once it is restored, less rounding; and that iterate.
 
-    This is the one place where multipliers of cones become a number. ``units`` of the first
-    variables and the objective's ``magnitude`` only guide the search. Without an iterate, Clarabel
-    has so many seconds to find one.
+    This is the one place where multipliers of cones become a number. The scaling only guides the
+    search for them.
     """
-    scaling = ConicScaling.of(form, units, magnitude)
-    point = point or scaling.unscaled(backend.run(scaling.apply(form), 1e-11, seconds))
-    if (
-        point.unbounded
-        or (exact := restored(form, scaling, point, sizes, thorough=thorough)) is None
-    ):
+    if point.unbounded or point.infeasible:
+        return None
+    if (exact := restored(form, scaling, point, deadline, sizes, thorough=thorough)) is None:
         return None
     v, y = exact.v, exact.y
     error = _residual(form, v, y, _padded(form, sizes))[1] @ np.abs(v)
@@ -97,7 +92,7 @@ def _residual(form: ConicForm, v: Floats, y: Floats, extra: Floats) -> tuple[Flo
 
 
 def _restore(
-    form: ConicForm, point: Iterate, extra: Floats, share: float, dense: bool
+    form: ConicForm, point: Iterate, extra: Floats, share: float, dense: bool, deadline: Deadline
 ) -> Iterate | None:
     cones, v, y = form.cones, point.v, point.y
     rows, columns, entries = _simple_bounds(form)
@@ -117,6 +112,8 @@ def _restore(
         allowed *= share
         if np.all(np.abs(residual) <= allowed):
             return replace(point, v=v, y=y)
+        if deadline.remaining <= 0:
+            return None
         if (change := _least_change(form, y, point.s, residual, allowed, dense)) is None:
             return None
         v, y = v + change[0], _moved(form, y, change[1])

@@ -29,7 +29,7 @@ class ConicForm:
     constant: float = 0.0
 
     @staticmethod
-    def orthant(l2: float, linear: Floats, constant: float) -> "ConicForm":
+    def orthant(l2: Floats | float, linear: Floats, constant: float) -> "ConicForm":
         """l2 ||v||^2 / 2 + linear.v + constant over v >= 0."""
         n, k = len(linear), np.arange(len(linear))
         P, A = matrix(np.full(n, l2), k, k, (n, n)), matrix(-np.ones(n), k, k, (n, n))
@@ -53,26 +53,6 @@ class ConicForm:
         P = (T.T @ (self.P @ T)).tocoo() if self.P.nnz else sparse.coo_array((T.shape[1],) * 2)
         return replace(self, P=P, q=self.q @ T, A=(self.A @ T).tocoo())
 
-    def repeated(self, weights: Floats) -> "ConicForm":
-        """The weighted sum of n copies. Variable k of copy t stands at k n + t."""
-        n, t = len(weights), np.arange(len(weights))
-        lengths = np.array([run.dim * run.repeats for run in self.cones.runs], np.intp)
-        length, start = np.repeat(lengths, lengths), np.repeat(lengths.cumsum() - lengths, lengths)
-        # The copies of each run of cones stand together, which keeps the runs few.
-        rows = (start * (n - 1) + np.arange(len(self.b)))[:, None] + length[:, None] * t
-        columns = np.arange(len(self.q) * n).reshape(-1, n)
-        P, A, b = self.P, self.A, np.empty(rows.size)
-        b[rows] = self.b[:, None]
-        runs = tuple(run._replace(repeats=run.repeats * n) for run in self.cones.runs)
-        return ConicForm(
-            matrix(np.outer(P.data, weights), columns[P.row], columns[P.col], (columns.size,) * 2),
-            np.outer(self.q, weights).ravel(),
-            matrix(np.repeat(A.data, n), rows[A.row], columns[A.col], (rows.size, columns.size)),
-            b,
-            Cones(runs),
-            self.constant * float(weights.sum()),
-        )
-
     def tilted(self, slope: Floats) -> "ConicForm":
         """With slope.u added, where u is the start of v."""
         q = self.q.copy()
@@ -86,19 +66,12 @@ class ConicForm:
         added = matrix(H[kept], i[kept], j[kept], self.P.shape)
         return replace(self, P=_joined(self.P, added, 0, self.P.shape))
 
-    def __add__(self, other: "ConicForm") -> "ConicForm":
-        """Both objectives and all constraints, on a vector that this form reads the start of."""
-        size, q = len(other.q), other.q.copy()
-        q[: len(self.q)] += self.q
-        b = np.concatenate([self.b, other.b])
-        return ConicForm(
-            _joined(self.P, other.P, 0, (size, size)),
-            q,
-            _joined(self.A, other.A, len(self.b), (len(b), size)),
-            b,
-            self.cones + other.cones,
-            self.constant + other.constant,
-        )
+    def limited(self, A: Sparse, b: Floats, costs: Floats) -> "ConicForm":
+        """With the inequalities A v <= b added, and with new last variables of these costs."""
+        size, cones = len(self.q) + len(costs), self.cones + Cones((Run("nonneg", 1, len(b)),))
+        P = matrix(self.P.data, self.P.row, self.P.col, (size, size))
+        A = _joined(self.A, A, len(self.b), (len(self.b) + len(b), size))
+        return ConicForm(P, np.append(self.q, costs), A, np.append(self.b, b), cones, self.constant)
 
 
 @dataclass(frozen=True)

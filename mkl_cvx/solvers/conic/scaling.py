@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.solvers.conic import backend, interior
+from mkl_cvx._typing import Floats
+from mkl_cvx.execution import Deadline
+from mkl_cvx.solvers.conic import backend
 from mkl_cvx.solvers.conic.forms import ConicForm, Iterate, matrix
-from mkl_cvx.solvers.limits import Limits
 
 
 @dataclass(frozen=True)
@@ -76,36 +76,11 @@ class ConicScaling:
         return replace(point, v=point.v * self.variables, y=y, s=point.s * self.rows)
 
     def solve(
-        self, form: ConicForm, limits: Limits, magnitude: float, max_iter: int | None = None
+        self, form: ConicForm, accuracy: float, deadline: Deadline, max_iter: int | None = None
     ) -> Iterate:
         """Hand Clarabel the rescaled program; return its iterate in the program's own units."""
-        accuracy, seconds = limits.accuracy(magnitude), limits.deadline.remaining
-        end = backend.run(
-            self.apply(form), accuracy, seconds, max_iter, self.equilibrate, self.retry
-        )
-        return self.unscaled(end)
-
-    def solve_dense(
-        self,
-        form: ConicForm,
-        columns: Ints,
-        dense: Floats | interior.Hinges,
-        limits: Limits,
-        goal: float,
-        guess: Iterate | None = None,
-        gap: float = 0.0,
-    ) -> tuple[Iterate | None, Floats]:
-        """The same by `interior.minimize`: the iterate unless it is far off, and any alpha."""
-        units, goal = self.variables[columns], goal / self.objective
-        if isinstance(dense, interior.Hinges):
-            dense = dense._replace(rows=dense.rows * units, weights=dense.weights / self.objective)
-        else:
-            dense = dense * np.outer(units, units / self.objective)
-        start = guess and self.scaled(guess)
-        end, alpha = interior.minimize(
-            self.apply(form), columns, dense, goal, start, limits.deadline, gap / self.objective
-        )
-        return None if end.stop == "stalled" else self.unscaled(end), alpha * self.objective
+        options = deadline.remaining, max_iter, self.equilibrate, self.retry
+        return self.unscaled(backend.run(self.apply(form), accuracy, *options))
 
 
 def _power_of_two(sizes: Floats) -> Floats:

@@ -1,120 +1,162 @@
-"""The direct solvers: the whole problem of `Program.to_cvxpy` goes to Clarabel."""
+"""The direct solver: Clarabel on the literal problem, which for a program is that of `to_cvxpy`.
 
-import cvxpy as cp
+It takes no step of Newton's method. It only rescales the problem, in a few ways if need be.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from mkl_cvx._typing import Floats
 from mkl_cvx.errors import InfeasibleError
-from mkl_cvx.kspace import Block
-from mkl_cvx.model.machine import Literal, literal_risk
+from mkl_cvx.solvers.atom import check_literal_size, literal_shape
+from mkl_cvx.solvers.certificate import Point
 from mkl_cvx.solvers.conic import backend
-from mkl_cvx.solvers.conic.forms import Iterate
-from mkl_cvx.solvers.methods.newton import descend
-from mkl_cvx.solvers.methods.reduced import clarabel_rows, solve_table
-from mkl_cvx.solvers.problem import Solver
-from mkl_cvx.solvers.risks.points import PointRisk
-from mkl_cvx.solvers.risks.tables import descended
+from mkl_cvx.solvers.conic.forms import Iterate, times
+from mkl_cvx.solvers.conic.scaling import ConicScaling
+from mkl_cvx.solvers.literal import Literal
+from mkl_cvx.solvers.problem import Outcome, Problem, Solver
+from mkl_cvx.solvers.risks.pairs import RowRisk
+from mkl_cvx.solvers.risks.points import Coefficients, PointRisk
+from mkl_cvx.solvers.risks.row_bounds import Listed
+
+# Clarabel cannot be interrupted while it sets up, which takes a second for so many entries.
+_MOST_ENTRIES = 4e6
+# cvxpy cannot be interrupted either, and compiles about so many entries in a second.
+_ENTRIES_A_SECOND = 1e6
 
 
-class Direct(Solver):
-    """For any program on pairs. It is rescaled, and in the last resort left as it is."""
-
-    name = "direct"
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The dense rows that Clarabel gets, and their length."""
-        return len(self.problem.rows), self.program.p
-
-    @property
-    def affordable(self) -> bool:
-        """Whether it keeps to the space's budget of memory, and so may run unasked."""
-        return self.shape[0] <= clarabel_rows(self.problem, self.shape[1])
-
-    def refusal(self) -> ValueError | None:
-        loss, remedy = self.program.loss, "Sample the pairs with space.sample(...)"
-        if loss.separable:
-            remedy += ', or use solver="auto".'
-        else:
-            remedy += (
-                f". The loss {loss!r} needs this solver because it couples the margins, treats "
-                "them differently, or is not finite everywhere."
-            )
-        return backend.too_large(*self.shape, "A direct solve", remedy)
-
-    def run(self, start: Floats | None) -> None:
-        limits, ledger, loss = self.limits, self.ledger, self.program.loss
-        with limits.timing("clarabel"):
-            end = self._solve(limits.max_iter and limits.max_iter - limits.iterations)
+def run(problem: Problem, start: Floats | None) -> Outcome:
+    """Hand Clarabel the literal problem in one scaling after another, until one is proved."""
+    certificate, limits, terms = problem.certificate, problem.limits, problem.terms
+    for term in problem.statement.risks:
+        check_literal_size(term.space, "A direct solve", _remedy(problem))
+    if _entries(problem) > _ENTRIES_A_SECOND * (limits.deadline.remaining + 1):
+        limits.deadline.at = -np.inf  # the time would run out before Clarabel's first step
+        return Outcome.DONE
+    literal, infeasible = Literal(*problem.written_out(), problem.statement), False
+    for scaling, end in _attempts(problem, literal):
         limits.count(end.iterations)
-        if ledger.objective == np.inf and not loss.separable:  # a separable one has only overflowed
-            raise InfeasibleError(
-                f"No weights were found that keep every margin in the domain of the loss {loss!r}; "
-                "the program is infeasible, or the solve stopped too early."
-            )
-        if self.problem.risk.has_model and not ledger.done and end.stop == "inaccurate":
-            # Clarabel can stall on many curved cones, a few of Newton's steps short of a proof.
-            descend(self.problem, self.problem.risk.model(ledger.point, 0.05))
-
-    def _solve(self, max_iter: int | None) -> Iterate:
-        rows, ledger, origin = self.problem.rows, self.ledger, self.terms.origin
-        table = Block.join([rows.table()])
-        if not rows.loss.separable:  # it may count on the order of the rows
-            order = np.arange(len(table))[rows.space.sweeps.order()]
-            table = descended(table.take(order), np.argsort(order))
-        ledger.offer_point(origin, table)
-        found = solve_table(
-            self.problem, table, ledger.x if ledger.objective < np.inf else origin, max_iter
-        )
-        ledger.offer_point(found.x, table)
-        return found.end
-
-
-class DirectOnPoints(Direct):
-    """For any program on points: a second-order cone for each kernel and class."""
-
-    risks = (PointRisk,)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        n, c = self.problem.points.signs.shape
-        return n * c, n * self.program.p
-
-    def refusal(self) -> ValueError | None:
-        remedy = "Use fewer points or kernels, or the hinge or a smooth loss."
-        return backend.too_large(*self.shape, "A direct solve", remedy)
-
-    def _solve(self, max_iter: int | None) -> Iterate:
-        risk, ledger, regularizer = self.problem.points, self.ledger, self.program.regularizer
-        ledger.offer_point(self.terms.origin)
-        literal = literal_risk(risk.K, risk.space.margins, risk.loss, regularizer.x[: len(risk.K)])
-        stated, deadline = regularizer.problem(), self.limits.deadline
-        objective = cp.Minimize(stated.objective.expr + literal.risk)
-        problem = cp.Problem(objective, [*stated.constraints, literal.link])
-        end = backend.minimize(problem, deadline.remaining, max_iter)
-        x = np.array(regularizer.x.value)
+        infeasible |= end.infeasible
         if end.unbounded:
-            ledger.offer_ray(x)
-        x = self.terms.repaired(x)
-        self._offer(x, literal)
-        ledger.offer_multipliers(literal.multipliers, x)
+            certificate.add_ray(literal.point(end.v))
+        if end.unbounded or end.infeasible:
+            continue
+        point = _add_point(problem, terms.repaired(_completed(problem, literal.point(end.v))))
+        _add_row_multipliers(problem, literal.alpha(end), point)
+        if not certificate.proved:
+            certificate.add_cone_multipliers(literal, scaling, end)
+        if certificate.done or end.stop != "inaccurate":
+            break
+    coupled = [risk.loss for risk in problem.risks if not risk.loss.separable]
+    if coupled and infeasible and certificate.objective == np.inf and problem.program:
+        raise InfeasibleError(
+            f"No weights keep every margin in the domain of the loss {coupled[0]!r}, and meet the "
+            "constraints. The program is infeasible."
+        )
+    problem.snap(lambda x: _add_point(problem, x))
+    return Outcome.DONE if certificate.done else Outcome.STALLED
 
-        def refitted(x: Floats) -> float:
-            """At given weights the machines are a simpler program, which ends nearer."""
-            alone = literal_risk(risk.combined(x)[None], risk.space.margins, risk.loss, np.ones(1))
-            backend.minimize(cp.Problem(cp.Minimize(alone.risk), [alone.link]), deadline.remaining)
-            return self._offer(x, alone)
 
-        if end.stop == "inaccurate":
-            if not ledger.certified:
-                refitted(x)
-            self.terms.snapped(x, lambda y: ledger.objective if y is x else refitted(y))
-        return end
+def is_affordable(problem: Problem) -> bool:
+    """Whether it keeps to the spaces' budgets of memory, and so may run unasked."""
+    needed = sum(backend.bytes_needed(*literal_shape(t.space)) for t in problem.statement.risks)
+    return _entries(problem) <= _MOST_ENTRIES and all(needed <= r.memory for r in problem.risks)
 
-    def _offer(self, x: Floats, solved: Literal) -> float:
-        """The multipliers are the coefficients, but less exact than the values that they give."""
-        risk, beta = self.problem.points, solved.multipliers
-        K, biases = risk.combined(x), np.array(solved.biases.value)
-        exact = beta + np.linalg.lstsq(K, solved.values.value - K @ beta, rcond=1e-11)[0]
-        points = (risk.joined(x, coefficients, biases) for coefficients in (beta, exact))
-        return min(self.ledger.offer_point(point, preferred=True) for point in points)
+
+def _attempts(problem: Problem, literal: Literal) -> Iterator[tuple[ConicScaling, Iterate]]:
+    terms, limits, form, best = (
+        problem.terms,
+        problem.limits,
+        literal.form,
+        problem.certificate.best,
+    )
+    near = best.x if problem.certificate.has_point else terms.origin
+    pairs = zip(problem.risks, problem.statement.risks, strict=True)
+    size = terms.statement.penalty(near) + sum(r.estimate(near[t.columns]) for r, t in pairs)
+    size = abs(best.objective if best.objective < np.inf else size)
+    units, magnitude = literal.units(terms.units(near)), max(1.0, size) if size < np.inf else 1.0
+    # Clarabel's tolerances suit row weights near 1, but it sometimes stalls on such an objective.
+    rows = max(
+        (risk.space.n_rows for risk in problem.risks if isinstance(risk, RowRisk)), default=1
+    )
+    ways = ["weights of 1", "retry", "objective of 1", "equilibrate", "as it is"]
+    for way in ways[::-1] if problem.certificate.relative else ways:
+        scaling = ConicScaling.of(
+            form, units, magnitude, 1 if way == "objective of 1" else min(rows, 1e5)
+        )
+        used = replace(scaling, equilibrate=way == "equilibrate", retry=way != "weights of 1")
+        used = ConicScaling.literal(form) if way == "as it is" else used
+        max_iter = limits.max_iter and limits.max_iter - limits.iterations
+        with limits.timing("clarabel"):
+            end = used.solve(form, terms.accuracy(magnitude), limits.deadline, max_iter)
+        yield scaling, end
+        if not (
+            end.unbounded or end.infeasible
+        ):  # variables keep their units unless they are larger
+            units = np.where(np.abs(end.v) > scaling.variables, np.abs(end.v), units)
+            reached = abs(float(form.constant + end.v @ (form.q + times(form.P, end.v) / 2)))
+            magnitude = max(reached, 1e-300 if problem.certificate.relative else 1.0)
+            magnitude = magnitude if np.isfinite(magnitude) else 1.0
+
+
+def _completed(problem: Problem, x: Floats) -> Floats:
+    """With the entries that the literal problem has no variable for."""
+    statement = problem.statement
+    x = statement.tied(x)
+    for risk, term in zip(problem.risks, statement.risks, strict=True):
+        if isinstance(risk, RowRisk) and term.layout.level:
+            x[term.columns[-1]] = risk.best_threshold(x[term.columns])
+        if term.epigraph is not None:
+            x[term.epigraph] = risk.evaluate(x[term.columns]).value
+    return x
+
+
+def _add_point(problem: Problem, x: Floats) -> Point:
+    """On points, the machines are Clarabel's too."""
+    x, deadline = problem.statement.tied(x), problem.limits.overtime()
+    known = [
+        risk.evaluate_literally(x[term.columns], deadline)
+        if isinstance(risk, PointRisk)
+        else risk.evaluate(x[term.columns])
+        for risk, term in zip(problem.risks, problem.statement.risks, strict=True)
+    ]
+    return problem.certificate.add_point(x, known, preferred=True)
+
+
+def _add_row_multipliers(problem: Problem, alphas: list[Floats], point: Point) -> None:
+    """They often prove the optimum more cheaply than the multipliers of all cones do."""
+    if not (alphas and all(risk.loss.separable for risk in problem.risks)):
+        return
+    multipliers: list[object] = []
+    for risk, term, alpha, found in zip(
+        problem.risks, problem.statement.risks, alphas, point.risks, strict=True
+    ):
+        x, alpha = point.x[term.columns], alpha / (term.weight or 1)
+        if isinstance(risk, PointRisk) and found.machines is not None:
+            values = risk.combined(x) @ found.machines[0] + found.machines[1]
+            multipliers.append(
+                Coefficients(alpha * risk.signs, risk.signs * values + risk.offsets[:, None])
+            )
+        elif isinstance(risk, RowRisk):
+            u, rows = np.empty(len(alpha)), risk.rows
+            u[risk.space.sweeps.order()] = alpha[:, 0]
+            multipliers.append(Listed(u / np.maximum(rows.weights, 1e-300), rows.margins(x)))
+    problem.certificate.add_multipliers(multipliers, point.x)
+
+
+def _entries(problem: Problem) -> float:
+    return float(sum(np.prod(literal_shape(term.space)) for term in problem.statement.risks))
+
+
+def _remedy(problem: Problem) -> str:
+    if coupled := [risk.loss for risk in problem.risks if not risk.loss.separable]:
+        return (
+            f"or a loss other than {coupled[0]!r}. It needs this solver because it couples the "
+            "margins, treats them differently, or is not finite everywhere"
+        )
+    return 'or use solver="auto"'
+
+
+DIRECT = Solver("direct", run, lambda problem: None)

@@ -2,8 +2,8 @@
 
 It seeks the saddle point of penalty(x) + sum_t c_t (level(u_t) - u_t m_t), one pass for each step.
 The steps are Chambolle and Pock's, reflected, averaged with an anchor (Halpern's iteration), and
-restarted whenever they have shrunk enough. All that is stored is a few numbers for each row. Once
-the kernels in use have settled, the hinge gets its exact finish.
+restarted whenever they have shrunk enough. All that is stored is a few numbers for each row. For
+the hinge with a quadratic penalty, `polish` finds the last digits.
 """
 
 import math
@@ -12,67 +12,76 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mkl_cvx._typing import Bools, Floats
+from mkl_cvx._typing import Floats
 from mkl_cvx.execution import progress
 from mkl_cvx.kspace import Block
-from mkl_cvx.solvers.methods.finish import Finish
-from mkl_cvx.solvers.problem import Problem, Solver
-from mkl_cvx.solvers.risks.lines import is_smooth, slopes_at
+from mkl_cvx.solvers.limits import Limits
+from mkl_cvx.solvers.methods import polish
+from mkl_cvx.solvers.problem import Outcome, Problem, Solver
+from mkl_cvx.solvers.risks.pairs import RowRisk
+from mkl_cvx.solvers.risks.row_bounds import Listed
 
 _FIRST_STEPS = 10
 # From this many steps on, the method gives up if doubling them has not halved the gap.
 _PATIENCE = 3000
-# The kernels in use and the rows on the kink have settled if a round changes this share of them.
-_SETTLED = 0.08
+# A step is bound by memory: for each kernel value, it takes as long as so many multiplications.
+_PASS_COST = 10
 _HALVINGS = 45
 
 
-class PrimalDual(Solver):
-    """For any loss of each margin alone, and any terms."""
-
-    name = "primal_dual"
-    warm_starts = True
-
-    def refusal(self) -> ValueError | None:
-        if not self.program.loss.separable:
-            return self.cannot(f"the loss {self.program.loss!r}", "a loss of each margin alone")
-        return None
-
-    def run(self, start: Floats | None) -> None:
-        problem, ledger, limits = self.problem, self.ledger, self.limits
-        saddle = _Saddle(problem, self.terms.origin if start is None else start)
-        steps, tried, gaps, active = 0, 0, [np.inf] * 3, saddle.active()
-        while not ledger.done:
-            count = max(_FIRST_STEPS, steps // 3)
-            with limits.timing("first order"):
-                self._iterate(saddle, count)
-            x, _, u, _ = saddle.last
-            ledger.offer_point(x)
-            ledger.offer_multipliers(u, x)
-            limits.count()
-            ledger.record()
-            ledger.check_runaway(ledger.x, ledger.objective)
-            steps, before, active = steps + count, active, saddle.active()
-            settled = np.sum(active != before) <= _SETTLED * active.sum() + 10
-            due = settled and steps >= 2 * tried + 4 * _FIRST_STEPS
-            if due and self.program.loss.kink is not None and not ledger.done:
-                saddle.release()
-                y = Finish(problem, problem.rows, x, 0.0, u).run(patient=False)
-                ledger.offer_point(y, preferred=True)
-                tried = steps
-            gaps.append(ledger.gap)
-            if steps >= _PATIENCE and not gaps[-1] < gaps[-4] / 2:
-                break
+def run(problem: Problem, start: Floats | None) -> Outcome:
+    """Rounds of ever more steps, each followed by an attempt at a proof."""
+    certificate, limits = problem.certificate, problem.limits
+    saddle = _Saddle(problem, problem.terms.origin if start is None else start)
+    steps, tried, gaps = 0, 0, [np.inf] * 3
+    polishes = problem.terms.closed_form and saddle.rows.loss.kink is not None
+    while not certificate.done:
+        count = max(_FIRST_STEPS, steps // 3)
+        with limits.timing("first order"):
+            _iterate(saddle, count, limits)
+        x, margins, u, g = saddle.last
+        certificate.add_point(x)
+        certificate.add_multipliers([Listed(u, margins)], x)
+        limits.count()
+        certificate.record()
+        certificate.check_runaway(*certificate.best[:2])
+        steps += count
+        # Polish once the steps since the last try have cost about as much as it will.
+        spent = _PASS_COST * (steps - tried) * len(u) * len(g)
+        due = spent > polish.cost(int(np.count_nonzero(x)), int(np.count_nonzero(u % 1)))
+        if polishes and due and steps >= 2 * tried + 4 * _FIRST_STEPS and not certificate.done:
+            saddle.release()
+            with limits.timing("polish"):
+                polish.polish(problem, x, margins, u, g)
+            tried = steps
+        gaps.append(certificate.gap)
+        if steps >= _PATIENCE and not gaps[-1] < gaps[-4] / 2:
+            return Outcome.STALLED
+    if not problem.terms.closed_form:
         problem.snap()
+    return Outcome.DONE
 
-    def _iterate(self, saddle: "_Saddle", count: int) -> None:
-        """Take some steps, the last of them exact."""
-        with progress(count, "first order" + self.limits.deadline.note, unit="step") as bar:
-            for left in range(count)[::-1]:
-                saddle.step(exact=not left)
-                if self.limits.stop:
-                    return
-                bar.update()
+
+def _iterate(saddle: "_Saddle", count: int, limits: Limits) -> None:
+    """Take some steps, the last of them exact."""
+    with progress(count, "first order" + limits.deadline.note, unit="step") as bar:
+        for left in range(count)[::-1]:
+            saddle.step(exact=not left)
+            if limits.reached:
+                return
+            bar.update()
+
+
+def _refusal(problem: Problem) -> str | None:
+    terms = problem.statement.risks
+    if len(terms) != 1 or terms[0].epigraph is not None or problem.certificate.relative:
+        return "this problem: it takes one risk on pairs that is added to the objective"
+    if not terms[0].loss.separable:
+        return f"the loss {terms[0].loss!r}: it takes a loss of each margin alone"
+    return None
+
+
+PRIMAL_DUAL = Solver("primal_dual", run, _refusal, warm_starts=True)
 
 
 class _State(NamedTuple):
@@ -88,9 +97,11 @@ class _Saddle:
     """The iteration; ``last`` is the end of its last step."""
 
     def __init__(self, problem: Problem, x: Floats) -> None:
-        self.problem, self.rows, scale = problem, problem.rows, problem.terms.scale
-        parts = self.rows.map(
-            lambda b: np.array([b.weights, b.margins(x), _lengths(b, scale)]), "rows"
+        (rows,), scale = problem.risks, problem.terms.scale
+        assert isinstance(rows, RowRisk)
+        self.problem, self.rows, weight = problem, rows, problem.statement.risks[0].weight
+        parts = rows.map(
+            lambda b: np.array([weight * b.weights, b.margins(x), _lengths(b, scale)]), "rows"
         )
         self._scale, (self.weights, margins, lengths) = scale, np.hstack(list(parts))
         mean = float(self.weights @ lengths) or 1.0
@@ -107,8 +118,8 @@ class _Saddle:
         state, scale = self._state, self._scale
         primal, dual = self._length / self._balance, self._length * self._balance * self._paces
         step = self.problem.terms.proximal(state.x, state.g, scale**2 / primal)
-        self.problem.ledger.offer_ray(step.ray)
-        x = step.point
+        self.problem.certificate.add_ray(step.ray)
+        x = self.problem.statement.clipped(state.x + step.d)
         exact = exact or 4 * len(self.weights) * len(scale) > self.rows.memory
         self.last = end = self._exact_pass(x, dual) if exact else self._quick_pass(x, dual)
 
@@ -125,12 +136,6 @@ class _Saddle:
     def release(self) -> None:
         """Give up the copy of the rows, to make room."""
         self._copy = None
-
-    def active(self) -> Bools:
-        """The kernels in use, and the rows whose multipliers are strictly between 0 and 1."""
-        x, _, u, g = self.last
-        sizes = np.abs(x[: len(g)]) * self._scale
-        return np.concatenate([sizes > 1e-6 * sizes.max(), (u > 0) & (u < 1)])
 
     def _advance(self, end: _State, residual: float) -> None:
         self._first = self._first if self._since else residual
@@ -155,7 +160,7 @@ class _Saddle:
         for span, block in self.rows.blocks():
             margins[span] = block.margins(x)
             u[span] = self._multipliers(span, margins[span], dual[span])
-            g += block.row_sum(block.weights * u[span])
+            g += block.row_sum(self.weights[span] * u[span])
         self._exact = _State(x, margins, u, g)
         return self._exact
 
@@ -177,20 +182,20 @@ class _Saddle:
 
     def _multipliers(self, span: slice, margins: Floats, dual: Floats) -> Floats:
         """The new u is minus the loss's slope at z, where z = ahead + (new u - u) / dual."""
-        loss = self.rows.loss
+        loss, slopes = self.rows.loss, self.rows.pieces.slopes
         ahead, u = 2 * margins - self._state.margins[span], self._state.u[span]
         if loss.kink is not None:
             return np.clip(u + dual * (loss.kink - ahead), 0, 1)
 
         def excess(z: Floats) -> Floats:
-            return np.nan_to_num(z - ahead + (slopes_at(loss, z) + u) / dual)
+            return np.nan_to_num(z - ahead + (slopes(z) + u) / dual)
 
         with np.errstate(over="ignore", invalid="ignore"):
             reach = np.minimum(np.abs(excess(ahead)), 1e3 * (1 + np.abs(ahead)))
             z = ahead
-            for _ in range(_HALVINGS // 2 if is_smooth(loss) else _HALVINGS):
+            for _ in range(_HALVINGS // 2 if loss.offers("curvature") else _HALVINGS):
                 z = z - np.sign(excess(z)) * (reach := reach / 2)
-        return -slopes_at(loss, z)
+        return -slopes(z)
 
 
 def _lengths(block: Block, scale: Floats) -> Floats:

@@ -1,180 +1,166 @@
-"""The reference solver on pairs: projected subgradient in plain NumPy.
+"""The "subgradient" and "pegasos" solvers on pairs: thin adapters to `mkl_cvx.reference`.
 
-It shares no step with the other solvers. It shares the terms, the rows, and the ledger, which
-turns the mean of the slopes that it has seen into a bound.
+They hand it the rows and the terms' slopes. The certificate then judges its iterates, and turns
+the average of the slopes that it has seen into a bound.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from mkl_cvx import reference
 from mkl_cvx._typing import Floats
-from mkl_cvx.execution import check_dense
+from mkl_cvx.execution import check_dense, spans
 from mkl_cvx.kspace import Block
-from mkl_cvx.model import Loss
-from mkl_cvx.solvers.problem import Problem, Solver
-from mkl_cvx.solvers.risks.rows import OnTable
+from mkl_cvx.solvers.problem import Outcome, Problem, ProgramProblem, Solver
+from mkl_cvx.solvers.risks.pairs import RowRisk
+from mkl_cvx.solvers.risks.row_bounds import Listed
 
-_BATCH_STEPS = 20_000
-_RECORD_EVERY = 25
-_ANCHOR_EVERY = 100
-
-
-class Subgradient(Solver):
-    """For terms that offer a slope or a gradient, with no constraints."""
-
-    name = "subgradient"
-    stochastic = True
-
-    def refusal(self) -> ValueError | None:
-        program, penalty = self.program, self.program.stated.penalty
-        lacking = {
-            f"the loss {program.stated.loss!r}": not program.stated.loss.offers("slope"),
-            f"the penalty {penalty!r}": not program.level
-            and (
-                program.penalties.gradient(np.ones(program.p)) is None
-                or not (program.nonneg or all(part.symmetric for part in penalty.parts))
-            ),
-            "constraints": bool(program.stated.constraints),
-            "an intercept": program.intercept,
-        }
-        if not any(lacking.values()):
-            return None
-        what = " or ".join(filter(lacking.get, lacking))
-        return self.cannot(what, "terms that offer a slope or a gradient")
-
-    def run(self, start: Floats | None) -> None:
-        check_dense((len(self.problem.rows), self.program.p))
-        table, nonneg = Block.join([self.problem.rows.table()]), self.program.nonneg
-        metric = kernel_metric(self.problem, table)
-        descend(self.problem, Geometry(table, metric, lambda x: np.maximum(x, 0) if nonneg else x))
+# Scoring an iterate costs a few steps, so the scored ones lie this factor apart.
+_SPACING = 1.25
 
 
-@dataclass
-class Geometry:
-    """All rows, and the projection on the feasible set in the norm sum_k metric_k x_k^2."""
-
-    table: Block
-    metric: Floats
-    project: Callable[[Floats], Floats]
-
-    def __post_init__(self) -> None:
-        self.A, self.c = self.table.values, self.table.weights
-        self.offsets = self.table.margins(np.zeros(len(self.metric)))
-
-
-class _Tangents:
-    """The running mean of the loss's slopes, in which later ones count for more."""
-
-    def __init__(self, loss: Loss, offsets: Floats) -> None:
-        self.loss, self.offsets, self.slopes, self.count = loss, offsets, np.zeros(len(offsets)), 0
-
-    def add(self, products: Floats) -> Floats:
-        """Take in the slopes at the products A x, and return them."""
-        slopes, self.count = self.loss.slope(products + self.offsets), self.count + 1
-        self.slopes += 4 / (self.count + 3) * (slopes - self.slopes)
-        return slopes
-
-
-def kernel_metric(problem: Problem, table: Block) -> Floats:
-    """Each kernel's mean square, plus enough to tame the penalty of a tiny kernel."""
-    lam, A = problem.program.penalties.lam, table.values
-    return np.asarray(np.einsum("t,tk,tk->k", table.weights, A, A) + max(lam, lam**2))
-
-
-def descend(problem: Problem, rows: Geometry) -> None:
-    """Offer the ledger points and multipliers, starting from zero."""
-    limits = problem.limits
-    problem.ledger.offer_point(np.zeros(len(rows.metric)), rows.table)
-    problem.ledger.record()
-    steepness = _steepness(problem, rows) * rows.metric
-    if limits.batch_size is None:
-        # Few pairs make a rougher objective, which needs more steps, but cheaper ones.
-        limits.default_to(int(np.clip(1e9 / max(rows.A.size, 1), 1500, 10_000)))
-        _full_batch(problem, rows, steepness)
-    else:
-        limits.default_to(_BATCH_STEPS)
-        rng = np.random.default_rng(limits.random_state)
-        _mini_batch(problem, rows, steepness, limits.batch_size, rng)
-
-
-def _full_batch(problem: Problem, rows: Geometry, steepness: Floats) -> None:
-    """Take subgradients between the iterate and its average (Lan's scheme).
-
-    A mean over many pairs is almost smooth, so this converges like an accelerated method at
-    first; the steps then decay, as a rough objective requires.
-    """
-    x, average = np.zeros((2, len(steepness)))
-    tangents = _Tangents(problem.program.loss, rows.offsets)
-    while not problem.ledger.done:
-        problem.limits.count()
-        t = problem.limits.iterations
-        share = 2 / (t + 1)
-        query = average + share * (x - average)
-        slopes = tangents.add(rows.A @ query)
-        slope = penalty_slope(problem, query) + (rows.c * slopes) @ rows.A
-        x = rows.project(x - t / 2 / (1 + (t / 100) ** 1.5) * slope / steepness)
-        average = average + share * (x - average)
-        if t % _RECORD_EVERY == 0 or problem.limits.stop:
-            _report(problem, rows, x, average, tangents)
+def subgradient(problem: Problem, start: Floats | None) -> Outcome:
+    """Projected subgradient on all rows, or with variance reduction on batches."""
+    assert isinstance(problem, ProgramProblem)
+    certificate, limits, loss, p = (
+        problem.certificate,
+        problem.limits,
+        problem.program.loss,
+        problem.mu.size,
+    )
+    risks = [risk for risk in problem.risks if isinstance(risk, RowRisk)]
+    check_dense((sum(risk.space.n_rows for risk in risks), p))
+    tables, terms = [Block.join([risk.rows]) for risk in risks], problem.statement.risks
+    rows = tables[0] if len(tables) == 1 else Block.join(tables)
+    c = np.concatenate([t.weight * table.weights for t, table in zip(terms, tables, strict=True)])
+    A: Any = rows.values
+    scales, project = reference.column_scales(A, c, problem.penalty.lam), _projection(problem)
+    places = problem.statement.places[problem.mu.id]
+    if problem.statement.size > p:  # the lifted program, whose x is mu and then each V_j
+        blocks = sparse.block_diag([table.values for table in tables])
+        A = sparse.hstack([sparse.csr_array((len(c), p)), blocks], format="csr")
+        scales = np.concatenate([scales, np.tile(scales / len(tables), len(tables))])
+        project, places = (
+            partial(reference.project_lifted, p=p),
+            np.r_[places, *(t.columns for t in terms)],
+        )
+    # Few rows make a rougher objective, which needs more steps, but cheaper ones.
+    limits.default_to(20_000 if limits.batch_size else int(np.clip(1e9 / A.size, 1500, 10_000)))
+    smooth = loss.offers("curvature")
+    iterates = reference.projected_subgradient(
+        A,
+        c,
+        _penalty_gradient(problem),
+        scales,
+        offsets=rows.offsets,
+        loss_slope=loss.slope,
+        curvature=float(loss.curvature(np.zeros(1))[0]) if smooth else 1 / abs(loss.kink or 1),
+        project=project,
+        batch_size=limits.batch_size,
+        seed=np.random.default_rng(limits.random_state),
+    )
+    ends = np.cumsum([len(table) for table in tables])[:-1]
+    for last, average, slopes in _scored(problem, iterates):
+        x = np.zeros(problem.statement.size)
+        # The average never returns to zero, so also try it on the last iterate's kernels alone.
+        for values in (np.where(last != 0, average, 0), average):
+            x[places] = values
+            certificate.add_point(x, late=True)
+        parts = zip(np.split(-slopes, ends), tables, terms, strict=True)
+        multipliers = [Listed(u, table.margins(x[term.columns])) for u, table, term in parts]
+        certificate.add_multipliers(multipliers, x, quick=not limits.reached)
+    return Outcome.DONE
 
 
-def _mini_batch(
-    problem: Problem, rows: Geometry, steepness: Floats, size: int, rng: np.random.Generator
-) -> None:
-    """Random batches, preconditioned, with steps of 2 / (lam t) under L2, else of 1 / sqrt(t).
-
-    A batch estimates only the change since the last full subgradient, which removes most noise.
-    """
-    form = problem.program.penalties.quadratic()
-    l2 = 0.0 if form is None else form.l2
-    loss, cumulative = problem.program.loss, np.cumsum(rows.c)
-    x, average = np.zeros((2, len(steepness)))
-    tangents = _Tangents(loss, rows.offsets)
-    while not problem.ledger.done:
-        anchor = tangents.add(rows.A @ x)
-        full = (rows.c * anchor) @ rows.A
-        for _ in range(_ANCHOR_EVERY):
-            problem.limits.count()
-            t = problem.limits.iterations
-            batch = np.searchsorted(cumulative, rng.random(size) * cumulative[-1])
-            A = rows.A[batch]
-            change = loss.slope(A @ x + rows.offsets[batch]) - anchor[batch]
-            slope = penalty_slope(problem, x) + full + change @ A / size
-            damping = steepness + l2 * t / 2 if l2 else steepness * np.sqrt(1 + t / 1000)
-            x = rows.project(x - slope / damping)
-            average = average + 4 / (t + 3) * (x - average)
-            if problem.limits.stop:
-                break
-        _report(problem, rows, x, average, tangents)
+def pegasos(problem: Problem, start: Floats | None) -> Outcome:
+    """The published method. It proves nothing."""
+    assert isinstance(problem, ProgramProblem)
+    (risk,), limits, form = problem.risks, problem.limits, problem.penalty.quadratic()
+    assert isinstance(risk, RowRisk)
+    limits.default_to(10_000)
+    iterates = reference.pegasos(
+        _batches(risk, limits.batch_size or 100),
+        _penalty_gradient(problem),
+        0.0 if form is None else float(form.l2),
+        loss_slope=problem.program.loss.slope,
+        project=_projection(problem),
+    )
+    # Scoring is a sweep, which only rows in memory can afford more than once.
+    for mu in _scored(problem, iterates, risk.space.sweeps.in_memory):
+        if not np.abs(mu).max() < 1e100:
+            raise ValueError(
+                "The pegasos solver diverged, as its steps can on a loss that grows faster than "
+                'the hinge. Raise lam, normalise the kernels, or use solver="auto".'
+            )
+        if limits.reached:  # its result is its last iterate, even if an earlier one was better
+            problem.certificate.add_point(mu, late=True)
+        else:
+            problem.certificate.record(problem.certificate.evaluate(mu, None).objective)
+    return Outcome.DONE
 
 
-def penalty_slope(problem: Problem, x: Floats) -> Floats:
-    """A subgradient of the penalty, with 0 for any entries of x beyond the weights."""
-    slope = np.zeros_like(x)
-    slope[: problem.program.p] = problem.program.penalties.gradient(x[: problem.program.p])
-    return slope
+def _scored(problem: Problem, iterates: Iterator[Any], often: bool = True) -> Iterator[Any]:
+    """Count the iterates, and yield those that are to be scored, off the clock."""
+    limits, due = problem.limits, 1.0 if often else np.inf
+    with np.errstate(over="ignore", invalid="ignore"):
+        for iterate in iterates:
+            limits.count()
+            if (last := limits.reached) or limits.iterations >= due:
+                due, recorded = _SPACING * limits.iterations, len(problem.certificate.history)
+                with limits.untimed():
+                    yield iterate
+                if len(problem.certificate.history) == recorded:
+                    problem.certificate.record()
+                if last or problem.certificate.proved:
+                    return
 
 
-def _steepness(problem: Problem, rows: Geometry) -> float:
-    """The top eigenvalue of A'CA in the metric, by power iteration, times the loss's curvature."""
-    v, top, root = np.ones(len(rows.metric)), 0.0, np.sqrt(rows.metric)
-    for _ in range(10):
-        v = (rows.c * (rows.A @ (v / root))) @ rows.A / root
-        top = float(np.linalg.norm(v))
-        v /= top or 1
-    loss = problem.program.loss
-    if loss.offers("curvature"):
-        return 1 + top * float(loss.curvature(np.zeros(1))[0])
-    return 1 + top / abs(loss.kink or 1)
+def _batches(risk: RowRisk, size: int) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Endless random batches whose weights sum to about 1, drawn a million values at a time."""
+    rng = np.random.default_rng(risk.limits.random_state)
+    count = max(1, min(risk.limits.max_iter or 1, 10**6 // (size * risk.columns)))
+    while True:
+        drawn = risk.sample(count * size, int(rng.integers(2**31)))
+        order, offsets = rng.permutation(len(drawn)), drawn.margins(np.zeros(risk.columns))
+        for batch in (order[span] for span in spans(len(drawn), size)):
+            yield drawn.values[batch], drawn.weights[batch] * (len(drawn) / size), offsets[batch]
 
 
-def _report(
-    problem: Problem, rows: Geometry, x: Floats, average: Floats, tangents: _Tangents
-) -> None:
-    # The average never returns to zero, so also try it on the iterate's kernels alone.
-    for point in (average, np.where(x != 0, average, 0)):
-        problem.ledger.offer_point(point, rows.table)
-    problem.ledger.offer_multipliers(OnTable(rows.table, -tangents.slopes), quick=True)
-    problem.ledger.record()
+def _penalty_gradient(problem: ProgramProblem) -> Callable[[Floats], Floats]:
+    p, gradient = problem.mu.size, problem.penalty.gradient
+
+    def on_weights(x: Floats) -> Floats:
+        slope = np.zeros_like(x)
+        slope[:p] = gradient(x[:p])
+        return slope
+
+    return on_weights
+
+
+def _projection(problem: ProgramProblem) -> Callable[[Floats], Floats]:
+    return reference.nonnegative if problem.program.nonneg else np.asarray
+
+
+def _refusal(problem: Problem) -> str | None:
+    if not isinstance(problem, ProgramProblem):
+        return "a cvxpy problem: it takes a Program"
+    program, penalty = problem.program, problem.penalty
+    signs_known = program.nonneg or all(part.symmetric for part in penalty.parts)
+    lacking = {
+        "a PointSpace": problem.certificate.relative,
+        f"the loss {program.loss!r}": not program.loss.offers("slope"),
+        f"the penalty {program.penalty!r}": not signs_known
+        or penalty.gradient(np.ones(problem.mu.size)) is None,
+        "constraints": bool(program.constraints),
+        "an intercept": program.intercept,
+    }
+    what = " or ".join(filter(lacking.get, lacking))
+    return f"{what}: it takes pairs, and terms that give a slope or a gradient" if what else None
+
+
+SUBGRADIENT = Solver("subgradient", subgradient, _refusal, stochastic=True)
+PEGASOS = Solver("pegasos", pegasos, _refusal, stochastic=True)

@@ -1,149 +1,161 @@
-"""The seam between the data and the solvers: a risk's value, its local model, and its planes."""
+"""The seam between the data and the solvers: a risk's value, its local model and its bounds."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.execution import Deadline
+from mkl_cvx.model import Loss
+from mkl_cvx.solvers.limits import Limits
 
 
-class Plane(NamedTuple):
-    """risk(x) >= level - g.x at every x, as some multipliers prove.
+class Evaluation(NamedTuple):
+    """A risk's value, and how far rounding may have moved it. On points, also its machines."""
 
-    ``sizes`` is the total size of the terms in each entry of g, which excuses their rounding.
-    ``duals(shrink, space)`` gives the multipliers of ``shrink`` times the plane; it pickles.
-    The risk is never below ``floor``, which may be minus infinity.
+    value: float
+    rounding: float = 0.0
+    machines: tuple[Floats, Floats] | None = None
+
+
+class LinearBound(NamedTuple):
+    """risk(x) >= constant - g.x at every x, as some multipliers prove.
+
+    ``sizes()`` is the total size of the terms in each entry of g, which excuses their rounding.
+    ``duals(factor, space)`` gives the multipliers of a factor times the bound; it pickles.
     """
 
-    level: float
+    constant: float
     g: Floats
-    sizes: Floats
-    duals: Callable[[float, Any], Floats]
-    floor: float
-
-    def at(self, x: Floats) -> float:
-        return self.level - float(self.g @ x[: len(self.g)])
+    sizes: Callable[[], Floats] | None
+    duals: Callable[[float, Any], Floats] | None
 
 
 class Line(NamedTuple):
-    """The smoothed risk between two points: its derivative, and its model, at each t in [0, 1]."""
+    """A model along a step d: the slope and the model at x + t d, for t in [0, 1].
+
+    ``multipliers()`` are those that the quadratic model predicts at x + d. Where d minimises that
+    model they are stationary exactly, so their bound errs only by the square of the step.
+    That fails by the weight that had to be ``clipped`` to keep them within their limits.
+    """
 
     slope: Callable[[float], float]
     at: Callable[[float], Any]
+    multipliers: Callable[[], object]
+    clipped: float = 0.0
 
 
 class Model(ABC):
-    """Near x, the smoothed risk falls by about g.d - d'Hd / 2 along a step d.
+    """A risk with its kinks smoothed. Near x it is about value - g.d + d'Hd / 2 at x + d.
 
     Attributes
     ----------
-    smoothing : float
-        The half-width, in margins, over which the loss's kinks are rounded off.
+    x, g : arrays with an entry for each of the risk's columns
+    value : float
+        Infinite where the loss overflows.
     error : float
-        What that costs the bound. It is infinite where the loss overflows.
+        What the smoothing costs a bound.
+    complete : bool
+        Whether it accounts for every row, and not for a sample.
+    resolution : float or None
+        A step that gains less is not worth taking before the next update. None if there is
+        nothing to update.
     curvature : float
-        The size of H in the terms' units, against which steps are damped.
+        The size of H for columns of size 1, against which steps are damped.
     """
 
     x: Floats
     g: Floats
-    smoothing: float
+    value: float
     error: float
-    curvature = 1.0
+    resolution: float | None
+    curvature: float
+    complete: bool
 
     @abstractmethod
-    def hessian(self, columns: Ints) -> Floats:
-        """H on some sorted columns."""
+    def hessian(self, columns: Ints, damping: float) -> Floats:
+        """H on some columns. A ``damping`` in (0, 1] allows an estimate that anticipates kinks."""
 
     @abstractmethod
-    def moved(self, x: Floats, smoothing: float) -> Self:
-        """The model at another point, which may start from what this one knows."""
-
-    def line(self, y: Floats) -> Line:
-        """From x to y."""
-        x, step = self.x, y - self.x
-
-        @lru_cache(1)
-        def at(t: float) -> Model:
-            return self.moved(y if t == 1 else x + t * step, self.smoothing)
-
-        def slope(t: float) -> float:
-            end = at(t)
-            return -float(end.g @ step[: len(end.g)]) if end.error < np.inf else np.inf
-
-        return Line(slope, at)
-
-
-class ProvingModel(Model):
-    """A model that can go all the way to a proof."""
+    def line(self, d: Floats) -> Line:
+        """The model along a step."""
 
     @abstractmethod
-    def multipliers(self, y: Floats | None = None) -> object:
-        """Those at x, or those that the model predicts at y.
+    def updated(self, goal: float, true_error: float) -> Self:
+        """The next model at x, on the way to an error below a goal.
 
-        At the model's own minimiser the predicted ones are stationary exactly, so their bound errs
-        by the square of the step, where the true ones there would lose in proportion to it.
+        ``true_error`` is what an attempt at a proof has just measured on all rows, or else 0.
         """
-
-    @abstractmethod
-    def sharper(self, goal: float) -> float:
-        """The next smoothing on the way to an error that meets a goal; the same, at the end."""
 
 
 class Risk(ABC):
-    """The data's part of the objective, as a convex function of the first entries of a point.
+    """The data's part of a problem: a convex function of some columns.
 
     Attributes
     ----------
-    relative : bool
-        Whether the tolerance is a share of the objective.
-    has_model : bool
-        Whether `model` takes its loss.
+    loss : Loss
+        A risk has a model only if its loss is separable.
     memory : float
         The bytes that a solver may take, beside what the space keeps.
     """
 
-    relative = False
-    has_model: bool
+    loss: Loss
+    limits: Limits
     memory: float
+
+    @property
+    @abstractmethod
+    def floor(self) -> float:
+        """A value that the risk never falls below; perhaps minus infinity."""
 
     @abstractmethod
     def spread(self) -> Floats:
         """For each column, one over the move that changes the margins by about 1."""
 
     @abstractmethod
-    def value(self, x: Floats, deadline: Deadline | None) -> float:
-        """The risk at a `completed` point."""
+    def evaluate(self, x: Floats, deadline: Deadline | None = None) -> Evaluation:
+        """The exact value at x."""
 
     @abstractmethod
-    def model(self, x: Floats, smoothing: float) -> ProvingModel:
-        """The local model at a point."""
+    def model(self, x: Floats, warm: bool) -> Model:
+        """The first model of a solve. A ``warm`` x is believed to be near the optimum."""
 
     @abstractmethod
-    def plane(self, multipliers: Any) -> Plane:
+    def linear_bound(self, multipliers: Any) -> LinearBound:
         """What some multipliers prove. They are first moved to where the loss allows them."""
 
-    @abstractmethod
-    def floor(self) -> Plane:
-        """The plane of zero multipliers, which needs no data."""
+    def knows(self, x: Floats) -> bool:
+        """Whether `evaluate` costs next to nothing at x."""
+        return False
 
-    def completed(self, x: Floats) -> Floats:
-        """A point with whatever else the risk is minimised over appended to it."""
-        return x
+    @abstractmethod
+    def gradient(self, x: Floats) -> Floats:
+        """A subgradient at x."""
 
     def estimate(self, x: Floats) -> float:
-        """The value at a point, roughly, and at next to no cost; by default unknown."""
-        return math.inf
+        """The value at x, roughly and cheaply; by default unknown."""
+        return np.inf
 
     def guess(self) -> Floats | None:
         """Weights that make a better start than zero."""
         return None
 
-    def pilot(self, scale: Floats) -> "Risk | None":
-        """A cheaper risk with about the same minimiser, if it is worth solving first."""
-        return None
+
+def step_length(slope: Callable[[float], float], start: float, flat: float) -> float:
+    """Where on [0, 1] a rising slope is within a share ``flat`` of its ``start`` from 0.
+
+    It takes secant steps that keep off the ends of the bracket.
+    """
+    if not start < 0:
+        return 0.0
+    low, high, t = (0.0, start), (1.0, np.inf), 1.0
+    for _ in range(40):
+        value = slope(t)
+        if abs(value) <= -flat * start or (t == 1 and value < 0):
+            return t
+        low, high = ((t, value), high) if value < 0 else (low, (t, value))
+        share = low[1] / (low[1] - high[1]) if high[1] < np.inf else 0.0
+        t = low[0] + (high[0] - low[0]) * float(np.clip(share, 1 / 3 if low[0] else 1 / 16, 0.9))
+    return low[0]

@@ -1,7 +1,8 @@
 """The machine at fixed weights: min over f and b of ||f||^2 / 2 + sum_i cost_i loss(m_i).
 
 With f = K beta and the margins m = sign (f + b) + offset, its coefficients satisfy sum(beta) = 0
-and beta = -cost sign loss'(m). A hinge is rounded off over a half-width h.
+and beta = -cost sign loss'(m). Newton's method solves those equations. The loss's hinges are
+smoothed by the method of multipliers, as on pairs; see `mkl_cvx.solvers.risks.hinges`.
 """
 
 from typing import NamedTuple
@@ -10,15 +11,12 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtrs
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.model import Loss
-from mkl_cvx.solvers.conic import interior
-from mkl_cvx.solvers.conic.cones import Cones, Run
-from mkl_cvx.solvers.conic.forms import ConicForm, matrix
-from mkl_cvx.solvers.risks.lines import local
+from mkl_cvx.execution import Deadline, OutOfTime
+from mkl_cvx.solvers.risks.base import step_length
+from mkl_cvx.solvers.risks.pieces import Pieces
 
-_MOST_SWAPS, _MOST_STEPS = 20, 50
-# For a loss that offers no derivatives, the step of their finite differences.
-_CHORD = 1e-5
+_MOST_SWAPS, _MOST_STEPS = 20, 60
+_CURVED, _FULL = 1, 2
 
 
 class System:
@@ -59,123 +57,135 @@ class System:
         return np.asarray(dtrtrs(self.factor, V * self.roots[:, None], lower=True)[0])
 
 
-class Fit(NamedTuple):
-    """A machine, and the system that says how it responds to a change in K."""
+class Smoothed(NamedTuple):
+    """One machine's losses, with multipliers u of shape (kinks, n) and a width for the hinges."""
 
-    beta: Floats
-    bias: float
-    system: System
-
-
-class Labels(NamedTuple):
-    """What one machine learns from. Each array has an entry for each point."""
-
+    pieces: Pieces
     signs: Floats
     offsets: Floats
     costs: Floats
+    u: Floats
+    width: float
+
+    def margins(self, f: Floats, bias: float) -> Floats:
+        return self.signs * (f + bias) + self.offsets
+
+    def multipliers(self, margins: Floats) -> Floats:
+        """V = clip(u + slack / width, 0, 1), for each hinge."""
+        return np.clip(self.u + (self.pieces.kinks[:, None] - margins) / self.width, 0, 1)
+
+    def derivatives(self, margins: Floats, sides: Ints | None = None) -> tuple[Floats, Floats]:
+        """The slope and the curvature of each point's loss, times its cost.
+
+        Given ``sides``, each hinge is taken to be on that piece, wherever its margin lies.
+        """
+        pieces, v = self.pieces, self.u + (self.pieces.kinks[:, None] - margins) / self.width
+        sides = _sides(v) if sides is None else sides
+        slopes, curvatures = pieces.rest(margins)[1:] if pieces.curved else (pieces.slope, 0.0)
+        slopes = slopes - pieces.jumps @ np.where(sides == _CURVED, v, sides == _FULL)
+        curvatures = curvatures + pieces.jumps @ (sides == _CURVED) / self.width
+        return self.costs * slopes, self.costs * curvatures
 
 
-def fit(loss: Loss, K: Floats, labels: Labels, smoothing: float, start: Fit | None) -> Fit:
-    """The machine for a hinge or a smooth loss; quickly, from one for a nearby K."""
-    if loss.kink is None:
-        return _by_newton(loss, K, labels, start)
-    targets, compliance = loss.kink + smoothing - labels.offsets, 2 * smoothing / labels.costs
-    u = np.full(len(K), 0.5) if start is None else start.beta * labels.signs / labels.costs
-    if found := _by_swapping(K, labels, targets, compliance, u):
-        return found
-    u, bias = _by_interior_point(K, labels, targets, compliance)
-    free = np.flatnonzero((u > 0) & (u < 1))
-    return _by_swapping(K, labels, targets, compliance, u) or Fit(
-        labels.signs * labels.costs * u, bias, System(K, free, 1 / compliance[free])
-    )
+class Fit(NamedTuple):
+    """A machine, its margins and its hinges' multipliers; and how it responds to a change in K."""
 
-
-def _by_swapping(
-    K: Floats, labels: Labels, targets: Floats, compliance: Floats, u: Floats
-) -> Fit | None:
-    """Guess which u = alpha / cost are 0, 1 or between, solve, and mend the guess. It can cycle."""
-    signs, _, costs = labels
-    zero, full, fewest, patience = u <= 1e-12, u >= 1 - 1e-12, len(u), 3
-    for _ in range(_MOST_SWAPS):
-        if not len(free := np.flatnonzero(~(zero | full))):
-            return None
-        beta, system = signs * costs * full, System(K, free, 1 / compliance[free])
-        right = (signs * targets - K @ beta)[free]
-        beta[free], bias = system.solve(right, -beta.sum())
-        u, pull = (
-            beta * signs / costs,
-            targets - signs * (K @ beta + bias) - compliance * costs * full,
-        )
-        slip = 1e-11 * np.abs(targets).max()
-        leaving, below, above = (
-            (zero & (pull > slip)) | (full & (pull < -slip)),
-            u < 0,
-            u > 1 + 1e-14,
-        )
-        if not (wrong := int(np.count_nonzero(leaving | below | above))):
-            return Fit(beta, bias, system)
-        if (patience := 3 if wrong < fewest else patience - 1) < 0:
-            break
-        fewest, zero, full = (
-            min(wrong, fewest),
-            (zero & ~leaving) | below,
-            (full & ~leaving) | above,
-        )
-    return None
-
-
-def _by_interior_point(
-    K: Floats, labels: Labels, targets: Floats, compliance: Floats
-) -> tuple[Floats, float]:
-    """The dual in u, with the entries that belong at 0 or 1 put there; and the bias."""
-    n, k, pulls = len(K), np.arange(len(K)), labels.signs * labels.costs
-    H = K * pulls * pulls[:, None]
-    H.flat[:: n + 1] += compliance * labels.costs**2
-    size, mean = float(np.abs(targets * labels.costs).mean()), float(labels.costs.mean())
-    rows = np.r_[0 * k, 1 + k, 1 + n + k]
-    A = matrix(np.r_[pulls / mean, -np.ones(n), np.ones(n)], rows, np.tile(k, 3), (2 * n + 1, n))
-    cones = Cones((Run("zero", 1, 1), Run("nonneg", 1, 2 * n)))
-    none = matrix(np.zeros(0), k[:0], k[:0], (n, n))
-    form = ConicForm(
-        none, -targets * labels.costs / size, A, np.r_[np.zeros(n + 1), np.ones(n)], cones
-    )
-    end = interior.minimize(form, k, H / size, goal=1e-12 * n / (1 + H.diagonal().mean() / size))[0]
-    unit = 1 + H.diagonal() / size
-    low, high = (end.y[1:] > end.s[1:] * np.tile(unit, 2)).reshape(2, n)
-    return np.where(low, 0.0, np.where(high, 1.0, end.v)), float(end.y[0]) * size / mean
+    beta: Floats
+    bias: float
+    margins: Floats
+    v: Floats
+    system: System
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _by_newton(loss: Loss, K: Floats, labels: Labels, start: Fit | None) -> Fit:
-    signs, offsets, costs = labels
+def fit(K: Floats, losses: Smoothed, start: Fit | None, deadline: Deadline) -> Fit:
+    """The machine on a kernel; quickly, from one for a nearby kernel."""
+    if deadline.remaining <= 0:
+        raise OutOfTime
+    if len(losses.pieces.kinks):
+        if start is not None and (found := _by_swapping(K, losses, start)):
+            return found
+        if losses.width < losses.pieces.unit / 10:  # a wider smoothing is easier, and a good start
+            start = fit(K, losses._replace(width=8 * losses.width), start, deadline)
+            if found := _by_swapping(K, losses, start):
+                return found
+    return _by_descent(K, losses, start, deadline)
 
-    def objective(beta: Floats, f: Floats, bias: float) -> float:
-        return float(beta @ f / 2 + costs @ loss.value(signs * (f + bias) + offsets))
 
-    beta, bias = (np.zeros(len(K)), 0.0) if start is None else start[:2]
-    value = objective(beta, f := K @ beta, bias)
-    if not value <= (cold := objective(0 * f, 0 * f, 0.0)):
-        beta, f, bias, value = 0 * f, 0 * f, 0.0, cold
-    near = local(loss, signs * (f + bias) + offsets, _CHORD)
+def _by_swapping(K: Floats, losses: Smoothed, start: Fit) -> Fit | None:
+    """Guess each hinge's piece, solve, and move the wrong ones by one piece. It can cycle."""
+    margins, sides, fewest, patience = start.margins, _sides(start.v), np.inf, 3
+    for _ in range(_MOST_SWAPS):
+        beta, bias, system = _newton_point(K, losses, margins, *losses.derivatives(margins, sides))
+        before, margins = margins, losses.margins(K @ beta, bias)
+        moves = np.sign(_sides(v := losses.multipliers(margins)) - sides)
+        if not (len(system.free) and np.isfinite(margins).all()):
+            return None
+        if not (wrong := int(np.count_nonzero(moves))):
+            if (
+                not losses.pieces.curved
+                or np.abs(margins - before).max() < 1e-6 * losses.pieces.unit
+            ):
+                return Fit(beta, bias, margins, v, system)
+        elif (patience := 3 if wrong < fewest else patience - 1) < 0:
+            return None
+        sides, fewest = sides + moves, min(wrong or fewest, fewest)
+    return None
+
+
+def _by_descent(K: Floats, losses: Smoothed, start: Fit | None, deadline: Deadline) -> Fit:
+    """Newton's method with a line search, which always converges."""
+    signs, pieces = losses.signs, losses.pieces
+
+    def objective(beta: Floats, bias: float) -> float:
+        f = K @ beta
+        return float(beta @ f / 2 + losses.costs @ pieces.loss.value(losses.margins(f, bias)))
+
+    beta, bias = np.zeros(len(K)), 0.0
+    if start is not None and objective(start.beta, start.bias) <= objective(beta, bias):
+        beta, bias = start.beta, start.bias
+    f = K @ beta
+    slopes, D = losses.derivatives(margins := losses.margins(f, bias))
     for _ in range(_MOST_STEPS):
-        D, new = costs * near.curvatures, -costs * signs * near.slopes
-        D = np.maximum(D, 0 if D.max() > 1e-10 * costs.max() else 1e-3 * costs)
-        free = np.flatnonzero(1e-14 * D.max() < D)
-        system, pulls = System(K, free, D[free]), new[free]
-        new[free] = 0
-        right = (f + bias - K @ new)[free] + pulls / D[free]
-        new[free], shifted = system.solve(right, -new.sum())
-        step, t = (new - beta, K @ new - f, shifted - bias), 1.0
-        while not (lower := objective(beta + t * step[0], f + t * step[1], bias + t * step[2])) <= (
-            value + 1e-13 * abs(value)
-        ):
-            if (t := t / 2) < 1e-10:
-                return Fit(beta, bias, system)
-        beta, f, bias = beta + t * step[0], f + t * step[1], bias + t * step[2]
-        # The step was exact if the curvature has not changed along it.
-        near = local(loss, signs * (f + bias) + offsets, _CHORD)
-        same = np.array_equal(D, costs * near.curvatures)
-        if t == 1 and (same or value - lower <= 1e-11 * abs(value)):
+        if deadline.remaining <= 0:
+            raise OutOfTime
+        new, shifted, system = _newton_point(K, losses, margins, slopes, D, bias)
+        step, db = new - beta, shifted - bias
+        change = signs * ((df := K @ step) + db)
+        rise, bend = float(step @ f), float(step @ df)
+
+        def slope(t: float) -> float:
+            total = rise + t * bend + losses.derivatives(margins + t * change)[0] @ change  # noqa: B023
+            return float(total) if np.isfinite(total) else np.inf
+
+        first = rise + float(slopes @ change)
+        done = -first <= 1e-12 * (abs(float(beta @ f)) + abs(float(slopes @ (margins - 1))))
+        t = 1.0 if done else step_length(slope, first, 0.1)
+        beta, f, bias, before = beta + t * step, f + t * df, bias + t * db, (slopes, D)
+        slopes, D = losses.derivatives(margins := losses.margins(f, bias))
+        # The step was exact if the slopes have changed along it as the curvature said.
+        predicted = before[0] + before[1] * change
+        exact = np.abs(slopes - predicted).max() <= 1e-9 * np.abs(slopes).max()
+        if done or t == 0 or (t == 1 and exact and len(system.free)):
             break
-        value = lower
-    return Fit(beta, bias, system)
+    return Fit(beta, bias, margins, losses.multipliers(margins), system)
+
+
+def _newton_point(
+    K: Floats, losses: Smoothed, margins: Floats, slopes: Floats, D: Floats, bias: float = 0.0
+) -> tuple[Floats, float, System]:
+    """The machine for the quadratic model of the losses around some margins."""
+    free, beta = np.flatnonzero(1e-14 * D.max() < D), -losses.signs * slopes
+    system, values = System(K, free, D[free]), losses.signs * (margins - losses.offsets)
+    if not len(free):  # the losses are linear in the bias, so a line search must find its size
+        reach = np.abs(margins).max() + np.abs(K @ beta).max() + losses.pieces.unit
+        unbalanced = abs(beta.sum()) > 1e-13 * np.abs(beta).sum()
+        return beta, bias + np.sign(beta.sum()) * reach * unbalanced, system
+    pulls, beta[free] = beta[free], 0
+    beta[free], bias = system.solve((values - K @ beta)[free] + pulls / D[free], -beta.sum())
+    return beta, bias, system
+
+
+def _sides(v: Floats) -> Ints:
+    """The piece of each smoothed hinge: 0 where it is flat, then `_CURVED`, then `_FULL`."""
+    return (v > 0).astype(np.intp) + (v >= 1)

@@ -1,59 +1,75 @@
 """The risk of one-stage MKL: J(mu), the optimum of the machines on the combined kernel.
 
-For coefficients beta = sign alpha that sum to 0, and lines loss(m) >= level - (alpha / cost) m,
+For coefficients beta = sign alpha that sum to 0, and lines loss(m) >= constant - (alpha / cost) m,
 
-    J(mu) >= cost.level - alpha.offsets - g.mu,   with g_k = beta' K_k beta / 2,
+    J(mu) >= cost.constant - alpha.offsets - g.mu,   with g_k = beta' K_k beta / 2,
 
-as long as the combined kernel is positive semi-definite. A point is completed by the machines
-themselves, which bound J from above.
+as long as the combined kernel is positive semi-definite. Any machines bound J from above.
 """
 
 from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
+import cvxpy as cp
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.execution import Deadline
-from mkl_cvx.kspace import Block, PointSpace
-from mkl_cvx.model.bound import BoundProgram
+from mkl_cvx.kspace import PointSpace
+from mkl_cvx.model import Loss
+from mkl_cvx.model.literal import literal_machines
+from mkl_cvx.solvers.conic import backend
 from mkl_cvx.solvers.limits import Limits
 from mkl_cvx.solvers.risks import machines
-from mkl_cvx.solvers.risks.base import Line, Plane, ProvingModel, Risk
-from mkl_cvx.solvers.risks.kinks import Kinks
-from mkl_cvx.solvers.risks.lines import balanced, lines_below
-from mkl_cvx.solvers.risks.statement import LossCones
+from mkl_cvx.solvers.risks.base import Evaluation, Line, LinearBound, Model, Risk
+from mkl_cvx.solvers.risks.pieces import Pieces, balanced
 
-_WIDEST, _SHARPEST = 0.1, 1e-11
+# A machine is far cheaper to refit than a step in mu is to take, so the width can fall quickly.
+_SHRINK = 20
+_MOST_UPDATES = 20
+
+
+class Coefficients(NamedTuple):
+    """The multipliers beta, shape (n, machines), and margins at which they about fit."""
+
+    beta: Floats
+    margins: Floats | None = None
 
 
 class PointRisk(Risk):
-    """Its multipliers are the coefficients beta, of shape (n, machines), or a model."""
+    """Its multipliers are `Coefficients`."""
 
-    relative = True
-
-    def __init__(self, space: PointSpace, program: BoundProgram, limits: Limits) -> None:
-        self.space, self.limits, self.loss, self.size = space, limits, program.loss, program.size
+    def __init__(self, space: PointSpace, loss: Loss, limits: Limits) -> None:
+        self.space, self.loss, self.limits, self.K = space, loss, limits, space.stack
         self.signs, self.offsets, self.costs = space.margins
-        self.K, self.cones = space.stack, LossCones(self.loss)
-        self.has_model = self.loss.kink is not None or (
-            self.loss.separable and not len(Kinks.of(self.loss).places)
-        )
         self.memory = max(space.resources.memory, 4e7)
-        self.latest: PointModel | None = None
+        self.latest: _Machines | None = None
         self._kernel: tuple[bytes, Floats] | None = None
 
+    @cached_property
+    def pieces(self) -> Pieces:
+        spread = float(np.abs(self.offsets - 1).mean())  # of the targets; 1 for classes
+        return Pieces.of(self.loss, spread or 1.0)
+
+    @property
+    def floor(self) -> float:
+        least = (
+            self.pieces.floor if self.loss.separable else 0.0 if self.loss.nonnegative else -np.inf
+        )
+        return float(least * self.costs.sum() * self.signs.shape[1])
+
     def spread(self) -> Floats:
-        return np.asarray(np.einsum("kii,i->k", self.K, self.costs) / len(self.costs))
+        """A unit of mu_k adds about K_k(x, x) alpha to a value; alpha is at most cost x slope."""
+        return np.asarray(self._diagonals @ self.costs / len(self.costs))
 
     def guess(self) -> Floats:
         spread = self.spread()
         return np.where(spread > 0, 1 / (spread + 1e-300), 0) / len(spread)
 
-    def combined(self, x: Floats) -> Floats:
+    def combined(self, mu: Floats) -> Floats:
         """K_mu, shape (n, n)."""
-        mu, n = x[: len(self.K)], len(self.costs)
         if self._kernel is None or self._kernel[0] != mu.tobytes():
-            used = np.flatnonzero(mu)
+            n, used = len(self.costs), np.flatnonzero(mu)
             if 4 * len(used) < len(mu):
                 K = sum((mu[k] * self.K[k] for k in used), np.zeros((n, n)))
             else:
@@ -63,153 +79,197 @@ class PointRisk(Risk):
 
     def products(self, beta: Floats) -> Floats:
         """Each K_k beta, shape (p, n, machines)."""
-        return (self.K.reshape(-1, len(beta)) @ beta).reshape(len(self.K), *beta.shape)
+        with self.limits.timing("sweeps"):
+            return (self.K.reshape(-1, len(beta)) @ beta).reshape(len(self.K), *beta.shape)
 
-    def joined(self, x: Floats, beta: Floats, biases: Floats) -> Floats:
-        """A completed point."""
-        return np.concatenate([x[: self.size], beta.ravel(), np.ravel(biases)])
+    def evaluate(self, x: Floats, deadline: Deadline | None = None) -> Evaluation:
+        if not self.loss.separable:
+            return self.evaluate_literally(x, deadline)
+        found = self._fitted(x, deadline or Deadline(), self.limits.tol / 30)
+        return self.evaluate_with(x, found.beta, found.biases)
 
-    def parts(self, x: Floats) -> tuple[Floats, Floats]:
-        """The coefficients and the biases in a completed point."""
-        c = self.signs.shape[1]
-        return x[self.size : -c].reshape(-1, c), x[-c:]
+    def evaluate_with(self, x: Floats, beta: Floats, biases: Floats) -> Evaluation:
+        """The objective of given machines, which bounds the risk from above."""
+        f, total = self.combined(x) @ beta, self.costs.sum()
 
-    def completed(self, x: Floats) -> Floats:
-        if len(x) > self.size:
-            return x
-        if not (self.has_model and x[: len(self.K)].any()):
-            return self.joined(x, 0 * self.signs, np.zeros(self.signs.shape[1]))
-        model = self.latest
-        if model is None or not np.array_equal(model.x, x):
-            model = self.model(x, 1e-9) if model is None else model.moved(x, model.smoothing)
-        return self.joined(x, model.beta, model.biases)
+        def objective(stretch: float) -> float:
+            margins = stretch * self.signs * (f + biases) + self.offsets[:, None]
+            losses = sum(self.loss.risk_value(column, self.costs / total) for column in margins.T)
+            return float(stretch**2 * np.sum(beta * f) / 2 + total * losses)
 
-    def value(self, x: Floats, deadline: Deadline | None) -> float:
-        beta, biases = self.parts(x)
-        model, total = self.latest, self.costs.sum()
-        known = model is not None and np.array_equal(model.x, x[: self.size])
-        f = (model.K if model and known else self.combined(x)) @ beta
-        margins = self.signs * (f + biases) + self.offsets[:, None]
-        losses = sum(self.loss.risk_value(column, self.costs / total) for column in margins.T)
-        return float(np.sum(beta * f) / 2 + total * losses)
+        # Under a large C, a margin that rounding leaves short of 1 costs more than a wider one.
+        value, stretch = min((objective(s), s) for s in (1, 1 + 1e-12, 1 + 1e-10, 1 + 1e-8))
+        rounding = 2 * float(np.maximum(x, 0) @ self._rounding(beta))
+        return Evaluation(value, rounding, (stretch * beta, stretch * biases))
 
-    def model(self, x: Floats, smoothing: float) -> "PointModel":
-        return PointModel(self, x, min(smoothing, _WIDEST) * abs(self.loss.kink or 1), None)
+    def evaluate_literally(self, x: Floats, deadline: Deadline | None) -> Evaluation:
+        """With the machines that Clarabel finds on the combined kernel."""
+        K, seconds = self.combined(x), (deadline or Deadline()).remaining
+        risk, (link,) = literal_machines(self.space, K[None], np.ones(1), self.loss)
+        problem = cp.Problem(cp.Minimize(risk), [link])
+        backend.minimize(problem, seconds)
+        values, biases = (np.array(problem.var_dict[name].value) for name in ("values", "biases"))
+        # The multipliers are the coefficients, but less exact than the values that they give.
+        beta = np.reshape(link.dual_value, values.shape)
+        exact = beta + np.linalg.lstsq(K, values - K @ beta, rcond=1e-11)[0]
+        return min(
+            (self.evaluate_with(x, each, biases) for each in (beta, exact)), key=lambda e: e[0]
+        )
 
-    def plane(self, multipliers: "Floats | PointModel") -> Plane:
-        beta = multipliers.beta if isinstance(multipliers, PointModel) else multipliers
-        costs, level, columns = self.costs, 0.0, []
-        for signs, column in zip(self.signs.T, beta.T, strict=True):
-            u = np.nan_to_num(signs * column / costs)
-            u, part = self._lines(signs, u)
-            level += part
-            columns.append(signs * costs * u)
+    def gradient(self, x: Floats) -> Floats:
+        beta = self._fitted(x, Deadline(), self.limits.tol).beta
+        return np.asarray(-np.einsum("knc,nc->k", self.products(beta), beta) / 2)
+
+    def model(self, x: Floats, warm: bool) -> "PointModel":
+        return PointModel(self, x, self._fitted(x, self.limits.deadline, 1e-3 if warm else 0.03))
+
+    def linear_bound(self, multipliers: Coefficients) -> LinearBound:
+        (beta, margins), costs, pieces = multipliers, self.costs, self.pieces
+        constant, columns = 0.0, []
+        for c, signs in enumerate(self.signs.T):
+            near = np.ones(len(signs)) if margins is None else margins[:, c]
+            u, constants = pieces.lines(np.nan_to_num(signs * beta[:, c] / costs), near)
+            share = balanced(signs * costs * u)
+            constants = share * constants + np.where(share < 1, pieces.floor, 0) * (1 - share)
+            terms = constants, -share * u * self.offsets
+            constant += float(costs @ sum(terms) - 4e-16 * costs @ sum(map(np.abs, terms)))
+            columns.append(signs * costs * share * u)
         exact = np.column_stack(columns)
-        if isinstance(multipliers, PointModel) and np.allclose(exact, beta, 1e-13, 0):
-            g = multipliers.g * (1 + 1e-12)
+        g = np.einsum("knc,nc->k", self.products(exact), exact) / 2 + self._rounding(exact)
+        return LinearBound(constant, g, None, partial(point_duals, exact * self.signs))
+
+    def _fitted(self, x: Floats, deadline: Deadline, accuracy: float) -> "_Machines":
+        """The machines at x, with multipliers updated until their gap is some share of J."""
+        K, pieces = self.combined(x), self.pieces
+        if self.latest is not None:
+            found = self.latest.on(K, deadline)
         else:
-            g = np.einsum("knc,nc->k", self.products(exact), exact) / 2
-        return Plane(level, g, 0 * g, partial(_duals, exact * self.signs), self._least)
+            # Past this width, the smoothing and not the kernel would hold the coefficients.
+            reach = float(K.diagonal() @ self.costs) / len(K) * pieces.jumps.sum()
+            u, width = np.zeros((len(pieces.kinks), len(K))), max(pieces.unit, reach / 10) / 4
+            losses = [
+                machines.Smoothed(pieces, signs, self.offsets, self.costs, u, width)
+                for signs in self.signs.T
+            ]
+            found = _Machines.fitted(K, losses, [None] * len(losses), deadline)
+        for _ in range(_MOST_UPDATES):
+            if not found.error > accuracy * abs(found.value):
+                break
+            found = found.updated(deadline, shrink=True)
+        self.latest = found
+        return found
 
-    def _lines(self, signs: Floats, u: Floats) -> tuple[Floats, float]:
-        """One machine's u = alpha / cost, moved so that its bias feels none; and their level."""
-        costs, loss = self.costs, self.loss
-        if not loss.separable:  # stay a hair inside the loss's slopes, whatever those are
-            u = np.where(np.abs(u) > 1e-9 * np.abs(u).max(), u * (1 - 1e-8), 0)
-            u = u * balanced(signs * costs * u)
-            table = Block(np.zeros((len(u), 1)), costs / costs.sum(), self.offsets)
-            return u, float(costs.sum() * self.cones.least(table, table.weights * u))
-        u, levels = lines_below(loss, u)
-        share, least = balanced(signs * costs * u), self.cones.minimum
-        levels = share * levels + np.where(share < 1, least, 0) * (1 - share)
-        return share * u, float(costs @ (levels - share * u * self.offsets))
+    def _rounding(self, beta: Floats) -> Floats:
+        """The error of each g_k, whose terms can be far larger than their sum."""
+        return np.asarray(1e-16 * np.sum((np.sqrt(self._diagonals) @ np.abs(beta)) ** 2, axis=1))
 
-    def floor(self) -> Plane:
-        zero = np.zeros(len(self.K))
-        return Plane(self._least, zero, zero, partial(_duals, 0 * self.signs), self._least)
-
-    @property
-    def _least(self) -> float:
-        return float(self.cones.minimum * self.costs.sum() * self.signs.shape[1])
+    @cached_property
+    def _diagonals(self) -> Floats:
+        return np.asarray(np.maximum(np.einsum("kii->ki", self.K), 0))
 
 
-class PointModel(ProvingModel):
-    """The machines at x. With V_k = K_k beta, H is V'S V, where S is how beta responds to V."""
+class _Machines:
+    """The machines on one kernel, each for its own smoothed losses."""
 
     def __init__(
-        self,
-        risk: PointRisk,
-        x: Floats,
-        smoothing: float,
-        before: "PointModel | None",
-        K: Floats | None = None,
+        self, K: Floats, losses: list[machines.Smoothed], fits: list[machines.Fit]
     ) -> None:
-        self.risk, self.x, self.smoothing = risk, x, smoothing
-        self.K = K = risk.combined(x) if K is None else K
-        starts = before.fits if before else [None] * risk.signs.shape[1]
-        with risk.limits.timing("machines"):
-            self.fits: list[machines.Fit] = [
-                machines.fit(
-                    risk.loss, K, machines.Labels(signs, risk.offsets, risk.costs), smoothing, start
-                )
-                for signs, start in zip(risk.signs.T, starts, strict=True)
-            ]
-        self.beta = np.column_stack([fit.beta for fit in self.fits])
-        self.biases, self.error = np.array([fit.bias for fit in self.fits]), 0.0
-        if (kink := risk.loss.kink) is not None:
-            slack = kink - risk.signs * (K @ self.beta + self.biases) - risk.offsets[:, None]
-            losses = risk.costs @ np.maximum(slack, 0)
-            self.error = max(float(losses.sum() - np.sum(risk.signs * self.beta * slack)), 1e-300)
-        self.error = self.error if np.isfinite(self.beta).all() else np.inf
-        risk.latest = self
+        self.K, self.losses, self.fits = K, losses, fits
+        self.beta = np.column_stack([fit.beta for fit in fits])
+        self.margins = np.column_stack([fit.margins for fit in fits])
+        self.biases = np.array([fit.bias for fit in fits])
+        self.value = self.error = 0.0
+        for loss, fit in zip(losses, fits, strict=True):
+            pieces, v = loss.pieces, fit.v
+            slack = pieces.kinks[:, None] - fit.margins
+            error = float(pieces.jumps @ (np.maximum(slack, 0) - v * slack) @ loss.costs)
+            f = loss.signs * (fit.margins - loss.offsets) - fit.bias
+            primal = fit.beta @ f / 2 + loss.costs @ pieces.loss.value(fit.margins)
+            self.value, self.error = self.value + float(primal) - error, self.error + error
+        self.value = self.value if np.isfinite(self.value + self.beta.sum()) else np.inf
+
+    @staticmethod
+    def fitted(
+        K: Floats,
+        losses: list[machines.Smoothed],
+        starts: list[machines.Fit] | list[None],
+        deadline: Deadline,
+    ) -> "_Machines":
+        fits = [machines.fit(K, *each, deadline) for each in zip(losses, starts, strict=True)]
+        return _Machines(K, losses, fits)
+
+    def on(self, K: Floats, deadline: Deadline) -> "_Machines":
+        return self if K is self.K else _Machines.fitted(K, self.losses, self.fits, deadline)
+
+    def updated(self, deadline: Deadline, shrink: bool) -> "_Machines":
+        """Set u = v, and narrow the width as far as rounding leaves v its digits."""
+        losses = []
+        for loss, fit in zip(self.losses, self.fits, strict=True):
+            v = fit.v
+            least = (
+                1e-11 * max(1.0, float(np.abs(fit.margins).mean())) / (v.max(initial=0) + 1e-300)
+            )
+            width = min(loss.width, max(loss.width / _SHRINK, least)) if shrink else loss.width
+            losses.append(loss._replace(u=v, width=width))
+        return _Machines.fitted(self.K, losses, self.fits, deadline)
+
+
+class PointModel(Model):
+    """With V_k = K_k beta, H is V'S V, where S is how beta responds to V."""
+
+    complete, curvature = True, 1.0
+
+    def __init__(self, risk: PointRisk, x: Floats, fitted: _Machines) -> None:
+        self.risk, self.x, self.fitted = risk, x, fitted
+        self.value, self.error, risk.latest = fitted.value, fitted.error, fitted
+        self.resolution = self.error if len(risk.pieces.kinks) else None
 
     @cached_property
     def products(self) -> Floats:
-        with self.risk.limits.timing("sweeps"):
-            return self.risk.products(self.beta)
+        return self.risk.products(self.fitted.beta)
 
     @cached_property
     def g(self) -> Floats:  # type: ignore[override]
-        return np.asarray(np.einsum("knc,nc->k", self.products, self.beta) / 2)
+        return np.asarray(np.einsum("knc,nc->k", self.products, self.fitted.beta) / 2)
 
-    def hessian(self, columns: Ints) -> Floats:
-        V = self.products[columns]
-        W = np.vstack([s.whitened(V[:, s.free, c].T) for c, (_, _, s) in enumerate(self.fits)])
+    def hessian(self, columns: Ints, damping: float) -> Floats:
+        V, systems = self.products[columns], [fit.system for fit in self.fitted.fits]
+        W = np.vstack([s.whitened(V[:, s.free, c].T) for c, s in enumerate(systems)])
         return W.T @ W
 
-    def moved(self, x: Floats, smoothing: float) -> "PointModel":
-        return PointModel(self.risk, x, smoothing, self, self.K if x is self.x else None)
-
-    def line(self, y: Floats) -> Line:
+    def line(self, d: Floats) -> Line:
         """The combined kernel is linear along it, so only its far end costs a pass."""
-        change = self.risk.combined(y) - self.K
+        risk, fitted = self.risk, self.fitted
+        end = risk.combined(np.maximum(self.x + d, 0))
+        change = end - fitted.K
 
         @lru_cache(1)
         def at(t: float) -> PointModel:
-            if t == 1:
-                return self.moved(y, self.smoothing)
-            x = self.x + t * (y - self.x)
-            return PointModel(self.risk, x, self.smoothing, self, self.K + t * change)
+            with risk.limits.timing("machines"):
+                moved = fitted.on(end if t == 1 else fitted.K + t * change, risk.limits.deadline)
+            return PointModel(risk, self.x + t * d, moved)
 
-        return Line(lambda t: -float(np.sum(at(t).beta * (change @ at(t).beta))) / 2, at)
+        def slope(t: float) -> float:
+            beta = at(t).fitted.beta
+            return -float(np.sum(beta * (change @ beta))) / 2 if at(t).value < np.inf else np.inf
 
-    def multipliers(self, y: Floats | None = None) -> "Floats | PointModel":
-        if y is None:
+        def multipliers() -> Coefficients:
+            moves, beta = np.tensordot(d, self.products, 1), fitted.beta.copy()
+            for c, (*_, system) in enumerate(fitted.fits):
+                if len(system.free):
+                    beta[system.free, c] -= system.solve(moves[system.free, c], 0.0)[0]
+            return Coefficients(beta, fitted.margins)
+
+        return Line(slope, at, multipliers)
+
+    def updated(self, goal: float, true_error: float) -> "PointModel":
+        if self.resolution is None:
             return self
-        moves, beta = np.tensordot((y - self.x)[: len(self.g)], self.products, 1), self.beta.copy()
-        for c, (_, _, system) in enumerate(self.fits):
-            if len(system.free):
-                beta[system.free, c] -= system.solve(moves[system.free, c], 0.0)[0]
-        return beta
-
-    def sharper(self, goal: float) -> float:
-        """The error is in proportion to the smoothing."""
-        if self.risk.loss.kink is None:
-            return self.smoothing
-        factor = float(np.clip(self.error / goal, 2, 30))
-        return max(self.smoothing / factor, _SHARPEST * abs(self.risk.loss.kink))
+        with self.risk.limits.timing("machines"):
+            fitted = self.fitted.updated(self.risk.limits.deadline, self.error > goal)
+        return PointModel(self.risk, self.x, fitted)
 
 
-def _duals(alpha: Floats, shrink: float, space: PointSpace) -> Floats:
-    """G is quadratic in alpha."""
-    return space.scattered(shrink**0.5 * alpha)
+def point_duals(alpha: Floats, factor: float, space: PointSpace) -> Floats:
+    """The multipliers of a factor times a bound, in which g is quadratic in alpha."""
+    return space.scattered(factor**0.5 * alpha)

@@ -6,25 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from mkl_cvx._checks import choice
-from mkl_cvx._typing import Floats
 from mkl_cvx.errors import ZeroWeightsWarning
-from mkl_cvx.execution import Deadline, progress
+from mkl_cvx.execution import progress
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
 from mkl_cvx.model.loss import is_elementwise
-from mkl_cvx.model.risk import check_space, risk_over
+from mkl_cvx.model.program import frozen_program
+from mkl_cvx.model.risk import check_space
 from mkl_cvx.solvers import auto
 from mkl_cvx.solvers.api import CHECKED, warn
 from mkl_cvx.solvers.limits import Limits
-from mkl_cvx.solvers.problem import Problem
-from mkl_cvx.solvers.risks.rows import RowRisk
-from mkl_cvx.solvers.solution import Proof, Solution, solution_of
-from mkl_cvx.solvers.weighted.lifted import (
-    LiftedDirect,
-    LiftedMerging,
-    LiftedRisk,
-    LiftedSubgradient,
-)
+from mkl_cvx.solvers.problem import ProgramProblem
+from mkl_cvx.solvers.solution import Proof, Solution, solution_of, token_of
+from mkl_cvx.solvers.weighted.lifted import LiftedProblem
 from mkl_cvx.solvers.weighted.point_weights import best_point_weights
 
 _ROUNDS = 100
@@ -75,97 +69,76 @@ def solve_weighted(
     choice("method", method, ("alternate", "lifted"))
     choice("solver", solver, CHECKED)
     check_space(space)
-    problem = Problem(program, space, Limits(tol, max_iter, time_limit))
+    program, limits = frozen_program(program, space), Limits(tol, max_iter, time_limit)
     if space.info.weighted:
         raise ValueError("solve_weighted learns w itself; pass the space without .weighted(w).")
-    if not is_elementwise(problem.program.stated.loss):
+    if not is_elementwise(program.loss):
         raise ValueError("The weighted variant needs a loss that returns a value for each margin.")
-    ones = space.weighted(np.ones(space.n_points))
+    space.weighted(np.ones(space.n_points))  # it refuses rows that are no pairs
     if method == "alternate" and not lifted_bound:
         if solver != "auto":
             raise ValueError('solver chooses how to solve the lifted program; use method="lifted".')
-        return warn(_warn_if_class_vanished(_alternate(problem, space)[0], space))
-    if not program.nonneg:
-        raise ValueError("The lifted program bounds V by mu >= 0; it needs nonneg=True.")
-
-    stated, limits = (
-        problem.program.stated,
-        problem.limits,
-    )  # with the user's functions as they were
-    relaxed = Problem(
-        stated, ones, limits.part(max_iter if method == "lifted" else None), LiftedRisk
-    )
-    merging = solver == "auto" and program.loss.kink is not None
-    kind = (
-        LiftedMerging if merging else LiftedSubgradient if solver == "subgradient" else LiftedDirect
-    )
-    if error := kind(relaxed).refusal():
-        raise error
-    found = start = None
-    if method == "alternate" or merging:
-        few = problem if method == "alternate" else Problem(stated, space, limits.part(3))
-        found, start = _alternate(few, space)
-    lifted = solution_of(relaxed, auto.run(relaxed, [kind(relaxed)], start))
-    proof = Proof(space.sweeps.token, relaxed.ledger.bound, lifted=True)
-    if found is None or method == "lifted":
-        w = best_point_weights(stated, space, lifted.mu, lifted.intercept)
-        V = relaxed.ledger.x[relaxed.program.size :].reshape(-1, space.n_kernels)
-        return warn(replace(lifted, w=w, V=V, _proof=proof))
+        return warn(_warn_if_class_vanished(_alternate(program, space, limits), space))
+    relaxed = LiftedProblem(program, space, limits.part(max_iter if method == "lifted" else None))
+    one = None if solver == "auto" else auto.named(solver, relaxed)
+    if method == "lifted":
+        return warn(relaxed.solution(auto.run(relaxed, one)))
+    found = _alternate(program, space, limits)
+    lifted = relaxed.solution(auto.run(relaxed, one))
     found = replace(
         found,
         lower_bound=min(lifted.lower_bound, found.objective),
         certificate=lifted.certificate,
-        timings=found.timings | {"lifted": lifted.seconds - found.seconds, "total": lifted.seconds},
-        _proof=proof,
+        timings=found.timings | {"lifted": limits.seconds - found.seconds, "total": limits.seconds},
+        _proof=lifted._proof,
     )
     return warn(_warn_if_class_vanished(found, space))
 
 
-class _GivenWeights(RowRisk):
-    """The risk of a point that is followed by its w."""
-
-    def completed(self, x: Floats) -> Floats:
-        return x if len(x) > self.size else np.append(x, np.ones(self.space.n_points))
-
-    def value(self, x: Floats, deadline: Deadline | None) -> float:
-        p, w = self.space.n_kernels, x[self.size :]
-        space = self.space if (w == 1).all() else self.space.weighted(w)
-        return risk_over(space, self.loss, x[:p], float(x[p]) if self.layout.intercept else 0.0)
-
-
-def _alternate(given: Problem, space: KSpace) -> tuple[Solution, Floats]:
-    """The solution, and its lifted point. Each half step's bound assumes a w, so none counts."""
-    problem = Problem(given.program.stated, space, given.limits, _GivenWeights)
-    program, limits, ledger = problem.program, problem.limits, problem.ledger
+def _alternate(program: Program, space: KSpace, limits: Limits) -> Solution:
+    """Exact steps in mu and in w. A step in mu is proved for its w alone, so no bound is kept."""
     limits.default_to(_ROUNDS)
-    w, start, stop = np.ones(space.n_points), None, None
+    w, start, best, status, history = np.ones(space.n_points), None, None, None, []
     with progress(limits.max_iter or 0, "alternating", unit="round") as bar:
-        while stop is None:
-            before = ledger.objective
-            half = Problem(
-                program.stated, space.weighted(w) if limits.iterations else space, limits.part()
+        while status is None:
+            before = np.inf if best is None else best.objective
+            half = ProgramProblem(
+                program, space if best is None else space.weighted(w), limits.part()
             )
             with limits.timing("mu"):
-                status = solution_of(half, auto.run(half, auto.choose(half), start)).status
-            ledger.offer_point(np.append(half.ledger.x, w))
-            ledger.record()
-            start = ledger.point
+                found = solution_of(half, auto.run(half, None, start))
+            if best is None or found.objective <= before:
+                best, start = replace(found, w=w), half.certificate.best.x
             if limits.deadline.remaining > 0:
                 with limits.timing("w"):
-                    mu, intercept = start[: program.p], program.bias(start)
-                    trial = best_point_weights(program.stated, space, mu, intercept)
-                    ledger.offer_point(np.append(start, trial))
-            w = ledger.x[program.size :]
+                    trial = best_point_weights(program, space, best.mu, best.intercept)
+                    risk = program.risk(space.weighted(trial), best.mu, best.intercept)
+                if risk < best.risk:
+                    objective, w = best.objective - best.risk + risk, trial
+                    best = replace(best, w=w, risk=risk, objective=objective)
             limits.count()
+            floor = 0.0 if half.statement.nonnegative else -np.inf
+            history.append((limits.iterations, limits.seconds, best.objective, floor))
             bar.update()
-            stop = limits.stop
-            if before - ledger.objective < limits.tol and limits.deadline.remaining > 0:
-                # Standing still means nothing unless the last half step was proved.
-                stop = "stationary" if status == "optimal" else status
-    found = replace(
-        solution_of(problem, "alternate"), status=stop, w=w, pairs=space.weighted(w).info
+            status = limits.reached
+            if before - best.objective < limits.tol and limits.deadline.remaining > 0:
+                # Standing still means nothing unless the last step in mu was proved.
+                status = "stationary" if found.status == "optimal" else found.status
+    assert best is not None
+    return replace(
+        best,
+        lower_bound=floor,
+        status=status,
+        certificate="trivial" if floor == 0 else "none",
+        solver="alternate",
+        pairs=space.weighted(w).info,
+        iterations=limits.iterations,
+        timings=limits.timings | {"total": limits.seconds},
+        history=np.array(history),
+        reduced_costs=None,
+        constraint_duals=None,
+        _proof=Proof(token_of(space), None),
     )
-    return found, np.append(ledger.point, np.outer(w, found.mu))
 
 
 def _warn_if_class_vanished(solution: Solution, space: KSpace) -> Solution:

@@ -2,190 +2,88 @@
 
     minimise penalty(mu) + sum_ij c_ij loss(a_ij.V_j)   subject to 0 <= V_jk <= mu_k
 
-A point x is the program's own, and then V row by row. For the hinge, the pairs of each j
-are merged into groups, which are split wherever they straddle the kink.
+That is a problem with a small risk for each point j, on its pairs (i, j) and its own weights V_j.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
+import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.execution import Deadline, check_dense
-from mkl_cvx.kspace import Block
-from mkl_cvx.solvers.conic import backend
-from mkl_cvx.solvers.conic.cones import Cones, Run
-from mkl_cvx.solvers.conic.forms import ConicForm
-from mkl_cvx.solvers.methods import subgradient
-from mkl_cvx.solvers.methods.reduced import Round, Solved, refine, solve_table
-from mkl_cvx.solvers.problem import Problem, Solver
-from mkl_cvx.solvers.risks.base import Plane
-from mkl_cvx.solvers.risks.rows import RowRisk
-from mkl_cvx.solvers.risks.tables import Recall, descended, merge
-from mkl_cvx.solvers.terms import Restriction
-
-_REMEDY = "Sample the pairs with space.sample(...), or use fewer points or kernels."
+from mkl_cvx.execution import check_dense
+from mkl_cvx.kspace import Block, KSpace
+from mkl_cvx.model import Program
+from mkl_cvx.solvers.atom import RiskAtom
+from mkl_cvx.solvers.limits import Limits
+from mkl_cvx.solvers.problem import Problem, ProgramProblem
+from mkl_cvx.solvers.solution import Proof, Solution, solution_of, token_of
+from mkl_cvx.solvers.weighted.point_weights import best_point_weights
 
 
-class LiftedRisk(RowRisk):
-    """The risk at the best V for each mu, on a space that has every pair in both orders."""
+class LiftedProblem(ProgramProblem):
+    """The lifted program on the pairs of a space."""
 
-    @cached_property
-    def pairs(self) -> Block:
-        check_dense((len(self), 4 * (self.columns + 2)))
-        return Block.join([self.table()])
+    space: KSpace
 
-    @cached_property
-    def anchors(self) -> Ints:
-        """The j of each pair."""
-        return np.concatenate([block.points[1] for block in self.space.blocks()])
+    def __init__(self, program: Program, space: KSpace, limits: Limits) -> None:
+        if not program.nonneg:
+            raise ValueError("The lifted program bounds V by mu >= 0; it needs nonneg=True.")
+        self.V = cp.Variable((space.n_points, space.n_kernels), nonneg=True)
+        super().__init__(program, space, limits)
 
-    @cached_property
-    def whole(self) -> Block:
-        return self.lifted(self.pairs, self.anchors)
+    def written_out(self) -> tuple[cp.Problem, dict[int, int]]:
+        return Problem.written_out(self)
 
-    def lifted(self, rows: Block, anchors: Ints) -> Block:
-        """Sparse rows that map x to the margins: row t multiplies V[anchors[t]]."""
-        m, p, width = len(rows), self.space.n_kernels, self.columns
-        columns = self.size + p * anchors[:, None] + np.arange(width)
-        columns[:, p:] = np.arange(p, width)  # the intercept, and a threshold
-        layout = (rows.values.ravel(), columns.ravel(), width * np.arange(m + 1))
-        values = sparse.csr_array(layout, shape=(m, self.size + self.space.n_points * p), copy=True)
-        return Block(values, rows.weights, rows.offsets)
-
-    def completed(self, x: Floats) -> Floats:
-        caps = np.tile(x[: self.space.n_kernels], self.space.n_points)
-        V = np.clip(x[self.size :], 0, caps) if len(x) > self.size else caps
-        return np.concatenate([x[: self.size], V])
-
-    def value(self, x: Floats, deadline: Deadline | None) -> float:
-        return self.loss.risk_value(self.whole.margins(x), self.whole.weights)
-
-    def blocks(self) -> Iterator[tuple[slice, Block]]:
-        table = self.whole if self.held is None else self.held
-        yield slice(0, len(table)), table
-
-    def _signs(self, block: Block) -> Floats:
-        return block.weights * block.product(
-            np.arange(block.values.shape[1]) == self.space.n_kernels
+    def solution(self, solver: str) -> Solution:
+        """The relaxation's solution, with V, and with the w that is best for its mu."""
+        found, duals = solution_of(self, f"lifted ({solver})"), self.certificate.bound.duals
+        V = np.minimum(self.statement.values(self.certificate.best.x)[self.V.id], found.mu)
+        w = best_point_weights(self.program, self.space, found.mu, found.intercept)
+        recall = duals and partial(_duals, duals, self.program.intercept)
+        pairs = self.space.weighted(np.ones(len(V))).info
+        return replace(
+            found,
+            w=w,
+            V=V,
+            pairs=pairs,
+            _proof=Proof(token_of(self.space), recall or None, lifted=True),
         )
 
-    def _plane(self, level: float, g: Floats, sizes: Floats, u: Recall) -> Plane:
-        return super()._plane(level, self._folded(g), self._folded(sizes), u)
-
-    def _folded(self, G: Floats) -> Floats:
-        """At its best, V_jk is mu_k where G_jk > 0, and else 0. So mu feels sum_j max(G_jk, 0)."""
-        p, g = self.space.n_kernels, G[: self.columns].copy()
-        g[:p] = np.maximum(G[self.size :], 0).reshape(-1, p).sum(axis=0)
-        return g
-
-
-class LiftedDirect(Solver):
-    """All pairs go to Clarabel."""
-
-    name = "lifted (direct)"
-    risks = (LiftedRisk,)
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        assert isinstance(problem.risk, LiftedRisk)
-        self.risk = problem.risk
-
-    def refusal(self) -> ValueError | None:
-        return backend.too_large(len(self.risk), self.program.p, "The lifted program", _REMEDY)
-
-    def run(self, start: Floats | None) -> None:
-        self.ledger.offer_point(self.terms.origin)
-        self.limits.count(self._solve(self.risk.whole, self.limits.max_iter).end.iterations)
-
-    def _solve(self, table: Block, max_iter: int | None = None) -> Solved:
-        """Solve on lifted rows, merged or not; offer the ledger the point and the bounds."""
-        n, p, size, x = self.risk.space.n_points, self.program.p, self.program.size, self.ledger.x
-        units, entries = self.terms.units(x), np.arange(size + n * p)
-        units = np.concatenate([units, np.zeros(size - len(units)), np.tile(units[:p], n)])
-        with self.limits.timing("clarabel"):
-            part = Restriction(self._with_caps, entries, entries, units)
-            found = solve_table(self.problem, table, self.risk.completed(x), max_iter, part)
-        self.ledger.offer_point(found.x, preferred=True)
-        self.ledger.record()
-        return found
-
-    @cached_property
-    def _with_caps(self) -> ConicForm:
-        """The terms' form with V after x, and with 0 <= V_jk <= mu_k."""
-        n, p, size = self.risk.space.n_points, self.program.p, self.program.size
-        columns = np.arange(len(self.terms.form.q))
-        total = len(columns) + n * p
-        columns[size:] += n * p
-        V = sparse.eye_array(n * p, total, k=size)
-        A = sparse.vstack([-V, V - sparse.vstack([sparse.eye_array(p, total)] * n)]).tocoo()
-        P, cones = sparse.coo_array((total, total)), Cones((Run("nonneg", 1, 2 * n * p),))
-        caps = ConicForm(P, np.zeros(total), A, np.zeros(2 * n * p), cones)
-        return self.terms.form.moved(columns, total) + caps
+    def _with_risk(
+        self, constraints: list[cp.Constraint]
+    ) -> tuple[list[tuple[float, RiskAtom]], list[cp.Constraint]]:
+        loss, atoms = self.program.loss, []
+        for j, _, share, part in _parts(self.space, self.program.intercept):
+            x = self.V[j] if self.intercept is None else cp.hstack([self.V[j], self.intercept])
+            atoms.append((share, RiskAtom([x], part, loss, loss.nonnegative, [])))
+        return atoms, [*constraints, cp.vstack([self.mu] * self.space.n_points) >= self.V]
 
 
-class LiftedMerging(LiftedDirect):
-    """For the hinge, from a start that has its V."""
-
-    name = "lifted (merging)"
-
-    def refusal(self) -> ValueError | None:
-        rows = min(len(self.risk), 100 * self.risk.space.n_points)
-        return backend.too_large(rows, self.program.p, "The lifted program", _REMEDY)
-
-    def run(self, start: Floats | None) -> None:
-        risk, ledger = self.risk, self.ledger
-        ledger.offer_point(self.terms.origin)
-        latest, groups = risk.completed(ledger.x if start is None else start), risk.anchors
-        ledger.offer_point(latest)
-
-        def solve(points: list[Floats], number: int) -> Round:
-            nonlocal latest, groups
-            excess = risk.whole.margins(latest) - risk.kink
-            groups = _refined(groups, excess, risk.anchors, keep=2 * number + 6)
-            merged = merge(risk.pairs, groups)
-            owners = np.zeros(len(merged) + 1, dtype=np.intp)
-            owners[merged.slots] = risk.anchors
-            self.limits.count()
-            latest, relaxed, _ = self._solve(
-                descended(risk.lifted(merged, owners[:-1]), merged.slots)
-            )
-            return Round(latest, self.program.objective(risk.whole, latest), relaxed)
-
-        refine(self.problem, solve, [(ledger.x, ledger.objective)])
+def _parts(space: KSpace, intercept: bool) -> list[tuple[int, Ints, float, KSpace]]:
+    """For each j that has pairs: their places among the ordered pairs, their weight, their rows."""
+    ordered = space.weighted(np.ones(space.n_points))
+    check_dense((ordered.n_rows, 4 * (space.n_kernels + 2)))
+    rows = Block.join(ordered.blocks()).take(ordered.sweeps.order())
+    A = (
+        np.column_stack([rows.values, rows.signs])
+        if intercept and rows.signs is not None
+        else rows.values
+    )
+    anchors, parts = rows.points[1], []
+    ends = np.cumsum(np.bincount(anchors, minlength=space.n_points))[:-1]
+    for j, own in enumerate(np.split(np.argsort(anchors, kind="stable"), ends)):
+        if share := float(rows.weights[own].sum()):
+            offsets = None if rows.offsets is None else rows.offsets[own]
+            parts.append((j, own, share, KSpace.from_rows(A[own], rows.weights[own], offsets)))
+    return parts
 
 
-class LiftedSubgradient(LiftedDirect):
-    """The reference, with the projection on 0 <= V_jk <= mu_k."""
-
-    name = "lifted (subgradient)"
-
-    def refusal(self) -> ValueError | None:
-        return subgradient.Subgradient(self.problem).refusal()
-
-    def run(self, start: Floats | None) -> None:
-        n, p = self.risk.space.n_points, self.program.p
-        metric = subgradient.kernel_metric(self.problem, self.risk.pairs)
-
-        def project(x: Floats) -> Floats:
-            # mu_k rises to the weighted mean of itself and the V_jk above it.
-            V = x[p:].reshape(n, p)
-            largest = np.cumsum(-np.sort(-V, axis=0), axis=0)
-            means = (n * x[:p] + largest) / (n + np.arange(1, n + 1))[:, None]
-            mu = np.maximum(np.maximum(means.max(axis=0), x[:p]), 0)
-            return np.concatenate([mu, np.clip(V, 0, mu).ravel()])
-
-        metric = np.concatenate([metric, np.tile(metric / n, n)])
-        subgradient.descend(self.problem, subgradient.Geometry(self.risk.whole, metric, project))
-
-
-def _refined(groups: Ints, excess: Floats, anchors: Ints, keep: int) -> Ints:
-    """Split groups at the kink, and give the ``keep`` pairs of each j nearest it their own."""
-    order = np.lexsort((np.abs(excess), anchors))
-    first = np.searchsorted(anchors[order], anchors[order])
-    nearest = order[np.arange(len(order)) - first < keep]
-    codes = 2 * groups + (excess < 0)
-    codes[nearest] = -1 - nearest
-    return np.unique(codes, return_inverse=True)[1]
+def _duals(each: Sequence[Callable[[Any], Floats]], intercept: bool, space: KSpace) -> Floats:
+    alpha = np.zeros(2 * space.n_rows)
+    for (_, own, _, part), duals in zip(_parts(space, intercept), each, strict=False):
+        alpha[own] = duals(part)
+    return alpha

@@ -1,0 +1,115 @@
+"""Solve a user's `cvxpy.Problem`, and leave the result in it as cvxpy would."""
+
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.reductions.solution import Solution as CvxpySolution
+
+from mkl_cvx._typing import Floats
+from mkl_cvx.errors import InfeasibleError, NotConvexError, UnboundedError
+from mkl_cvx.model.check import check_offers
+from mkl_cvx.solvers import auto
+from mkl_cvx.solvers.limits import Limits
+from mkl_cvx.solvers.problem import Problem
+
+# The last point of each problem that is still alive.
+_LAST: WeakKeyDictionary[cp.Problem, Floats] = WeakKeyDictionary()
+
+_CVXPY_STATUS = {"optimal": cp.OPTIMAL, "inaccurate": cp.OPTIMAL_INACCURATE}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ProblemSolution:
+    """How the solve of a cvxpy problem ended. The values are in the problem's variables.
+
+    lower_bound <= optimum <= upper_bound. One of the two is the objective, and the other is proved.
+
+    Attributes
+    ----------
+    status : str
+        "optimal" only if the gap meets the tolerance; "infeasible" or "unbounded"; or why the
+        solver stopped: "time_limit", "iteration_limit" or "inaccurate".
+    objective : float
+        The objective at the variables' values, on all rows. It is infinite, and the values are
+        None, if no feasible point was found.
+    lower_bound, upper_bound : float
+    solver : str
+        The algorithms that ran.
+    iterations : int
+    seconds : float
+    history : array of shape (records, 4)
+        Iteration, seconds, best objective and best bound, as the solver went.
+    """
+
+    status: str
+    objective: float
+    lower_bound: float
+    upper_bound: float
+    solver: str
+    iterations: int
+    seconds: float
+    history: Floats = field(default_factory=lambda: np.empty((0, 4)))
+
+    @property
+    def gap(self) -> float:
+        """The most that any other feasible point could gain."""
+        return 0.0 if self.upper_bound == self.lower_bound else self.upper_bound - self.lower_bound
+
+    def __repr__(self) -> str:
+        return (
+            f"ProblemSolution: {self.status}, objective {self.objective:.8f}, gap {self.gap:.1e} "
+            f"({self.solver}, {self.seconds:.3g} s)"
+        )
+
+
+def solve_problem(given: cp.Problem, solver: str, limits: Limits) -> ProblemSolution:
+    """Solve with one of our solvers, and set the problem's status, values and dual values."""
+    if not given.is_dcp() or any(isinstance(c, cp.FiniteSet) for c in given.constraints):
+        raise NotConvexError(
+            "The problem is not convex by the DCP rules. A risk is convex, so it may be minimised "
+            "or bounded from above, but not maximised or bounded from below."
+        )
+    sign = 1.0 if isinstance(given.objective, cp.Minimize) else -1.0
+    objective = given.objective.expr if sign > 0 else -given.objective.expr
+    problem = Problem(objective, given.constraints, limits)
+    statement, certificate = problem.statement, problem.certificate
+    check_offers([term.loss for term in statement.risks], 1, True)
+    one = None if solver == "auto" else auto.named(solver, problem)
+    try:
+        last = _LAST.get(given)
+        ran = auto.run(problem, one, None if last is None else problem.warm(last))
+        certificate.close()
+    except (InfeasibleError, UnboundedError) as error:
+        status = cp.INFEASIBLE if isinstance(error, InfeasibleError) else cp.UNBOUNDED
+        value = sign * (np.inf if status == cp.INFEASIBLE else -np.inf)
+        given.unpack(CvxpySolution(status, value, {}, {}, {}))
+        return ProblemSolution(
+            status, value, value, value, solver, limits.iterations, limits.seconds
+        )
+
+    values: dict[int, Any] = dict.fromkeys(variable.id for variable in given.variables())
+    duals: dict[int, Any] = {}
+    for constraint in given.constraints:
+        for variable in constraint.dual_variables:
+            variable.save_value(None)
+    if certificate.has_point:
+        _LAST[given] = certificate.best.x
+        values |= statement.values(certificate.best.x)
+    if certificate.kind == "formula":
+        duals = dict(zip((c.id for c in given.constraints), problem.raw_duals(), strict=True))
+    value, bound = sign * certificate.objective, sign * certificate.lower_bound
+    status = _CVXPY_STATUS.get(certificate.status, cp.USER_LIMIT)
+    given.unpack(CvxpySolution(status, value, values, duals, {}))
+    history = np.array(certificate.history) * [1, 1, sign, sign]
+    ends = min(value, bound), max(value, bound)
+    return ProblemSolution(
+        certificate.status, value, *ends, ran, limits.iterations, limits.seconds, history
+    )
+
+
+def forget(problem: cp.Problem) -> None:
+    """Let a problem's next solve start cold."""
+    _LAST.pop(problem, None)

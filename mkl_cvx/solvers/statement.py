@@ -1,0 +1,346 @@
+"""A convex problem with risks, in the one form that every solver takes:
+
+    minimise    penalty(x) + sum_j weight_j R_j(x[columns_j])
+    subject to  the constraints, and R_j(x[columns_j]) <= x[epigraph_j] where R_j has an epigraph.
+
+A risk that is simply added to the objective gets a weight. Anywhere else, a new variable takes its
+place and bounds it from above, which the DCP rules make an exact restatement. What is left, the
+penalty and the constraints, is called the *terms*. It holds no rows.
+"""  # noqa: D400
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.hstack import Hstack
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap, symmetric_wrap
+
+from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.kspace import KSpace
+from mkl_cvx.model import Loss, Quadratic, expressions
+from mkl_cvx.model.expressions import Node
+from mkl_cvx.solvers.atom import RiskAtom, Space
+from mkl_cvx.solvers.conic.backend import Compiled
+from mkl_cvx.solvers.risks.rows import RowLayout
+
+# Constraints count as met within this; for weights above 100, in proportion.
+FEASIBLE = 1e-8
+
+_UNSUPPORTED = ("boolean", "integer", "complex", "imag", "hermitian", "diag", "sparsity")
+_REARRANGING = (index, special_index, cp.reshape, cp.transpose, Hstack)
+
+
+class RiskTerm(NamedTuple):
+    """One risk. Its columns are the weights, then any intercept, then any threshold of CVaR."""
+
+    space: Space
+    loss: Loss
+    layout: RowLayout
+    columns: Ints
+    weight: float
+    epigraph: int | None
+
+
+class Statement:
+    """A cvxpy objective and constraints, as functions of one flat vector x.
+
+    Parameters are read, and arrays copied, when it is made. The caller's variables are left alone.
+
+    Attributes
+    ----------
+    risks : list of RiskTerm
+    columns, size : int
+        The entries that the risks read, which come first in x; and all entries.
+    places : dict from the id of each of the caller's variables to where its entries stand in x
+    nonneg : array of size bools
+        The entries that are declared non-negative.
+    nonnegative : bool
+        Whether the signs show that the objective is never below 0.
+    """
+
+    def __init__(
+        self,
+        objective: cp.Expression,
+        constraints: Sequence[cp.Constraint],
+        quadratic: Quadratic | None = None,
+    ) -> None:
+        self._given_quadratic, self._n_given = quadratic, len(constraints)
+        found = _Risks()
+        objective, limits = expressions.without_indicators(found.split(objective, 1.0))
+        constraints = [found.replaced(constraint) for constraint in constraints] + limits
+        constraints += [variable == argument for variable, argument in found.ties]
+        nodes = [
+            *(a for use in found.uses.values() for a in use.arguments),
+            objective,
+            *constraints,
+        ]
+        declared = {v.id: v for node in nodes for v in node.variables()}
+        bounds = [expressions.frozen(c) for v in declared.values() for c in v.domain]
+        self.variables: list[cp.Variable] = list(declared.values())
+        self._lay_out(list(found.uses.values()))
+        signed = all(risk.loss.nonnegative for risk in self.risks if risk.weight)
+        self.nonnegative = signed and bool(objective.is_nonneg())
+
+        # Plain copies, as cvxpy replaces a variable that has attributes, and so hides its columns.
+        self._copies = [_plain_copy(variable) for variable in self.variables]
+        pairs = list(zip(self.variables, self._copies, strict=True))
+        self._plain = {id(variable): _symmetric(variable, copy) for variable, copy in pairs}
+        self._objective = self._copied(objective)
+        self._constraints = [self._copied(constraint) for constraint in constraints + bounds]
+        self._domain = expressions.domain(self._objective)
+        self._ties = [(variable, self._copied(argument)) for variable, argument in found.ties]
+
+    @cached_property
+    def quadratic(self) -> Quadratic | None:
+        """The penalty's coefficients, if it is a sum of parabolas and x >= 0 is all else."""
+        if self._given_quadratic is not None and self.size == self.columns:
+            return self._given_quadratic
+        signs_only = self.nonneg.all() and len(self._constraints) == len(self.variables)
+        if not (signs_only and self.size == self.columns):
+            return None
+        form = self.compiled.form
+        if form.A.shape != (self.size, self.size) or (form.P.row != form.P.col).any():
+            return None
+        return Quadratic(form.P.diagonal(), form.q, form.constant)
+
+    @cached_property
+    def compiled(self) -> Compiled:
+        """The terms as a cone program, in x and then cvxpy's own variables."""
+        return self._compile(self._objective)
+
+    @cached_property
+    def feasible_set(self) -> Compiled:
+        """The same without the penalty."""
+        return self._compile(cp.Constant(0.0))
+
+    def penalty(self, x: Floats) -> float:
+        """The terms' objective; infinite outside its domain."""
+        if (form := self.quadratic) is not None:
+            return float(x @ (form.l2 / 2 * x + form.linear) + form.constant)
+        self._assign(x)
+        return float(expressions.extended_value(self._objective, self._domain).sum())
+
+    def violation(self, x: Floats) -> float:
+        """The most by which x breaks a constraint of the terms."""
+        if self.quadratic is not None:
+            return max(0.0, -float(x.min()))
+        self._assign(x)
+        return expressions.violation(self._constraints)
+
+    def feasible(self, x: Floats) -> bool:
+        allowed = FEASIBLE * max(1.0, float(np.abs(x[: self.columns]).max(initial=0)) / 100)
+        signs = bool(x[self.nonneg].min(initial=0) >= 0)
+        return signs and self.violation(x) <= allowed and self.penalty(x) < np.inf
+
+    def clipped(self, x: Floats) -> Floats:
+        """A solver's point without the slightly negative entries that it leaves."""
+        return np.where(self.nonneg, np.maximum(x[: self.size], 0), x[: self.size])
+
+    def tied(self, x: Floats) -> Floats:
+        """A copy in which each risk's columns are exactly its argument."""
+        x = x.copy()
+        if self._ties:
+            self._assign(x)
+        for variable, argument in self._ties:
+            x[self.places[variable.id]] = np.ravel(argument.value)
+        return self.clipped(x)
+
+    def values(self, x: Floats) -> dict[int, Floats]:
+        """The value of each variable, by its id."""
+        self._assign(x.copy())
+        return {v.id: np.array(self._plain[id(v)].value) for v in self.variables}
+
+    def point(self, values: Mapping[int, Floats]) -> Floats:
+        """The x in which variables have these values, and the others are 0."""
+        x = np.zeros(self.size)
+        for key in self.places.keys() & values.keys():
+            x[self.places[key]] = np.ravel(values[key], order="F")
+        return self.tied(x)
+
+    def duals(self, y: Floats) -> list[Any]:
+        """The multipliers of `compiled`, as those of the given constraints, in cvxpy's format."""
+        return self.compiled.duals(y, self._constraints[: self._n_given])
+
+    def _lay_out(self, uses: list["_Use"]) -> None:
+        """Number the entries of the variables, with those that the risks read first."""
+        ends = np.cumsum([0] + [variable.size for variable in self.variables])
+        entries = {v.id: np.arange(*ends[k : k + 2]) for k, v in enumerate(self.variables)}
+        read = [np.concatenate([_entries(a, entries).ravel() for a in u.arguments]) for u in uses]
+        listed = np.concatenate([*read, np.arange(ends[-1])])
+        order = listed[np.sort(np.unique(listed, return_index=True)[1])]
+        place = np.argsort(order)
+        self.size, self.columns = len(order), len(np.unique(listed[: len(listed) - len(order)]))
+        self.places = {key: place[own] for key, own in entries.items()}
+        self.nonneg = np.zeros(self.size, bool)
+        for variable in self.variables:
+            self.nonneg[self.places[variable.id]] = variable.is_nonneg()
+        self.risks = [
+            RiskTerm(
+                use.atom.space,
+                use.loss,
+                use.layout,
+                place[columns],
+                use.weight,
+                None if use.epigraph is None else int(self.places[use.epigraph.id][0]),
+            )
+            for use, columns in zip(uses, read, strict=True)
+        ]
+
+    def _copied(self, node: Node) -> Node:
+        """In the plain variables; with their signs marked only where the DCP rules need them."""
+        plain = expressions.substituted(node, self._plain)
+        if plain.is_dcp() and (isinstance(node, cp.Constraint) or plain.is_convex()):
+            return plain
+        signed = {id(v): _signed(v, self._plain[id(v)]) for v in self.variables}
+        return expressions.substituted(node, signed)
+
+    def _assign(self, x: Floats) -> None:
+        for variable, copy in zip(self.variables, self._copies, strict=True):
+            copy.save_value(x[self.places[variable.id]].reshape(copy.shape, order="F"))
+
+    def _compile(self, objective: cp.Expression) -> Compiled:
+        for copy in self._copies:
+            copy.save_value(None)  # cvxpy would work out a start from it, which some atoms fail at
+        # Every variable must appear, and some atoms' cones are wider than their domains.
+        constraints = self._constraints + expressions.linear(self._domain)
+        present = {v.id for node in (objective, *constraints) for v in node.variables()}
+        objective = sum((0 * cp.sum(v) for v in self._copies if v.id not in present), objective)
+        places = [self.places[variable.id] for variable in self.variables]
+        problem = cp.Problem(cp.Minimize(objective), constraints)
+        return Compiled(problem, list(zip(self._copies, places, strict=True)))
+
+
+class _Use:
+    """How a problem uses one atom."""
+
+    def __init__(self, atom: RiskAtom, arguments: list[cp.Expression]) -> None:
+        self.atom, self.arguments, self.weight = atom, arguments, 0.0
+        self.loss, self.layout = atom.loss.traced(atom.space.n_rows), RowLayout(len(arguments) > 1)
+        self.epigraph: cp.Variable | None = None
+        # CVaR is the least over t of t + mean max(0, kink - m - t) / level: a hinge on one more
+        # column. A hinge is never negative, so neither is the best t.
+        self.threshold, self.factor = cp.Constant(0.0), 1.0
+        if isinstance(atom.space, KSpace) and (tail := self.loss.tail) is not None:
+            self.threshold, self.factor, self.loss = cp.Variable(nonneg=True), 1 / tail[0], tail[1]
+            self.layout = RowLayout(self.layout.intercept, level=tail[0])
+            self.arguments = [*arguments, self.threshold]
+
+
+class _Risks:
+    """Takes the risks out of expressions, and freezes the rest."""
+
+    def __init__(self) -> None:
+        self.uses: dict[int, _Use] = {}
+        self.ties: list[tuple[cp.Variable, cp.Expression]] = []
+
+    def split(self, node: cp.Expression, factor: float) -> cp.Expression:
+        """Factor times an objective, less the risks that are added to it, which get weights."""
+        constants = [arg for arg in node.args if arg.is_constant()]
+        if node.is_constant() or node.size > 1 or not _holds_risk(node):
+            rest = self.replaced(node)
+        elif isinstance(node, RiskAtom):
+            use = self._use(node)
+            use.weight += factor * use.factor
+            rest = use.threshold
+        elif isinstance(node, AddExpression):
+            return AddExpression([self.split(arg, factor) for arg in node.args])
+        elif isinstance(node, NegExpression):
+            return self.split(node.args[0], -factor)
+        elif isinstance(node, MulExpression | DivExpression) and constants[0].size == 1:
+            scale = float(np.sum(expressions.frozen(constants[0]).value))
+            (inner,) = (arg for arg in node.args if not arg.is_constant())
+            scale = 1 / scale if isinstance(node, DivExpression) else scale
+            return self.split(inner, factor * scale)
+        else:
+            rest = self.replaced(node)
+        return rest if factor == 1 else factor * rest
+
+    def replaced(self, node: Node) -> Node:
+        """With its epigraph variable in the place of each risk."""
+
+        def epigraph(part: Node) -> Node | None:
+            if not isinstance(part, RiskAtom):
+                return None
+            if part.is_constant():
+                return cp.Constant(part.value)
+            use = self._use(part)
+            if use.epigraph is None:
+                use.epigraph = cp.Variable(nonneg=part.is_nonneg())
+            return (
+                use.epigraph
+                if use.layout.level is None
+                else use.threshold + use.factor * use.epigraph
+            )
+
+        return expressions.frozen(
+            expressions.rebuilt(node, epigraph) if _holds_risk(node) else node
+        )
+
+    def _use(self, atom: RiskAtom) -> _Use:
+        if id(atom) not in self.uses:
+            arguments = [expressions.frozen(argument) for argument in atom.args]
+            shared = len(arguments) > 1 and _overlap(*arguments)
+            self.uses[id(atom)] = _Use(atom, [self._own_columns(a, shared) for a in arguments])
+        return self.uses[id(atom)]
+
+    def _own_columns(self, argument: cp.Expression, shared: bool) -> cp.Expression:
+        """Distinct entries of variables: the argument itself, or a new variable tied to it."""
+        if _rearranges(argument) and not shared:
+            ends = np.cumsum([0] + [v.size for v in argument.variables()])
+            own = {v.id: np.arange(*ends[k : k + 2]) for k, v in enumerate(argument.variables())}
+            if len(np.unique(_entries(argument, own))) == argument.size:
+                return argument
+        self.ties.append((cp.Variable(argument.shape, nonneg=argument.is_nonneg()), argument))
+        return self.ties[-1][0]
+
+
+def _holds_risk(node: Node) -> bool:
+    return isinstance(node, RiskAtom) or any(map(_holds_risk, node.args))
+
+
+def _overlap(first: cp.Expression, second: cp.Expression) -> bool:
+    return bool({v.id for v in first.variables()} & {v.id for v in second.variables()})
+
+
+def _rearranges(node: cp.Expression) -> bool:
+    """Whether an expression only picks and reorders the entries of variables."""
+    if isinstance(node, cp.Variable):
+        return not _is_symmetric(node)
+    return isinstance(node, _REARRANGING) and all(map(_rearranges, node.args))
+
+
+def _entries(node: cp.Expression, numbers: Mapping[int, Ints]) -> Ints:
+    """Such an expression, evaluated on the numbers of its variables' entries."""
+    if isinstance(node, cp.Variable):
+        return numbers[node.id].reshape(node.shape, order="F")
+    return np.asarray(node.numeric([_entries(arg, numbers) for arg in node.args]), dtype=np.intp)
+
+
+def _plain_copy(variable: cp.Variable) -> cp.Variable:
+    if kinds := [kind for kind in _UNSUPPORTED if variable.attributes[kind]]:
+        raise ValueError(
+            f"The variable {variable} is declared {kinds[0]}, but this solver takes only real, "
+            "continuous and dense variables. Hand the problem, or Program.to_cvxpy, to one of "
+            'cvxpy\'s own solvers, as in problem.solve(solver="HIGHS").'
+        )
+    return cp.Variable(variable.shape)
+
+
+def _is_symmetric(variable: cp.Variable) -> bool:
+    return bool(variable.ndim == 2 and variable.size > 1 and variable.is_symmetric())
+
+
+def _symmetric(variable: cp.Variable, copy: cp.Variable) -> cp.Expression:
+    return symmetric_wrap((copy + copy.T) / 2) if _is_symmetric(variable) else copy
+
+
+def _signed(variable: cp.Variable, copy: cp.Expression) -> cp.Expression:
+    if variable.is_nonneg():
+        return nonneg_wrap(copy)
+    return nonpos_wrap(copy) if variable.is_nonpos() else copy
