@@ -10,7 +10,6 @@ from cvxpy.atoms.atom import Atom
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
 from cvxpy.reductions.dcp2cone.canonicalizers.quad import QUAD_CANON_METHODS
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
-from cvxpy.utilities.scopes import dpp_scope_active
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -132,8 +131,7 @@ class RiskAtom(Atom):  # type: ignore[misc]
         return self._nonneg, False
 
     def is_atom_convex(self) -> bool:
-        # cvxpy would reuse the compiled form of a DPP problem, with the loss's old parameters.
-        return not (self._loss_parameters and dpp_scope_active())
+        return True
 
     def is_atom_concave(self) -> bool:
         return False
@@ -167,7 +165,7 @@ class RiskAtom(Atom):  # type: ignore[misc]
         """The literal form on some arguments. A space that is too large for it is refused."""
         check_literal_size(self.space, "Writing the risk out", 'or use solve(method="mkl")')
         intercept = args[1] if len(args) > 1 else None
-        return literal_risk(self.space, args[0], self.loss.traced(self.space.n_rows), intercept)
+        return literal_risk(self.space, args[0], self.loss, intercept)
 
 
 # cvxpy chooses a solver by the classes of the atoms, so there is one for each kind of cone.
@@ -228,6 +226,12 @@ def _canonical(
     atom: RiskAtom, args: list[cp.Expression], solver_context: Any = None, quadratic: bool = False
 ) -> tuple[cp.Expression, list[cp.Constraint]]:
     expression, links = atom.written_out(args)
+    # cvxpy keeps this form between solves, and fills in the parameters that it finds there.
+    if expression.parameters() and not expression.is_dpp():
+        raise ValueError(
+            "cvxpy's solvers take a Parameter in a loss only if the loss follows the DPP rules. "
+            'Give it a number, or use solve(method="mkl").'
+        )
     reduction = Dcp2Cone(quad_obj=quadratic, solver_context=solver_context)
     expression, constraints = reduction.canonicalize_tree(expression, quadratic)
     return expression, constraints + links

@@ -93,7 +93,9 @@ def test_integer_variables_go_to_highs_and_are_refused_here():
         mkl.solve(problem)
 
 
-@pytest.mark.parametrize("options", [{"method": "mkl"}, {"solver": "CLARABEL"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"method": "mkl"}, {"solver": "CLARABEL"}, {"ignore_dpp": True}], ids=str
+)
 def test_parameters_are_read_at_every_solve(options):
     lam, margin, mu = cp.Parameter(nonneg=True), cp.Parameter(), cp.Variable(5, nonneg=True)
     R = mkl.risk(SPACE, mu, lambda m: cp.pos(margin - m))
@@ -101,8 +103,7 @@ def test_parameters_are_read_at_every_solve(options):
     for lam.value, margin.value in [(0.1, 1.0), (0.01, 1.0), (0.01, 2.0)]:
         program = mkl.Program(mkl.Hinge(float(margin.value)), mkl.L2(float(lam.value)))
         expected = mkl.solve(program, SPACE).objective
-        dpp = {} if "method" in options else {"ignore_dpp": True}
-        assert problem.solve(**options, **dpp) == pytest.approx(expected, abs=2e-7)
+        assert problem.solve(**options) == pytest.approx(expected, abs=2e-7)
 
 
 def test_a_second_solve_starts_from_the_first():

@@ -96,6 +96,7 @@ def _descend(state: "_State") -> Outcome:
 
         # 3. Search.
         t = state.search(step, lines, accurate)
+        failures += t == 0 and accurate and step.gain > state.tol
 
         # 4. Update.
         if update or (t == 0 and not accurate):

@@ -155,7 +155,8 @@ def step_length(slope: Callable[[float], float], start: float, flat: float) -> f
         value = slope(t)
         if abs(value) <= -flat * start or (t == 1 and value < 0):
             return t
+        level = value > 0.9 * high[1]  # a secant crawls where the slope has levelled off
         low, high = ((t, value), high) if value < 0 else (low, (t, value))
-        share = low[1] / (low[1] - high[1]) if high[1] < np.inf else 0.0
+        share = low[1] / (low[1] - high[1]) if high[1] < np.inf and not level else 0.0
         t = low[0] + (high[0] - low[0]) * float(np.clip(share, 1 / 3 if low[0] else 1 / 16, 0.9))
     return low[0]

@@ -82,7 +82,8 @@ class Rows:
         # A sample's error falls as 1 / sqrt(size), so this size balances the sample and the band.
         self.balanced_size = space.n_rows ** (2 / 3) * self.columns**0.5
         few = max(4 * self.balanced_size, _CHEAP_VALUES / self.columns)
-        self.listed = space.n_rows <= min(few, self.capacity)
+        local = space.sweeps.resources.client is None
+        self.listed = local and space.n_rows <= min(few, self.capacity)
         self._values: dict[bytes, float] = {}
 
     @cached_property
