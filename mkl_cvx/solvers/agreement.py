@@ -7,7 +7,6 @@ import numpy as np
 
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Program
-from mkl_cvx.model.risk import check_space
 from mkl_cvx.solvers.api import CHECKED, quiet_solves, solve
 from mkl_cvx.solvers.problem import Space
 from mkl_cvx.solvers.solution import Solution
@@ -85,7 +84,7 @@ def cross_check(
     with quiet_solves():  # the reference is expected to stop short, and the table says so
         if not lifted:
             return Agreement({name: solve(program, space, name, tol) for name in solvers})
-        check_space(space)
-        assert isinstance(space, KSpace)
+        if not isinstance(space, KSpace):
+            raise TypeError("The lifted program is one on pairs. Give a KSpace, or lifted=False.")
         found = (solve_weighted(program, space, "lifted", tol, solver=name) for name in solvers)
         return Agreement(dict(zip(solvers, found, strict=True)))

@@ -94,7 +94,8 @@ def test_integer_variables_go_to_highs_and_are_refused_here():
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "mkl"}, {"solver": "CLARABEL"}, {"ignore_dpp": True}], ids=str
+    "options",
+    [{"method": "mkl"}, *({"solver": "CLARABEL", "ignore_dpp": b} for b in (False, True))],
 )
 def test_parameters_are_read_at_every_solve(options):
     lam, margin, mu = cp.Parameter(nonneg=True), cp.Parameter(), cp.Variable(5, nonneg=True)
