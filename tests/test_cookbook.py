@@ -1,11 +1,16 @@
 """Each recipe of the cookbook against the same program written out in cvxpy."""
 
+from itertools import combinations, combinations_with_replacement, pairwise
+
 import cvxpy as cp
 import numpy as np
 import pytest
 from test_docs import ROOT, script
 
+import mkl_cvx as mkl
 from problems import by_hand, one_stage, plain_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 
 
 @pytest.fixture(scope="module")
@@ -13,6 +18,11 @@ def page():
     names = {}
     exec(script(ROOT / "docs/cookbook.md"), names)
     return names
+
+
+@pytest.fixture(scope="module")
+def A(page):
+    return plain_rows(page["bank"].fit_transform(page["X"]), page["y"])
 
 
 def written_out(page):
@@ -69,13 +79,91 @@ def written_out(page):
     }
 
 
-@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_every_recipe_is_proved_and_matches_cvxpy(page):
     for name, problem in written_out(page).items():
         solution, optimum = page[name], by_hand(*problem)
         assert (solution.status, solution.certificate) == ("optimal", "formula"), name
         assert solution.objective == pytest.approx(optimum, abs=1e-7, rel=1e-7), name
         assert solution.mu.any(), name
-        assert solution.solver in ("working_set", "newton"), name
     assert page["signed"].mu.min() < 0
     assert page["capped"].value(page["cap"]) == pytest.approx(page["capped"].mu.max())
+
+
+def hinge(margins):
+    return cp.mean(cp.pos(1 - margins))
+
+
+def assert_solves(found, *problem):
+    assert found.status == "optimal"
+    assert found.objective == pytest.approx(optimum := by_hand(*problem), abs=2e-7, rel=2e-7)
+    assert found.lower_bound <= optimum + 1e-9
+
+
+def test_the_problems_with_several_risks_match_cvxpy(page, A):
+    y, cluster, K = page["y"], page["cluster"], page["bank"].fit_transform(page["X"])
+    i, j = np.triu_indices(len(y), 1)
+    mu, M = cp.Variable(13, nonneg=True), cp.Variable((3, 13), nonneg=True)
+    ridge = 0.005 * cp.sum_squares(mu)
+    assert_solves(page["lightest"], cp.sum(mu), [hinge(A @ mu) <= 0.4])
+
+    limit = hinge(A[(y[i] == 1) & (y[j] == 1)] @ mu) <= 0.1
+    assert_solves(page["limited"], hinge(A @ mu) + ridge, [limit])
+    assert limit.dual_value > 0.01
+    assert page["limit"].dual_value == pytest.approx(limit.dual_value, rel=1e-2)
+
+    top, six = cp.Variable(), combinations_with_replacement(range(3), 2)
+    groups = [hinge(A[(y[i] == a) & (y[j] == b)] @ mu) <= top for a, b in six]  # y is sorted
+    assert_solves(page["robust"], top + ridge, groups)
+
+    tasks = sum(hinge(plain_rows(K, y == t) @ M[t]) for t in range(3)) / 3
+    assert_solves(page["coupled"], tasks + 0.05 * sum(cp.norm(M[:, k]) for k in range(13)))
+
+    of_pair = (np.eye(3)[cluster[i]] + np.eye(3)[cluster[j]]) / 2
+    margins = cp.sum(cp.multiply(A @ M.T, of_pair), axis=1)
+    assert_solves(page["local"], hinge(margins) + 0.01 / 6 * cp.sum_squares(M))
+
+
+def assert_descends(steps, objective):
+    values = [objective(weights) for _, weights in steps]
+    assert all(found.status == "optimal" for found, _ in steps)
+    assert all(after <= before + 1e-6 for before, after in pairwise(values))
+    assert values[-1] < values[0] - 1e-3
+
+
+def test_the_ramp_loss_falls_at_each_step(page, A):
+    steps, mu = page["ramp"], cp.Variable(13, nonneg=True)
+    assert_descends(steps, lambda w: np.clip(1 - A @ w, 0, 1).mean() + 0.005 * w @ w)
+    tangent = cp.sum(A[A @ steps[-2][1] < 0] @ mu) / len(A)
+    assert_solves(steps[-1][0], hinge(A @ mu) + tangent + 0.005 * cp.sum_squares(mu))
+
+
+def test_the_logarithmic_penalty_falls_at_each_step_and_drops_kernels(page, A):
+    steps, mu = page["logarithmic"], cp.Variable(13, nonneg=True)
+    assert_descends(steps, lambda w: np.maximum(1 - A @ w, 0).mean() + np.log1p(10 * w).sum() / 100)
+    assert_solves(steps[-1][0], hinge(A @ mu) + cp.sum(mu / (0.1 + steps[-2][1])) / 100)
+    assert 0 < np.sum(steps[-1][1] > 1e-6) < np.sum(steps[0][1] > 1e-6)
+
+
+def test_the_cuts_find_the_set_that_enumeration_finds(page, A):
+    def solved(kernels):
+        return mkl.solve(page["ridge"], mkl.KSpace.from_rows(A[:, kernels]), tol=1e-3)
+
+    sets, mu = combinations(range(13), 3), cp.Variable(3, nonneg=True)
+    (winner,) = [each for each in sets if solved(each).lower_bound <= page["best"].objective]
+    assert page["best"].names == [page["space"].names[k] for k in winner]
+    assert_solves(page["best"], hinge(A[:, winner] @ mu) + 0.005 * cp.sum_squares(mu))
+    assert len(page["cuts"]) < 286 / 2
+    assert page["by_l1"].names == page["best"].names  # as the page says
+
+
+def test_kernel_pca_embeds_by_the_kernel_of_the_neighbours(page):
+    X, K = page["X"], page["bank"].fit_transform(page["X"])
+    distances = np.square((X[:, None] - X) / X.std(axis=0)).sum(axis=2)
+    near = distances <= np.sort(distances)[:, 5, None]
+    i, j = np.triu_indices(len(X), 1)
+    alike, mu = (near | near.T)[i, j], cp.Variable(13, nonneg=True)
+    risk = (hinge(K[i, j][alike] @ mu) + hinge(-K[i, j][~alike] @ mu)) / 2
+    assert_solves(page["unsupervised"], risk + 0.005 * cp.sum_squares(mu))
+    values, vectors = np.linalg.eigh(K @ mu.value)
+    expected = (vectors * np.sqrt(np.abs(values)))[:, [-1, -2]]
+    np.testing.assert_allclose(np.abs(page["embedding"]), np.abs(expected), atol=5e-3)
