@@ -28,7 +28,6 @@ def risk_interval(
     intercept: float,
     level: float,
     trained_on: SpaceInfo,
-    training_risk: float | None = None,
 ) -> tuple[float, float]:
     """R -+ t se, for the mean loss R = sum_t c_t l_t of fixed weights on fresh points.
 
