@@ -1,4 +1,8 @@
-"""Where and how work runs: tiles, executors, progress and limits of size."""
+"""Where and how work runs: threads or a cluster, progress bars, deadlines and limits of size.
+
+A *tile* is a block of the Gram matrices. A *sweep* applies a function to every tile, so that the
+matrices need never be in memory at once.
+"""
 
 from mkl_cvx.execution.blas import serial_blas, thread_count
 from mkl_cvx.execution.deadline import Deadline, OutOfTime

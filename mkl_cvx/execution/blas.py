@@ -1,4 +1,4 @@
-"""BLAS's thread count: how many threads we may use, and holding BLAS itself to one."""
+"""BLAS's thread count: read it as our own budget, and limit it to one while we run."""
 
 import threading
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _lock = threading.RLock()
 
 
 class _Blas:
-    """The libraries, how many callers hold them to one thread, and the count from before that."""
+    """The BLAS libraries, how many callers are in `serial_blas`, and the count before that."""
 
     def __init__(self) -> None:
         import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, found only once it is loaded)
@@ -26,7 +26,7 @@ _blas = cache(_Blas)  # call it under the lock, or two threads could each make t
 
 
 def thread_count() -> int:
-    """Use as many threads as BLAS may: every core, or the share that joblib gave this worker."""
+    """The threads that BLAS may use: every core, or the share that joblib gave this worker."""
     with _lock:
         blas = _blas()
         if not blas.holders:
@@ -38,7 +38,7 @@ def thread_count() -> int:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Keep BLAS on one thread. Our products are small, and its idle threads spin against ours.
+    """Keep BLAS on one thread. Our products are small, and its idle threads busy-wait.
 
     Each caller restores just the counts that it lowered itself. That is right in whatever order
     threads finish, whether a count belongs to the process, to each thread (MKL, OpenMP), or to

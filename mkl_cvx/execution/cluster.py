@@ -23,7 +23,7 @@ R = TypeVar("R")
 # scheduler's cost, and is all that a lost worker or a Ctrl-C wastes.
 TASK_VALUES = 5e7
 # Tasks in flight for each thread of the cluster.
-_AHEAD = 3
+_TASKS_PER_THREAD = 3
 
 
 class Pickled:
@@ -53,7 +53,10 @@ class Pickled:
 
 
 def _pickled(value: object, sent: Mapping[int, str]) -> tuple[Pickled, set[str]]:
-    """A value pickled, and the keys that stand in it for the objects ``sent``, by their id."""
+    """Pickle a value, with references in place of the objects that the cluster already has.
+
+    ``sent`` maps the ``id()`` of each such object to its key. Also returns the keys that were used.
+    """
     # It comes with Dask, and can send a user's lambda.
     import cloudpickle  # type: ignore[import-untyped]
 
@@ -77,7 +80,7 @@ def _pickled(value: object, sent: Mapping[int, str]) -> tuple[Pickled, set[str]]
 
 
 class Connection:
-    """A Dask client, and the objects that its cluster holds for as long as they live here.
+    """A Dask client, and the objects sent to its cluster, which keeps each while we refer to it.
 
     Attributes
     ----------
@@ -100,7 +103,7 @@ class Connection:
             self._held[value] = self.send(value)
 
     def send(self, value: object) -> list[Any]:
-        """Futures for a pickled value, and then for those of the held objects in it."""
+        """Send a value. Returns its future, and then those of the held objects it refers to."""
         if self.client.status in ("closing", "closed"):
             raise ValueError(
                 "The Dask client of this space is closed. Use the space while the client is open, "
@@ -132,7 +135,7 @@ class Cluster:
         slots = [worker for worker, threads in client.nthreads().items() for _ in range(threads)]
         if not slots:  # which is no error, since a cluster may start its workers on demand
             warnings.warn("The Dask cluster has no workers; waiting for one.", stacklevel=2)
-        window, name = _AHEAD * max(1, len(slots)), f"mkl-sweep-{uuid.uuid4().hex}"
+        window, name = _TASKS_PER_THREAD * max(1, len(slots)), f"mkl-sweep-{uuid.uuid4().hex}"
         size = max(1, int(min(TASK_VALUES / self.tile_values, total / window)))
         remaining, queued = iter(tiles), deque[Any]()
         try:

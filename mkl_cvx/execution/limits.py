@@ -13,7 +13,7 @@ DEFAULT_MEMORY = 1e9
 DEFAULT_MAX_WORK = 2e11
 MAX_DENSE_BYTES = 8e9
 # For an array smaller than this, asking the system how much is left costs more than it can save.
-_ASK_FROM = 1e7
+_SMALL_BYTES = 1e7
 # The two versions of Linux's control groups: the folder, the file of the cap, and the line of
 # memory.stat that counts what cannot be reclaimed.
 _CGROUPS = {
@@ -35,7 +35,7 @@ def check_work(values: float, limit: float = DEFAULT_MAX_WORK) -> None:
 
 def check_dense(shape: tuple[int, ...]) -> None:
     """Refuse to build an array of floats past the limit, or past what the process has left."""
-    if (needed := 8 * math.prod(shape)) <= _ASK_FROM:
+    if (needed := 8 * math.prod(shape)) <= _SMALL_BYTES:
         return
     if needed > MAX_DENSE_BYTES:
         limit, remedy = f"the limit is {MAX_DENSE_BYTES / 1e9:g} GB", ""
@@ -77,7 +77,7 @@ def memory_left(root: str = "/") -> float:
 
 @cache
 def _cgroup_caps(root: str, ram: int) -> list[tuple[int, Path, str]]:
-    """The caps below the RAM on our group and those around it, and where their use is told."""
+    """Each cap below the RAM on our cgroup or its parents, with the file and key of its usage."""
     caps, lines = [], []
     with suppress(OSError):
         lines = Path(root, "proc/self/cgroup").read_text().splitlines()

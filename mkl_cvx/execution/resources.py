@@ -1,4 +1,4 @@
-"""What a job may use, and from that its tiles and its executor."""
+"""The memory and threads that a job may use, which decide its tiles and its executor."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -20,13 +20,16 @@ R = TypeVar("R")
 _THREADS_FROM = 8e6
 # A tile has at most this many values, so that a deadline or Ctrl-C never waits long for one.
 _TILE_VALUES = 2**23
-# And it compares at most this many coordinates, for the same reason. About 32 cost one value.
-_TILE_COORDINATES, _COORDINATES_A_VALUE = 2**29, 32
+# It compares at most this many coordinates of points, for the same reason.
+_TILE_COORDINATES = 2**29
+# Comparing about this many coordinates takes as long as computing one kernel value.
+_COORDINATES_PER_VALUE = 32
 # However little the process has left, a budget is not cut to less than this.
 _LEAST_MEMORY = 1e7
 # The sides between which a tile is efficient. At a side of 256, the values of one pair would lie a
 # power of 2 apart, and so evict each other from the cache.
-_NARROW, _WIDE = 16, 232
+_MIN_SIDE, _MAX_SIDE = 16, 232
+# Past this many kernels, threads are given up before tiles get narrower than _MIN_SIDE.
 _MANY_KERNELS = 256
 
 
@@ -62,7 +65,7 @@ class Resources:
             object.__setattr__(self, "client", Connection(self.client))
 
     def __reduce__(self) -> tuple[type, tuple[float | None, ...]]:
-        """A client and a clock mean nothing in another process."""
+        """Leave out the client and the deadline, which mean nothing in another process."""
         return Resources, (self.memory, self.n_threads, self.tile, self.max_work)
 
     @property
@@ -71,14 +74,17 @@ class Resources:
         return self if self.client is None else replace(self, client=None)
 
     def plan(self, p: int, values: float, width: int = 1) -> tuple[int, int]:
-        """The threads and the side of a tile; tiles in flight take a small part of memory."""
-        values *= 1 + width / (_COORDINATES_A_VALUE * p)
+        """The number of threads and the side of a tile, for a sweep of so many kernel values.
+
+        The tiles in flight take only a small part of ``memory``.
+        """
+        values *= 1 + width / (_COORDINATES_PER_VALUE * p)
         entries = self.memory / (8 * (p + 4))
         threads = self.n_threads or (thread_count() if values >= _THREADS_FROM else 1)
         if self.n_threads is None and self.tile is None and p > _MANY_KERNELS:
             # Each tile costs a call for each kernel, so a wider tile is worth more than a thread.
-            threads = max(1, min(threads, int(entries / (12 * _NARROW**2))))
-        side = max(_NARROW, min(_WIDE, math.isqrt(int(entries / (12 * threads)))))
+            threads = max(1, min(threads, int(entries / (12 * _MIN_SIDE**2))))
+        side = max(_MIN_SIDE, min(_MAX_SIDE, math.isqrt(int(entries / (12 * threads)))))
         largest = min(_TILE_VALUES, max(2**17, self.memory / (8 * 6 * threads)))
         pairs = min(largest / p, _TILE_COORDINATES / width)
         return threads, self.tile or max(1, min(side, math.isqrt(int(pairs))))
@@ -91,13 +97,13 @@ class Resources:
     def executor(
         self, p: int, values: float, data: Iterable[object] = (), width: int = 1
     ) -> Executor:
-        """Where to `sweep` some values of p kernels. A cluster is sent each of ``data`` once."""
+        """The executor for a sweep of p kernels. A cluster is sent each of ``data`` once."""
         threads, side = self.plan(p, values, width)
         if self.client is None:
             return Threads(threads) if threads > 1 else Serial()
         for part in data:
             self.client.hold(part)
-        return Cluster(self.client, (p + width / _COORDINATES_A_VALUE) * side**2)
+        return Cluster(self.client, (p + width / _COORDINATES_PER_VALUE) * side**2)
 
     def map(
         self,
@@ -107,7 +113,7 @@ class Resources:
         label: str,
         executor: Executor | None = None,
     ) -> Iterator[R]:
-        """A `sweep` that is of no use unless it is whole by the deadline; serial by default."""
+        """A `sweep` that raises `TimeoutError` if it misses the deadline; serial by default."""
         deadline = self.deadline or Deadline()
         try:
             if deadline.remaining <= 0:

@@ -1,4 +1,8 @@
-"""Losses, penalties, constraints and the program; each term has a cvxpy form and a numeric twin."""
+"""Losses, penalties and constraints, together called terms, and the `Program` that combines them.
+
+A term is a cvxpy expression. Its class may add closed forms, such as its value or its conjugate in
+NumPy, which make a solve faster.
+"""
 
 from mkl_cvx.model.check import check_term
 from mkl_cvx.model.constraints import Bounds, Budget, Constraint, NormBall, Simplex

@@ -1,4 +1,4 @@
-"""`check_term`: test a term's cvxpy form, its numeric twin and its offers against each other."""
+"""`check_term`: test a term's closed forms against its cvxpy expression."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,22 +11,26 @@ from mkl_cvx._checks import integer
 from mkl_cvx._typing import Floats, Seed
 from mkl_cvx.model import convexity
 from mkl_cvx.model.constraints import Constraint
-from mkl_cvx.model.expressions import has_own, value_at
+from mkl_cvx.model.expressions import has_other_variables, value_at
 from mkl_cvx.model.loss import Loss
 from mkl_cvx.model.penalty import Penalty
 
+# Each claim is a description, and whether it holds at each test point.
 Claims = Iterator[tuple[str, ArrayLike]]
 Term = Loss | Penalty | Constraint
 
+# The scales of the random weights and margins.
 _SIZES = (0.01, 0.3, 1.0, 5.0, 30.0)
+# A gradient's tangent is also tested along so many small random steps.
 _DIRECTIONS = 4
 
 
 def check_term(term: Term, n_kernels: int = 5, random_state: Seed = 0) -> None:
-    """Test a term of your own at random points, and raise if one of its parts contradicts another.
+    """Test a term of your own at random points, and raise if a closed form is wrong.
 
-    Every solve does so before it relies on a term's twin or offers; call this for a quicker answer
-    while you write one. Passing is evidence, not proof, that they hold everywhere.
+    Each closed form, such as `value` or `conjugate`, is compared with the cvxpy expression. Every
+    solve runs this test first; call it yourself for a quicker answer while you write a term.
+    Passing is evidence, not proof, that the closed forms hold everywhere.
 
     Parameters
     ----------
@@ -38,7 +42,7 @@ def check_term(term: Term, n_kernels: int = 5, random_state: Seed = 0) -> None:
     Raises
     ------
     ValueError
-        Naming each claim that failed; `NotConvexError` if the expression is not convex.
+        Naming each check that failed; `NotConvexError` if the expression is not convex.
 
     Examples
     --------
@@ -63,7 +67,9 @@ def check_term(term: Term, n_kernels: int = 5, random_state: Seed = 0) -> None:
         _require(term, _scaling_claims(term, points))
 
 
-def check_offers(terms: Iterable[Term], p: int, nonneg: bool, near: Floats | None = None) -> None:
+def check_closed_forms(
+    terms: Iterable[Term], p: int, nonneg: bool, near: Floats | None = None
+) -> None:
     """Test the terms of a user's classes, at random points or else ``near`` some weights."""
     for term in terms:
         if type(term).__module__.startswith("mkl_cvx.") or (
@@ -75,7 +81,11 @@ def check_offers(terms: Iterable[Term], p: int, nonneg: bool, near: Floats | Non
         _require(term, _claims(term, points, rng))
 
 
+check_offers = check_closed_forms
+
+
 def _points(p: int, nonneg: bool, rng: np.random.Generator) -> list[Floats]:
+    """Random weights at each scale, dense and sparse; and with random signs, if allowed."""
     points = [size * rng.random(p) * (rng.random(p) < kept) for size in _SIZES for kept in (1, 0.7)]
     return points if nonneg else points + [mu * rng.choice([-1, 1], p) for mu in points[::2]]
 
@@ -123,15 +133,17 @@ def _loss_claims(loss: Loss, m: Floats) -> Claims:
                 holds = _below(t * z - loss.value(z), loss.conjugate(t))
                 yield "conjugate(s) >= s m - f(m) throughout slope_range", holds
     if loss.offers("curvature"):
-        bend = (loss.slope(m + h) - loss.slope(m - h)) / (2 * h)
-        yield "curvature is the derivative of slope", _close(loss.curvature(m), bend, 1e-5)
+        difference = (loss.slope(m + h) - loss.slope(m - h)) / (2 * h)
+        yield "curvature is the derivative of slope", _close(loss.curvature(m), difference, 1e-5)
 
 
 def _penalty_claims(penalty: Penalty, points: list[Floats], rng: np.random.Generator) -> Claims:
     p, form = len(points[0]), penalty.quadratic()
     variable = cp.Variable(p, nonneg=True)
-    if has_own([convexity.checked_penalty(penalty, penalty.expression(variable))], variable):
-        yield "with variables of its own, it offers no quadratic", form is None
+    if has_other_variables(
+        [convexity.checked_penalty(penalty, penalty.expression(variable))], variable
+    ):
+        yield "with variables of its own, quadratic returns None", form is None
         return
 
     def f(mu: Floats) -> float:
@@ -145,7 +157,7 @@ def _penalty_claims(penalty: Penalty, points: list[Floats], rng: np.random.Gener
         if penalty.symmetric:
             flipped = mu * (-1) ** np.arange(p)
             yield "it is symmetric", _close([f(flipped), penalty.value(flipped)], value)
-        if mu.min() < 0:  # the other offers speak of mu >= 0
+        if mu.min() < 0:  # the other closed forms need only hold for mu >= 0
             continue
         if form is not None:
             given = form.l2 / 2 * mu @ mu + np.sum(form.linear * mu) + form.constant
@@ -165,7 +177,7 @@ def _penalty_claims(penalty: Penalty, points: list[Floats], rng: np.random.Gener
 
 def _scaling_claims(penalty: Penalty, points: list[Floats]) -> Claims:
     variable = cp.Variable(len(points[0]), nonneg=True)
-    if not has_own([penalty.expression(variable)], variable):
+    if not has_other_variables([penalty.expression(variable)], variable):
         doubled = penalty.with_lam(2 * penalty.lam)
         for mu in points:
             yield "it is proportional to lam", _close(doubled.value(mu), 2 * penalty.value(mu))
@@ -174,7 +186,7 @@ def _scaling_claims(penalty: Penalty, points: list[Floats]) -> Claims:
 def _constraint_claims(constraint: Constraint, points: list[Floats]) -> Claims:
     variable = cp.Variable(len(points[0]), nonneg=True)
     rules = convexity.checked_constraints(constraint, constraint.expressions(variable))
-    if has_own(rules, variable):
+    if has_other_variables(rules, variable):
         return
     for mu in points:
         expected = Constraint.violation(constraint, mu)

@@ -1,4 +1,4 @@
-"""Constraints on the kernel weights: what one is, a user's function as one, and the built-in."""
+"""Constraints on the kernel weights: the base class, a wrapper for functions, and built-in ones."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from mkl_cvx._checks import number, positive, vector
 from mkl_cvx._typing import Floats
 from mkl_cvx.model import expressions
 from mkl_cvx.model.convexity import checked_constraints
-from mkl_cvx.model.term import Parameters, drop_inherited_offers
+from mkl_cvx.model.term import Parameters, reset_closed_forms
 from mkl_cvx.model.trace import Function, checked_function, name_of
 
 
@@ -22,15 +22,15 @@ class Constraint(Parameters, ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        drop_inherited_offers(cls, Constraint, "expressions", ["violation"])
+        reset_closed_forms(cls, Constraint, "expressions", ["violation"])
 
     @abstractmethod
     def expressions(self, mu: cp.Expression) -> list[cp.Constraint]:
         """The cvxpy constraints on mu, shape (p,)."""
 
     def violation(self, mu: Floats) -> float:
-        """The numeric twin: the most by which mu breaks a constraint. By default cvxpy's."""
-        constraints = checked_constraints(self, self.expressions(expressions.holding(mu, True)))
+        """The largest violation of a constraint at mu. By default cvxpy evaluates it."""
+        constraints = checked_constraints(self, self.expressions(expressions.variable_at(mu, True)))
         return expressions.violation(expressions.substituted(c, {}) for c in constraints)
 
     def check(self, names: Sequence[str]) -> None:
@@ -142,9 +142,9 @@ class Bounds(Constraint):
 
     def expressions(self, mu: cp.Expression) -> list[cp.Constraint]:
         lower, upper = np.broadcast_to(self.lower, mu.shape), np.broadcast_to(self.upper, mu.shape)
-        held = np.flatnonzero(lower > (0 if mu.is_nonneg() else -np.inf))
+        floored = np.flatnonzero(lower > (0 if mu.is_nonneg() else -np.inf))
         capped = np.flatnonzero(np.isfinite(upper))
-        floors = [mu[held] >= lower[held]] if len(held) else []
+        floors = [mu[floored] >= lower[floored]] if len(floored) else []
         return floors + ([mu[capped] <= upper[capped]] if len(capped) else [])
 
     @property

@@ -1,4 +1,4 @@
-"""Check what a term built against the rules of disciplined convex programming."""
+"""Check a term's expression against the rules of disciplined convex programming."""
 
 from typing import Any
 

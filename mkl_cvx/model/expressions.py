@@ -1,4 +1,7 @@
-"""cvxpy's expression trees: copied with other leaves, and evaluated without its traps."""
+"""Copy cvxpy's expression trees with substitutions, and evaluate them as extended-value functions.
+
+cvxpy's own ``value`` ignores an atom's domain: it gives -1 for ``inv_pos(-1)``. Here, that is +inf.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
@@ -95,7 +98,7 @@ def linear(constraints: Iterable[cp.Constraint]) -> list[cp.Constraint]:
 
 
 def extended_value(expression: cp.Expression, limits: Iterable[cp.Constraint]) -> Floats:
-    """Outside its domain a convex function is infinite, whatever its formula gives there."""
+    """The value of an expression, or infinity if one of the ``limits`` of its domain fails."""
     with np.errstate(all="ignore"):
         try:
             value = np.asarray(expression.value, dtype=float)
@@ -113,7 +116,7 @@ def value_at(
     function: Callable[[cp.Expression], cp.Expression], values: Floats, nonneg: bool = False
 ) -> Floats:
     """The value of a function that builds a cvxpy expression."""
-    expression, constraints = without_indicators(function(holding(values, nonneg)))
+    expression, constraints = without_indicators(function(variable_at(values, nonneg)))
     if len(expression.variables()) > 1:
         raise ValueError(
             "A term has cvxpy variables of its own, so it has no value at given weights alone; "
@@ -130,12 +133,12 @@ def violation(constraints: Iterable[cp.Constraint]) -> float:
     return float(np.nan_to_num(np.max([0.0, *amounts]), nan=np.inf))
 
 
-def has_own(nodes: Iterable[Node], mu: cp.Variable) -> bool:
-    """Whether a term has variables of its own, and so no value at mu alone."""
+def has_other_variables(nodes: Iterable[Node], mu: cp.Variable) -> bool:
+    """Whether a term has variables besides mu, and so no value at mu alone."""
     return any(variable is not mu for node in nodes for variable in node.variables())
 
 
-def holding(values: Floats, nonneg: bool = False) -> cp.Expression:
+def variable_at(values: Floats, nonneg: bool = False) -> cp.Expression:
     """A variable with these values; declared non-negative if so asked and they are."""
     return cp.Variable(values.shape, nonneg=bool(nonneg and values.min() >= 0), value=values)
 
@@ -157,7 +160,7 @@ def _exact(node: Node, args: list[cp.Expression]) -> Node:
 
 
 def _violation(constraint: cp.Constraint) -> Floats:
-    """Some of cvxpy's cones fail to measure theirs, or solve a problem to a few digits for it."""
+    """A constraint's violation, by formula for cones where cvxpy's is missing or inexact."""
     cones = cp.NonNeg, cp.constraints.NonPos, cp.ExpCone, cp.PowCone3D, cp.PowConeND
     if not isinstance(constraint, cones):
         return np.asarray(constraint.violation())

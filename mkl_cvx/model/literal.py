@@ -31,27 +31,30 @@ def literal_risk(
         margins = margins + rows.signs * intercept
     margins, weights = Margins(margins), rows.weights
     if not weights.all() and is_elementwise(loss.traced(len(weights))):
-        margins, weights = margins[weights > 0], weights[weights > 0]  # whatever their losses
+        # Rows of weight 0 are left out, since their loss may be infinite.
+        margins, weights = margins[weights > 0], weights[weights > 0]
     return loss.risk(margins, weights), []
 
 
 def literal_machines(
     space: PointSpace, stack: Floats, mu: cp.Expression | Floats, loss: Loss
 ) -> tuple[cp.Expression, list[cp.Constraint]]:
-    """sum_k ||v_k||^2 / (2 mu_k) + cost.loss(m), for f = sum_k L_k v_k and K_k = L_k L_k'.
+    """The one-stage risk: sum_k ||v_k||^2 / (2 mu_k) + sum_i cost_i loss(m_i).
 
-    The one constraint defines the machines' values f. Its multipliers are their coefficients.
+    With K_k = L_k L_k', the machines' values on the points are f = sum_k L_k v_k, and the margins
+    are m = signs (f + bias) + offsets. The one constraint defines f. Its multipliers are the
+    machines' dual coefficients.
     """
     signs, offsets, costs = space.margins
     values = cp.Variable(signs.shape, name="values")
     biases = cp.Variable(signs.shape[1], name="biases")
     norms, f = [], []
     for k, K in enumerate(stack):
-        sizes, vectors = np.linalg.eigh(K)
-        kept = sizes >= min(1e-14 * sizes[-1], sizes[-1])
+        eigenvalues, vectors = np.linalg.eigh(K)
+        kept = eigenvalues >= min(1e-14 * eigenvalues[-1], eigenvalues[-1])
         v = cp.Variable((int(kept.sum()), signs.shape[1]))
         norms.append(cp.quad_over_lin(v, mu[k]))
-        f.append((vectors[:, kept] * np.sqrt(np.maximum(sizes[kept], 0))) @ v)
+        f.append((vectors[:, kept] * np.sqrt(np.maximum(eigenvalues[kept], 0))) @ v)
     margins = [cp.multiply(s, values[:, c] + biases[c]) + offsets for c, s in enumerate(signs.T)]
     losses = [loss.risk(Margins(column), costs / costs.sum()) for column in margins]
     return sum(norms) / 2 + costs.sum() * sum(losses), [values == sum(f)]

@@ -1,4 +1,4 @@
-"""What a loss is and may offer, and a user's function as one."""
+"""The base class of losses, and the wrappers that make a loss of a user's function."""
 
 from abc import ABC, abstractmethod
 from copy import copy
@@ -11,18 +11,20 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.model.convexity import checked_loss
 from mkl_cvx.model.expressions import domain, value_at, without_indicators
-from mkl_cvx.model.term import Parameters, drop_inherited_offers
+from mkl_cvx.model.term import Parameters, reset_closed_forms
 from mkl_cvx.model.trace import Function, Trace, checked_function, name_of
 
-_OFFERS = "value kink tail separable slope curvature conjugate nonnegative slope_range rounding"
+_CLOSED_FORMS = (
+    "value kink tail separable slope curvature conjugate nonnegative slope_range rounding"
+)
 
 
 class Loss(Parameters, ABC):
     """A convex loss f of the margins. Subclass it and write `expression`; see `check_term`.
 
-    Everything else is an offer, which buys speed. Each stands on its own: define the methods
-    and set the attributes that you know, and leave out the rest. A subclass that changes
-    `expression` inherits none of them.
+    The other methods and attributes are optional closed forms, which make a solve faster. Define
+    those that you know, and leave out the rest. A subclass that changes `expression` inherits none
+    of them, since they describe the parent's formula.
 
     Attributes
     ----------
@@ -34,11 +36,11 @@ class Loss(Parameters, ABC):
     kink : float or None
         k, if f(m) is max(0, k - m).
     tail : (float, Loss) or None
-        A share and a loss with a kink, if the risk is its mean over that share of the worst rows.
+        (level, hinge), if the risk is the CVaR of that hinge at that level.
     slope_range : (float, float)
         The least and the greatest slope of f.
     rounding : float, default 0
-        What `value` can lose to terms that cancel, beyond rounding in proportion to f.
+        A bound on the absolute error of `value`, if its formula suffers from cancellation.
     """
 
     nonnegative = False
@@ -47,14 +49,14 @@ class Loss(Parameters, ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        drop_inherited_offers(cls, Loss, "expression", _OFFERS.split())
+        reset_closed_forms(cls, Loss, "expression", _CLOSED_FORMS.split())
 
     @abstractmethod
     def expression(self, margins: cp.Expression) -> cp.Expression:
         """f(m) as a cvxpy expression, for margins of shape (m,); or a scalar, the whole risk."""
 
     def value(self, margins: Floats) -> Floats:
-        """The numeric twin of `expression`; by default cvxpy evaluates that."""
+        """f(m) in NumPy. By default cvxpy evaluates `expression`."""
         return value_at(self.expression, margins)
 
     @property
@@ -86,7 +88,7 @@ class Loss(Parameters, ABC):
         return _average(self.expression(margins), weights)
 
     def risk_value(self, margins: Floats, weights: Floats) -> float:
-        """The numeric twin of `risk`; infinite if a margin is outside the loss's domain."""
+        """`risk` in NumPy; infinite if a margin is outside the loss's domain."""
         with np.errstate(invalid="ignore"):
             risk = float(_average(self.value(margins), weights))
         if not risk < np.inf and is_elementwise(self) and not weights.all():
@@ -95,7 +97,10 @@ class Loss(Parameters, ABC):
         return np.inf if np.isnan(risk) else risk
 
     def traced(self, n_rows: int) -> "Loss":
-        """The loss as it stands now, on so many rows, with the offers that its expression shows."""
+        """A snapshot of the loss for so many rows, which later changes to it do not reach.
+
+        A loss with no closed forms is found to be separable or non-negative from its expression.
+        """
         if self.kink is not None or isinstance(self, SeparableLoss):
             return copy(self)
         if self.separable:  # a slope says nothing of convexity or of the domain
@@ -183,7 +188,7 @@ def _is_finite(losses: cp.Expression) -> bool:
 
 @np.errstate(invalid="ignore")  # a steep loss may overflow
 def _cancellation(loss: Trace) -> float:
-    """The rounding error, at usual margins, that the size of the loss nearby does not explain."""
+    """The absolute error that cancellation in the formula causes, for margins from -8 to 8."""
     margins = np.linspace(-8, 8, 33)
     values, errors = loss.with_errors(margins)
     nearby = np.abs([values[:-2], values[1:-1], values[2:]]).max(axis=0)

@@ -49,7 +49,7 @@ class L1(Penalty):
     nonnegative = symmetric = True
 
     def expression(self, mu: cp.Expression) -> cp.Expression:
-        return self.lam / 2 * cp.sum(_size(mu))
+        return self.lam / 2 * cp.sum(_abs(mu))
 
     def value(self, mu: Floats) -> float:
         return self.lam / 2 * float(np.abs(mu).sum())
@@ -80,8 +80,8 @@ class Lp(Penalty):
         number("p", self.p, 1)
 
     def expression(self, mu: cp.Expression) -> cp.Expression:
-        # With lam inside, the power is near 1 whenever it matters, which suits its cone.
-        scaled = (self.lam / 2) ** (1 / self.p) * _size(mu)
+        # With lam inside the power, the cone's variables are near 1, which the solver needs.
+        scaled = (self.lam / 2) ** (1 / self.p) * _abs(mu)
         return cp.sum(cp.power(scaled, self.p, approx=is_simple_fraction(self.p)))
 
     def value(self, mu: Floats) -> float:
@@ -208,7 +208,7 @@ class Prior(Penalty):
         return Quadratic(self.lam, -self.lam * prior, self.lam / 2 * float(prior @ prior))
 
 
-def _size(mu: cp.Expression) -> cp.Expression:
+def _abs(mu: cp.Expression) -> cp.Expression:
     return mu if mu.is_nonneg() else cp.abs(mu)
 
 

@@ -1,4 +1,4 @@
-"""What every penalty offers, and how penalties add and scale."""
+"""The base class of penalties, their sums and multiples, and a wrapper for a user's function."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,10 +15,10 @@ from mkl_cvx._checks import positive
 from mkl_cvx._typing import Floats
 from mkl_cvx.model.convexity import checked_penalty
 from mkl_cvx.model.expressions import value_at
-from mkl_cvx.model.term import Parameters, drop_inherited_offers
+from mkl_cvx.model.term import Parameters, reset_closed_forms
 from mkl_cvx.model.trace import Function, Trace, checked_function, name_of
 
-_OFFERS = "value quadratic gradient conjugate nonnegative symmetric"
+_CLOSED_FORMS = "value quadratic gradient conjugate nonnegative symmetric"
 
 
 class Quadratic(NamedTuple):
@@ -33,9 +33,9 @@ class Quadratic(NamedTuple):
 class Penalty(Parameters, ABC):
     """A convex penalty of strength lam. Subclass it and write `expression`; see `check_term`.
 
-    It is a frozen dataclass, so further parameters are further fields. Everything but the
-    expression is an offer, and each stands on its own: a method returns None if it is not offered.
-    A subclass that changes `expression` inherits no offer.
+    It is a frozen dataclass, so further parameters are further fields. The other methods and
+    attributes are optional closed forms, which make a solve faster; a method returns None if there
+    is none. A subclass that changes `expression` inherits none of them.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ class Penalty(Parameters, ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        drop_inherited_offers(cls, Penalty, "expression", _OFFERS.split())
+        reset_closed_forms(cls, Penalty, "expression", _CLOSED_FORMS.split())
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lam", positive("lam", self.lam))
@@ -68,7 +68,7 @@ class Penalty(Parameters, ABC):
         """The penalty as a scalar cvxpy expression of mu, shape (p,)."""
 
     def value(self, mu: Floats) -> float:
-        """The numeric twin of `expression`; by default cvxpy evaluates that."""
+        """The penalty in NumPy. By default cvxpy evaluates `expression`."""
         return float(value_at(self.expression, mu, nonneg=True).sum())
 
     @property
@@ -81,7 +81,7 @@ class Penalty(Parameters, ABC):
         return self
 
     def traced(self, mu: cp.Expression) -> Self:
-        """The penalty as it stands now, safe from later changes to it or to what it reads."""
+        """A snapshot of the penalty, which later changes to it or its data do not reach."""
         return copy(self)
 
     def quadratic(self) -> Quadratic | None:
@@ -94,7 +94,11 @@ class Penalty(Parameters, ABC):
         return None if form is None else form.l2 * mu + form.linear
 
     def conjugate(self, g: Floats) -> tuple[float, float] | None:
-        """The largest t <= 1 for which max over mu >= 0 of t g.mu - penalty is finite; that max."""
+        """(t, f*(t g)), where f*(g) = max over mu >= 0 of g.mu - penalty(mu).
+
+        t is the largest factor up to 1 for which f*(t g) is finite. It is below 1 only for a
+        penalty that grows linearly, such as a norm.
+        """
         form = self.quadratic()
         if form is None:
             return None

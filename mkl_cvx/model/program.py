@@ -165,7 +165,7 @@ def cvxpy_terms(
 
 
 def frozen_program(program: Program, space: KSpace | PointSpace) -> Program:
-    """A program as it stands now, safe from later changes to what its functions read."""
+    """A snapshot of a program, which later changes to its terms or their data do not reach."""
     if not isinstance(program, Program):
         raise TypeError(f"program must be a mkl.Program, got {type(program).__name__}.")
     program.check(space)

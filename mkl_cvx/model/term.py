@@ -1,4 +1,4 @@
-"""What a program and its terms share: parameters that a search can set, and offers."""
+"""What a program and its terms share: parameters for a search, and a rule of inheritance."""
 
 from collections.abc import Iterable
 from copy import copy
@@ -41,7 +41,7 @@ class Parameters:
         return copy(self)
 
     def __deepcopy__(self, memo: object) -> Self:
-        # Functions are not copied, so copying a term's cvxpy variable would part it from theirs.
+        # Functions are not copied, and would still refer to the original of a cvxpy variable.
         return copy(self)
 
     def _with(self, changes: dict[str, Any]) -> Self:
@@ -73,10 +73,13 @@ def _parts(params: dict[str, Any]) -> dict[str, Parameters]:
     return {name: part for name, part in (params | listed).items() if isinstance(part, Parameters)}
 
 
-def drop_inherited_offers(cls: type, base: type, formula: str, offers: Iterable[str]) -> None:
-    """An offer is a fact about one formula, so a subclass with another does not inherit it."""
-    for name in offers:
-        maker = next(parent for parent in cls.__mro__ if name in vars(parent))
-        described = getattr(maker, formula, getattr(base, formula))
+def reset_closed_forms(cls: type, base: type, formula: str, names: Iterable[str]) -> None:
+    """Reset to the base's default each closed form that was written for another formula.
+
+    A subclass of `Hinge` with its own ``expression`` must not inherit the hinge's conjugate.
+    """
+    for name in names:
+        owner = next(parent for parent in cls.__mro__ if name in vars(parent))
+        described = getattr(owner, formula, getattr(base, formula))
         if described not in (getattr(cls, formula), getattr(base, formula)):
             setattr(cls, name, vars(base)[name])

@@ -1,4 +1,4 @@
-"""What a user's function built when it was called, kept safe from later changes."""
+"""Trace a user's function: call it once on a cvxpy variable, and keep the expression it built."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -21,9 +21,10 @@ _ENTRY_BY_ENTRY = (Elementwise, AddExpression, NegExpression, cp.multiply, DivEx
 
 
 class Trace:
-    """Stands in for a function of one cvxpy vector, with its parameters and arrays as they were.
+    """A function of one cvxpy vector, as the expression that it returned when it was traced.
 
-    ``elementwise`` says that it applies one formula to each entry, as its expression shows.
+    The expression has copies of the arrays and the parameters' values, so later changes to those do
+    not reach it. ``elementwise`` says whether it applies one formula to each entry.
     """
 
     def __init__(self, function: Function, argument: cp.Expression) -> None:
@@ -46,7 +47,7 @@ class Trace:
         return _each(frozen, self.function(argument))
 
     def apply(self, values: Floats) -> Floats:
-        """An elementwise function on any array. It keeps no state, so threads may share it."""
+        """Evaluate an elementwise function in NumPy. It keeps no state, so threads may share it."""
 
         def evaluate(node: Node) -> Node:
             if node is self.argument:
@@ -60,7 +61,7 @@ class Trace:
 
     @np.errstate(all="ignore")
     def with_errors(self, values: Floats) -> tuple[Floats, Floats]:
-        """`apply`, and the errors that rounding each number in the formula can add up to."""
+        """The values of `apply`, and a bound on their rounding errors."""
 
         def evaluate(node: Node) -> tuple[Any, Any]:
             if isinstance(node, Promote):
@@ -69,8 +70,10 @@ class Trace:
             args = [value for value, _ in parts]
             value = node.numeric(args) if args else values if node is self.argument else node.value
             error = 2e-16 * np.abs(value)
-            for k, (arg, slip) in enumerate(parts):
-                ends = [node.numeric([*args[:k], arg + d, *args[k + 1 :]]) for d in (-slip, slip)]
+            for k, (arg, spread) in enumerate(parts):
+                ends = [
+                    node.numeric([*args[:k], arg + d, *args[k + 1 :]]) for d in (-spread, spread)
+                ]
                 error = error + np.fmax(*(np.abs(end - value) for end in ends))
             return value, error
 

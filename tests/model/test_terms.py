@@ -42,7 +42,7 @@ def checked(program, space=SPACE):
 
 
 @pytest.mark.parametrize("term", LOSSES + PENALTIES + CONSTRAINTS, ids=repr)
-def test_each_term_agrees_with_its_twin_and_offers(term):
+def test_each_terms_closed_forms_agree_with_its_expression(term):
     assert mkl.check_term(term) is None
 
 
