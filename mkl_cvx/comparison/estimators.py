@@ -69,6 +69,9 @@ class Tuning:
 
         def changed() -> BaseEstimator:
             settings = {path: clone(values[name], safe=False) for path, name in changes.items()}
+            # An estimator refuses a lam if its method has one too, so the factor replaces that.
+            own = (f"{path[:-3]}method__lam" for path, name in changes.items() if name == "lam")
+            settings |= {path: None for path in own if path in before}
             return self._seeded(clone(trial).set_params(**settings))
 
         for prefix, part in _parts(changed()):

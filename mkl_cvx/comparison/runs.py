@@ -1,6 +1,5 @@
 """The runs on one training part: fit each estimator, score it, and record what it learned."""
 
-import copy
 import time
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -166,34 +165,19 @@ def _run(
     # A method's own code can hold a solution where no look at its parameters finds it.
     if learned.pop("n_points", 0) > len(y):
         raise ValueError(f"Method {run.id.method!r} {SOLVED_ALREADY}")
-    predicts = model
     if hasattr(model, "predict"):
-        labels = model.predict(sides.X(sides.test, lazy=ours))
-        predicts = _with_predictions(model, labels) if ours else model
-        labels = np.reshape(labels, truth.shape)
+        labels = np.reshape(model.predict(sides.X(sides.test, lazy=ours)), truth.shape)
         plain = labels if y.dtype.kind in _PLAIN else np.array(labels, y.dtype).view(np.uint8)
         record["predictions"] = plain.tolist()
     record["seconds"] = time.perf_counter() - start
     record |= learned
     record["scores"] = {}
     for name, scorer in scorers.items():
-        standard = reads_only_predictions(scorer)
-        X = sides.X(sides.test, lazy=ours and standard)
-        if np.isfinite(score := float(scorer(predicts if standard else model, X, truth))):
+        X = sides.X(sides.test, lazy=ours and reads_only_predictions(scorer))
+        if np.isfinite(score := float(scorer(model, X, truth))):
             record["scores"][name] = score
         else:
             record.setdefault("error", f"The scorer {name} gave {score} on the test rows.")
-
-
-def _with_predictions(model: Any, labels: Labels) -> Any:
-    """A copy for scikit-learn's scorers, so that they do not compute the test kernels again."""
-
-    def predict(X: Data) -> Labels:
-        return labels
-
-    twin = copy.copy(model)
-    twin.predict = predict
-    return twin
 
 
 def _fit(model: Any, X: Data, y: Labels, groups: Ints | None) -> None:

@@ -5,7 +5,9 @@ from typing import Literal
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.container import Container
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 BLUE, ORANGE = "#0072B2", "#D55E00"
 
@@ -39,3 +41,11 @@ def light_grid(ax: Axes, axis: Literal["x", "both"] = "both") -> None:
     """Grid lines behind the data."""
     ax.grid(axis=axis, color="0.9")
     ax.set_axisbelow(True)
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis with plain numbers: 1, 2, 5, 10, or only the powers of ten."""
+    low, high = axis.get_data_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 50 * low else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_locator(NullLocator())

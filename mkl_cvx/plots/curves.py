@@ -12,12 +12,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation
 
 from mkl_cvx._checks import choice
 from mkl_cvx._typing import Floats
-from mkl_cvx.plots.canvas import light_grid, literal
+from mkl_cvx.plots.canvas import legend_beside, light_grid, literal, plain_log_ticks
 from mkl_cvx.plots.scores import COSTS, Compared
 
 MEASURES = ("score", "seconds", "kernels")
@@ -83,7 +83,8 @@ def curve(
         spec = panel.get_subplotspec()
         if panel is axes[0] or spec is None or spec.is_first_col():
             panel.set_ylabel(label)
-    _legend(axes, lines)
+    top_right = max(axes, key=lambda a: (round(a.get_position().y1, 3), a.get_position().x1))
+    legend_beside(top_right, lines, [line.get_label() for line in lines])
     return axes if len(axes) > 1 else axes[0]
 
 
@@ -131,10 +132,7 @@ def _draw(ax: Axes, result: Compared, runs: pd.DataFrame, x: str, y: str) -> lis
         lines.append(line)
     if y in COSTS and runs[column].max() >= _WIDE * runs[column].min() > 0:
         ax.set_yscale("log")
-        is_narrow = runs[column].max() < 100 * runs[column].min()
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,)))
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.yaxis.set_minor_locator(NullLocator())
+        plain_log_ticks(ax.yaxis)
     ax.margins(x=0.08)
     light_grid(ax)
     return lines
@@ -157,7 +155,7 @@ def _series(
                 "marker": _MARKERS[k % len(_MARKERS)] if x in varies else "",
                 "linestyle": _DASHES[j % len(_DASHES)],
             }
-            yield literal(f"{method}, {shown}" if shown else method), _at(rows, at), style
+            yield f"{method}, {shown}" if shown else str(method), _at(rows, at), style
 
 
 def _at(rows: pd.DataFrame, levels: Mapping[str, Hashable]) -> pd.DataFrame:
@@ -185,12 +183,3 @@ def _x_axis(ax: Axes, factor: str, levels: Sequence[Hashable]) -> Floats:
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"}
         ax.set_xticks(places, names, **slant if len("".join(names)) > _UPRIGHT_LETTERS else {})
     return places
-
-
-def _legend(axes: Any, lines: list[Line2D]) -> None:
-    """To the right of the top row of panels."""
-    last = max(axes, key=lambda ax: (ax.get_position().y1.round(3), ax.get_position().x1))
-    names = [line.get_label() for line in lines]
-    last.legend(
-        lines, names, fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
-    )

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from mkl_cvx._checks import choice
-from mkl_cvx.plots.canvas import axes, light_grid, literal
+from mkl_cvx.plots.canvas import axes, light_grid, literal, plain_log_ticks
 from mkl_cvx.solvers import Solution, Trace
 
 Run = Solution | Trace
@@ -28,8 +28,8 @@ def convergence(
 ) -> Axes:
     """Each solver's excess over the proved optimum, against time or iterations.
 
-    A `Solution` shows its best objective so far, and a `Trace` that of each iterate. Infeasible
-    iterates can lie below the optimum, so they are left out, and the legend counts them.
+    A `Solution` shows its ``history``, and a `Trace` each iterate. Infeasible iterates can lie
+    below the optimum, so they are left out, and the legend counts them.
 
     Parameters
     ----------
@@ -62,6 +62,7 @@ def convergence(
         ax.plot(steps[x], excess, marker="o", markevery=[-1], label=literal(label) + note)
     ax.axhline(floor, color="0.4", linestyle=":", label="certified optimum")
     ax.set(xscale="log", yscale="log", xlabel=x, ylabel="objective above the optimum")
+    plain_log_ticks(ax.xaxis)
     ax.legend(fontsize="small")
     light_grid(ax)
     return ax

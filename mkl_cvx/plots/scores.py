@@ -9,10 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from mkl_cvx._checks import choice, listing
-from mkl_cvx.plots.canvas import axes, legend_beside, light_grid, literal
+from mkl_cvx.plots.canvas import axes, legend_beside, light_grid, literal, plain_log_ticks
 
 COSTS = {"kernels": "kernels kept", "seconds": "seconds to fit and predict"}
 
@@ -113,7 +112,9 @@ def tradeoff(
             names.append(method)
     ax.set(xlabel=COSTS[against], ylabel=f"held-out {literal(result.settings['score'])}")
     if marks:
-        _log_axis(ax)
+        ax.set_xscale("log")
+        ax.set_xlim(ax.dataLim.x0 / 1.7, ax.dataLim.x1 * 1.7)  # room for at least two ticks
+        plain_log_ticks(ax.xaxis)
         legend_beside(ax, marks, names)
     light_grid(ax)
     return ax
@@ -137,13 +138,3 @@ def rows_of(frame: pd.DataFrame, dataset: str) -> pd.DataFrame:
     if dataset not in (names := list(frame["dataset"].unique())):
         raise ValueError(f"dataset must be one of {listing(names)}; got {dataset!r}.")
     return frame[frame["dataset"] == dataset]
-
-
-def _log_axis(ax: Axes) -> None:
-    """A logarithmic x axis with plain numbers, and at least two of them."""
-    ax.set_xscale("log")
-    low, high = ax.dataLim.intervalx
-    ax.set_xlim(low / 1.7, high * 1.7)
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,)))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.xaxis.set_minor_locator(NullLocator())

@@ -2,6 +2,7 @@
 
 import re
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,6 +116,22 @@ def test_a_factor_reaches_the_outermost_parameter_of_its_name():
     grid = {"C": np.array([10, 20]), "kernel": ["linear", "rbf"]}
     found = mkl.compare(ONE, svm, 2, grid=grid, scoring=seen, baseline="svm")
     assert found.summary["mean"].tolist() == [10, 11, 20, 21]
+
+
+def test_the_factor_lam_replaces_that_of_a_method_and_a_problem_keeps_its_proof():
+    class Own(Method):
+        def __init__(self, lam=5.0):
+            self.lam = lam
+
+        def learn(self, task):
+            mu = cp.Variable(len(task.names), nonneg=True)
+            objective = mkl.risk(task.space(), mu) + self.lam / 2 * cp.sum_squares(mu)
+            return mkl.solve(cp.Problem(cp.Minimize(objective))), mu
+
+    found = mkl.compare(ONE, {"own": Own(), "l2": "l2"}, grid={"lam": [0.1, 0.01]}, **QUICK)
+    own, named = (rows["weight"] for _, rows in found.weights.groupby("method", sort=False))
+    np.testing.assert_allclose(own, named, atol=5e-3)
+    assert (found.results["gap"] <= 1e-7).all()
 
 
 def test_kernels_as_a_factor():
