@@ -10,7 +10,7 @@ from cvxpy.reductions.solution import Solution as CvxpySolution
 
 from mkl_cvx._typing import Floats
 from mkl_cvx.errors import InfeasibleError, NotConvexError, UnboundedError
-from mkl_cvx.model.check import check_offers
+from mkl_cvx.model.check import check_closed_forms
 from mkl_cvx.solvers import auto
 from mkl_cvx.solvers.limits import Limits
 from mkl_cvx.solvers.problem import Problem
@@ -76,7 +76,7 @@ def solve_problem(given: cp.Problem, solver: str, limits: Limits) -> ProblemSolu
     objective = given.objective.expr if sign > 0 else -given.objective.expr
     problem = Problem(objective, given.constraints, limits)
     statement, certificate = problem.statement, problem.certificate
-    check_offers([term.loss for term in statement.risks], 1, True)
+    check_closed_forms([term.loss for term in statement.risks], 1, True)
     one = None if solver == "auto" else auto.named(solver, problem)
     try:
         last = _LAST.get(given)

@@ -12,7 +12,7 @@ from mkl_cvx._typing import Floats
 from mkl_cvx.execution import progress
 from mkl_cvx.kspace import Block, KSpace, PointSpace
 from mkl_cvx.model import L1, Program
-from mkl_cvx.model.check import check_offers
+from mkl_cvx.model.check import check_closed_forms
 from mkl_cvx.model.program import frozen_program
 from mkl_cvx.model.risk import check_space
 from mkl_cvx.solvers import auto
@@ -133,7 +133,7 @@ def lam_max(space: KSpace, program: Program | None = None) -> float:
     check_space(space)
     program = frozen_program(program or Program(penalty=L1(1)), space).with_lam(1.0)
     loss, penalty = program.loss, program.penalty.bind(space.names)
-    check_offers([loss, *penalty.parts], space.n_kernels, program.nonneg)
+    check_closed_forms([loss, *penalty.parts], space.n_kernels, program.nonneg)
     signs_known = program.nonneg or all(part.symmetric for part in penalty.parts)
     if not (loss.offers("slope") and signs_known) or program.constraints or program.intercept:
         return np.inf

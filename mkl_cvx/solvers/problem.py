@@ -12,7 +12,7 @@ from cvxpy.atoms.affine.add_expr import AddExpression
 from mkl_cvx._typing import Floats
 from mkl_cvx.kspace import PointSpace
 from mkl_cvx.model import Program
-from mkl_cvx.model.check import check_offers
+from mkl_cvx.model.check import check_closed_forms
 from mkl_cvx.model.expressions import Node, rebuilt
 from mkl_cvx.model.program import cvxpy_terms, cvxpy_variables, frozen_program
 from mkl_cvx.solvers.atom import RiskAtom
@@ -141,7 +141,7 @@ class ProgramProblem(Problem):
         """Test the terms of a user's classes, at random points or near some weights."""
         program, tail = self.program, self.program.loss.tail
         terms = [program.loss, *(tail or ())[1:], *self.penalty.parts, *program.constraints]
-        check_offers(terms, self.space.n_kernels, program.nonneg, near)
+        check_closed_forms(terms, self.space.n_kernels, program.nonneg, near)
 
     def written_out(self) -> tuple[cp.Problem, dict[int, int]]:
         problem, mu = self.program.to_cvxpy(self.space)
