@@ -1,4 +1,8 @@
-"""Try to refute the lower bounds of random programs, with points found without the package."""
+"""Try to refute the bounds of random problems, with points found without the package.
+
+Of every ten seeds, five are programs on pairs, two are programs on points (one-stage MKL), and
+three are cvxpy problems with several risks.
+"""
 
 import argparse
 import json
@@ -12,12 +16,14 @@ import cvxpy as cp
 import joblib
 import numpy as np
 import pandas as pd
+from soak_problems import Problem
 
 import mkl_cvx as mkl
 from common import show
-from soak_cases import Numeric, case
+from soak_cases import Numeric, case, features, mean_of_worst, row_signs, solved
 
-# A bound is false if it exceeds a feasible objective by this much, relative to the objective or 1.
+KINDS = ["pairs"] * 5 + ["points"] * 2 + ["risks"] * 3
+# A bound is false if it exceeds a feasible objective by this much, as a share of `size_of` it.
 ROUNDING = 1e-9
 STEPS = np.concatenate([sign * np.geomspace(1e-6, 1e3, 19) for sign in (1, -1)])
 
@@ -62,19 +68,12 @@ class PairJudge(Judge):
         super().__init__(case)
         space = case.space
         (self.A, self.c), self.offsets = space.rows(), space.offsets()
-        self.signs = np.zeros(len(self.c))
-        if case.program.intercept:
-            for block, places in zip(space.blocks(), space.sweeps.source.places(), strict=True):
-                self.signs[places] = block.signs
+        self.signs = row_signs(space) if case.program.intercept else np.zeros(len(self.c))
 
     def objectives(self, mu, b):
         margins = self.A @ mu + self.offsets[:, None] + np.outer(self.signs, b)
-        losses, level = self.case.loss.twin(Numeric, margins), self.case.level
-        if level is None:
-            return self.penalties(mu) + self.c @ losses
-        order = np.argsort(-losses, axis=0)
-        shares = np.diff(np.minimum(self.c[order].cumsum(axis=0), level), axis=0, prepend=0)
-        return self.penalties(mu) + (shares * np.take_along_axis(losses, order, 0)).sum(0) / level
+        losses = self.case.loss.twin(Numeric, margins)
+        return self.penalties(mu) + mean_of_worst(losses, self.c, self.case.level)
 
     def value(self, solution):
         return self.objectives(solution.mu[:, None], [solution.intercept])[0]
@@ -118,32 +117,23 @@ class PointJudge(Judge):
         return squares / 2 + sum(costs @ self.case.loss.twin(x, m + shift) for m in margins)
 
     def objectives(self, mu, _):
-        sizes, vectors = np.linalg.eigh(np.nan_to_num(self.case.K @ mu[:, 0]))
-        features, count = vectors * np.sqrt(np.maximum(sizes, 0)), self.case.machines[0].shape[1]
-        w, b = cp.Variable((len(sizes), count)), cp.Variable((1, count))
-        values = features @ w + np.ones((len(sizes), 1)) @ b
+        n, count = self.case.machines[0].shape
+        w, b = cp.Variable((n, count)), cp.Variable((1, count))
+        values = features(self.case.K @ mu[:, 0]) @ w + np.ones((n, 1)) @ b
         if not solved(cp.Problem(cp.Minimize(self.machines(cp.sum_squares(w), values, cp)))):
             return np.array([np.inf])
         return self.penalties(mu) + self.machines(np.sum(w.value**2), values.value)
 
     def value(self, solution):
-        f = self.case.K @ solution.mu @ solution.coefficients
+        f = self.case.K.astype(np.longdouble) @ solution.mu @ solution.coefficients
         risk = self.machines(np.sum(f * solution.coefficients), f + solution.biases)
-        return (self.penalties(solution.mu[:, None]) + risk)[0]
+        return float((self.penalties(solution.mu[:, None]) + risk)[0])
 
     def by_hand(self):
         self.offer(np.ones((len(self.point), 1)))
 
     def search(self, point):
         self.offer(point[:, None])
-
-
-def solved(problem):
-    try:
-        problem.solve(cp.CLARABEL, max_threads=1)
-    except cp.SolverError:
-        return False
-    return all(variable.value is not None for variable in problem.variables())
 
 
 def judge_of(case):
@@ -177,44 +167,90 @@ def solutions(case, seed, tol):
         yield mkl.solve(program, space, "primal_dual", tol, max_iter=2)
 
 
-def trial(seed):
+def size_of(objective, on_points):
+    """What errors are measured against. On points, the tolerance is relative."""
+    return max(abs(objective), 0 if on_points else 1)
+
+
+def program_trial(seed, row):
     """Solve one program and judge every solution."""
+    problem = case(seed, on_points := row["kind"] == "points")
+    row |= problem.facts
+    judge, plain = judge_of(problem)
+    found = list(solutions(problem, seed, tolerance(judge, problem)))
+    for solution in found:
+        mu, error = solution.mu[:, None], judge.value(solution) - solution.objective
+        # A variable of the user's own may be left with slack, which its twin has none of.
+        slack = any(term.constraints for term in problem.penalties)
+        allowed = max(1e-7 * size_of(solution.objective, on_points), on_points * solution.gap)
+        row["wrong"] |= bool((error if slack else abs(error)) > allowed)
+        row["wrong"] |= bool(np.isnan(error) and solution.objective < np.inf)
+        row["wrong"] |= not judge.violations(mu)[0] <= 1e-8 * max(1, np.abs(mu).max() / 100)
+        judge.search(np.append(mu, solution.intercept))
+    excess = max(solution.lower_bound for solution in found) - judge.best
+    row["excess"] = excess / size_of(judge.best, on_points)
+    row["worse"] = bool(found[0].objective > plain + 1.01e-7 * max(1, abs(plain)))
+    return found[0]
+
+
+def risks_trial(seed, row):
+    """Solve one problem with several risks, to the end and with an early stop."""
+    problem = Problem(seed)
+    row |= problem.facts | {"solver": "direct" if seed % 70 < 10 else "auto"}
+    sign, on_points = -1 if problem.maximize else 1, row["rows"] == "with points"
+
+    def judged(values):
+        """The objective to minimise, and the most by which a constraint is broken."""
+        stated = problem.at(values)[0]
+        excesses = [np.max(constraint.expr.value) for constraint in stated.constraints]
+        return sign * float(stated.objective.value), max([0.0, *excesses])
+
+    def least_near(values):
+        """The objective at the first point on the way to the anchor that is exactly feasible."""
+        for t in (0, 1e-9, 1e-7, 1e-5, 1e-3, 1):
+            mixed = [v + t * (a - v) for v, a in zip(values, problem.anchor, strict=True)]
+            if (found := judged(mixed))[1] == 0:
+                break
+        return found[0]
+
+    written, variables = problem.by_hand()
+    plain = least_near([v.value for v in variables] if solved(written) else problem.anchor)
+    best, bound, found = plain, -np.inf, []
+    tol = 1e-7 * (1 if on_points else max(1, min(abs(plain), 1e300)))
+    for max_iter in (None, 2)[: 1 + (seed % 40 < 10)]:
+        ours, variables = problem.with_atoms()
+        found.append(end := mkl.solve(ours, solver=row["solver"], tol=tol, max_iter=max_iter))
+        bound = max(bound, -end.upper_bound if problem.maximize else end.lower_bound)
+        row["wrong"] |= end.status == "unbounded"
+        if np.isfinite(end.objective):
+            value, violation = judged(values := [v.value for v in variables])
+            allowed = (1e-5 if on_points else 1e-8) * max(1, abs(value), *problem.limits)
+            row["wrong"] |= not max(abs(value - sign * end.objective), violation) <= allowed
+            best = min(best, least_near(values))
+    row["excess"] = (bound - best) / size_of(best, False)
+    row["worse"] = bool(sign * found[0].objective > plain + 1.01e-7 * size_of(plain, False))
+    return found[0]
+
+
+def trial(seed):
+    """What became of the problem of one seed."""
+    row = {"seed": seed, "kind": KINDS[seed % len(KINDS)]}
+    row |= dict.fromkeys(("proved", "false", "wrong", "worse"), False)
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        start, problem = time.process_time(), case(seed)
-        judge, plain = judge_of(problem)
-        row = (
-            {"seed": seed}
-            | problem.facts
-            | dict.fromkeys(("proved", "false", "wrong", "worse"), False)
-        )
+        start = time.process_time()
         try:
-            found = list(solutions(problem, seed, tolerance(judge, problem)))
+            found = (risks_trial if row["kind"] == "risks" else program_trial)(seed, row)
         except Exception as error:
             caught = isinstance(error, mkl.errors.FalseBoundError)
             return row | {"false": caught, "error": f"{type(error).__name__}: {error}"}
-        for solution in found:
-            mu, value, size = (
-                solution.mu[:, None],
-                judge.value(solution),
-                max(1, abs(solution.objective)),
-            )
-            # A variable of the user's own may be left with slack, which its twin has none of.
-            slack = any(term.constraints for term in problem.penalties)
-            error = value - solution.objective
-            row["wrong"] |= bool((error if slack else abs(error)) > 1e-7 * size or np.isnan(value))
-            row["wrong"] |= not judge.violations(mu)[0] <= 1e-8 * max(1, np.abs(mu).max() / 100)
-            judge.search(np.append(mu, solution.intercept))
-        first, excess = found[0], max(solution.lower_bound for solution in found) - judge.best
-        return row | {
-            "proved": first.status == "optimal",
-            "false": bool(excess > ROUNDING * max(1, abs(judge.best))),
-            "worse": bool(first.objective > plain + 1.01e-7 * max(1, abs(plain))),
-            "ran": first.solver,
-            "gap": first.gap,
-            "excess": excess,
-            "seconds": time.process_time() - start,
-        }
+    return row | {
+        "proved": found.status == "optimal",
+        "false": bool(row["excess"] > ROUNDING),
+        "ran": found.solver,
+        "gap": found.gap,
+        "seconds": time.process_time() - start,
+    }
 
 
 def tolerance(judge, problem):
@@ -228,19 +264,26 @@ def tolerance(judge, problem):
 
 def summary(results, by):
     for name, part in results.groupby(by):
-        yield {by: name, "programs": len(part), "proved, %": f"{100 * part.proved.mean():.1f}"}
+        yield {
+            by: name,
+            "problems": len(part),
+            "proved, %": f"{100 * part.proved.mean():.1f}",
+            "direct after newton, %": f"{100 * part.fell_back.mean():.1f}",
+        }
 
 
 def main():
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("--programs", type=int, default=20_000)
-    arguments.add_argument("--first", type=int, default=0, help="the first seed")
+    arguments.add_argument(
+        "--seeds", type=int, nargs=2, default=(0, 20_000), metavar=("FROM", "TO")
+    )
+    arguments.add_argument("--kind", choices=sorted(set(KINDS)), help="only the seeds of one kind")
     arguments.add_argument("--jobs", type=int, default=-1)
-    arguments.add_argument("--log", type=Path, help="keep a line for each program here, and resume")
+    arguments.add_argument("--log", type=Path, help="keep a line for each seed here, and resume")
     args = arguments.parse_args()
     lines = args.log.read_text().splitlines() if args.log and args.log.exists() else []
     rows = {row["seed"]: row for row in map(json.loads, lines)}
-    seeds = range(args.first, args.first + args.programs)
+    seeds = [seed for seed in range(*args.seeds) if args.kind in (None, KINDS[seed % len(KINDS)])]
     jobs = (joblib.delayed(trial)(seed) for seed in seeds if seed not in rows)
     with open(args.log or os.devnull, "a", buffering=1) as log:
         for row in joblib.Parallel(args.jobs, return_as="generator_unordered")(jobs):
@@ -248,14 +291,18 @@ def main():
             print(json.dumps(row, default=lambda value: value.item()), file=log)
     results = pd.DataFrame([rows[seed] for seed in seeds])
     results["error"] = results.get("error")
-    for by in ("solver", "ran", "loss", "rows", "size", "units"):
-        show(summary(results, by), f"By {by}")
+    results["fell_back"] = results.ran.str.contains("+ direct", regex=False, na=False)
+    for by in ("kind", "solver", "loss", "rows", "size", "units", "C", "layout", "shape"):
+        if by in results:
+            show(summary(results, by), f"By {by}")
     failed = results[results.false | results.wrong | results.worse | results.error.notna()]
     print(
-        f"\n{len(results):,} programs: {100 * results.proved.mean():.2f}% proved, "
+        f"\n{len(results):,} problems: {100 * results.proved.mean():.2f}% proved, "
+        f"{100 * results.fell_back.mean():.2f}% ran direct after newton, "
         f"{results.false.sum()} false bounds, {results.wrong.sum()} wrong points, "
-        f"{results.worse.sum()} worse than plain cvxpy, "
-        f"{results.error.notna().sum()} errors. Seeds to look at: {failed.seed.tolist()}"
+        f"{results.worse.sum()} worse than plain cvxpy, {results.error.notna().sum()} errors.\n"
+        f"Seeds that failed: {failed.seed.tolist()}\n"
+        f"Seeds not proved: {results.seed[~results.proved].tolist()}"
     )
     sys.exit(1 if len(failed) or results.proved.mean() < 0.995 else 0)
 

@@ -65,6 +65,36 @@ class Term:
     violation: Callable | None = None  # of a penalty's domain
 
 
+def solved(problem):
+    try:
+        problem.solve(cp.CLARABEL, max_threads=1)
+    except cp.SolverError:
+        return False
+    return all(variable.value is not None for variable in problem.variables())
+
+
+def features(K):
+    """Without the eigenvalues that are only rounding, from which a large C would gain."""
+    sizes, vectors = np.linalg.eigh(np.nan_to_num(K))
+    return vectors * np.sqrt(np.where(sizes > 1e-13 * abs(sizes[-1]), sizes, 0))
+
+
+def row_signs(space):
+    signs = np.zeros(space.n_rows)
+    for block, places in zip(space.blocks(), space.sweeps.source.places(), strict=True):
+        signs[places] = block.signs
+    return signs
+
+
+def mean_of_worst(losses, weights, level):
+    """The mean of each column's largest losses, up to a share ``level`` of the weight, or 1."""
+    if level is None:
+        return weights @ losses
+    order = np.argsort(-losses, axis=0)
+    shares = np.diff(np.minimum(weights[order].cumsum(axis=0), level), axis=0, prepend=0)
+    return (shares * np.take_along_axis(losses, order, 0)).sum(axis=0) / level
+
+
 def own(name, twin):
     return Term(name, lambda x: twin(cp, x), twin)
 
@@ -278,12 +308,12 @@ def rows(rng, K, y, options):
     return kind, derived.get(kind, lambda: space)()
 
 
-def points(rng, K, y, loss):
+def points(rng, K, y, loss, C, target_unit):
     """Some kind of `PointSpace`; and its signs, offsets and costs, worked out by hand."""
-    n, C = len(y), 10 ** rng.uniform(-1.5, 2)
+    n = len(y)
     weights = rng.random(n) + 0.05 if rng.random() < 0.3 else np.ones(n)
-    if loss.name in ("squared", "own two slopes") and rng.random() < 0.5:
-        z = y + rng.normal(size=n)
+    if loss.name in ("squared", "own two slopes") and rng.random() < 0.7:
+        z = target_unit * (y + rng.normal(size=n))
         space = mkl.PointSpace.from_grams(K, C=C, targets=z, sample_weight=weights)
         return "targets on points", space, (np.ones((n, 1)), 1 - z, C * weights)
     signs = np.where(y[:, None] == np.arange(y.max() + 1), 1.0, -1.0)[:, int(y.max() == 1) :]
@@ -325,19 +355,23 @@ def shape(rng, on_points):
     )
 
 
-def case(seed):
-    """The program of this number."""
+def case(seed, on_points):
+    """The program of this number. On points, most have C up to 1e7 and targets in any unit."""
     rng = np.random.default_rng(seed)
-    on_points = rng.random() < 0.1
+    extreme = rng.random() < 0.7
     size_class, n, p = shape(rng, on_points)
     (K, y, columns), large = kernels(rng, n, p), size_class == "many rows"
     scales, units = kernel_units(rng, p)
-    units = units ** (0.25 if on_points else 1)  # the scale of K is C's too
+    units = units ** (0.5 if on_points else 1)  # the scale of K is C's too
     loss, lam = LOSSES[rng.integers(len(LOSSES))], 10 ** rng.uniform(-2 if on_points else -9, 3)
     options = {"memory": 2e5, "tile": 40} if large and rng.random() < 0.5 else {}
-    kind, space, machines = (
-        points(rng, K * units, y, loss) if on_points else (*rows(rng, K * units, y, options), None)
-    )
+    if on_points:
+        C, target_unit = 10 ** (
+            rng.uniform((0, -6), (7, 6)) if extreme else rng.uniform(-1.5, 2, 2)
+        )
+        kind, space, machines = points(rng, K * units, y, loss, C, target_unit)
+    else:
+        (kind, space), machines = rows(rng, K * units, y, options), None
 
     def some(terms, odds):
         return [terms[k] for k in rng.permutation(len(terms))[: rng.choice(len(odds), p=odds)]]
@@ -375,6 +409,7 @@ def case(seed):
         "kernels": p,
         "columns": columns,
     }
+    facts |= {"C": f"1e{np.floor(np.log10(C)):.0f}"} if on_points else {}
     return Case(
         program, space, K * units, units, loss, terms, limits, str(solver), facts, machines, level
     )

@@ -104,7 +104,7 @@ def solve_problem(given: cp.Problem, solver: str, limits: Limits) -> ProblemSolu
     status = _CVXPY_STATUS.get(certificate.status, cp.USER_LIMIT)
     given.unpack(CvxpySolution(status, value, values, duals, {}))
     history = np.array(certificate.history) * [1, 1, sign, sign]
-    ends = min(value, bound), max(value, bound)
+    ends = (bound, value) if sign > 0 else (value, bound)
     return ProblemSolution(
         certificate.status, value, *ends, ran, limits.iterations, limits.seconds, history
     )
