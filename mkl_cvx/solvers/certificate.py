@@ -145,7 +145,7 @@ class Certificate:
             not self.has_point
             or objective + point.rounding < best.objective + best.rounding + margin
         )
-        if (better or objective < self.bound.value) and self.statement.feasible(point.x):
+        if (better or min(objective, best.objective) < self.bound.value) and self.statement.feasible(point.x):
             self._audit(point)
             if min(objective, best.objective) < self.bound.value - self.tol:
                 better = abs(objective - self.bound.value) < abs(self.gap)  # see `proved`

@@ -37,6 +37,7 @@ from mkl_cvx.solvers.problem import Outcome, Problem, Solver
 from mkl_cvx.solvers.relaxation import Hint
 from mkl_cvx.solvers.risks.band import TooManyTies
 from mkl_cvx.solvers.risks.base import Line, Model, step_length
+from mkl_cvx.solvers.statement import FEASIBLE
 from mkl_cvx.solvers.terms import Blocks, Cut, Step, Subproblem
 
 # The method gives up after so many steps; or failed steps and proofs; or raises of a cut's cap.
@@ -79,7 +80,7 @@ def _descend(state: "_State") -> Outcome:
             state.damping, failures = max(1.0, 1e3 * state.damping), failures + 1
             continue
         limits.count(state.is_complete)
-        state.prices, state.gain = state.prices_of(step), abs(step.gain)
+        state.accept(step)
         lines, true_errors = state.lines(step.d), np.zeros(len(state.models))
         accurate = state.is_complete and state.error <= state.aim * state.tol
         update = step.gain < state.resolution and not accurate
@@ -130,6 +131,7 @@ class _State:
         self.cut = np.flatnonzero([risk.epigraph is not None for risk in self.risks])
         self.epigraphs = [risk.epigraph for risk in self.risks if risk.epigraph is not None]
         self.prices = np.where(self.weights > 0, self.weights, 1 / max(len(self.cut), 1))
+        self.last_prices = self.prices
         self.damping, self.gain, self.aim, self.raises = _DAMPING, np.inf, _AIM, 0
         sizes = np.array([abs(self.models[j].value) or 1.0 for j in self.cut])
         self.caps = 100 * max(self.unit, abs(problem.statement.penalty(x))) / sizes
@@ -141,7 +143,8 @@ class _State:
         margins = tol / (20 * max(len(self.cut), 1) * self._guarded_prices)
         cuts = []
         for j, epigraph, cap in zip(self.cut, self.epigraphs, self.caps, strict=True):
-            value = models[j].value + min(margins[j], 1e-6 * abs(models[j].value))
+            margin = min(margins[j], 1e-6 * abs(models[j].value))
+            value = models[j].value + max(margin - FEASIBLE / 2, 0)
             cuts.append(Cut(epigraph, self.risks[j].columns, models[j].g, value, cap))
 
         def hessian(columns: Ints) -> Blocks:
@@ -157,6 +160,22 @@ class _State:
         ridge = (1e-10 + 1e-5 * damping) * curvature
         goal = _NOISE * max(min(self.gain, self.resolution, self.unit / 100), tol)
         return Subproblem(self.x, self.g(self.weights), cuts, hessian, ridge, self.unit, goal)
+
+    def accept(self, step: Step) -> None:
+        """Take on a step's multipliers. A cut that holds may cost ten times as much next time."""
+        self.last_prices, self.prices, self.gain = self.prices, self.prices_of(step), abs(step.gain)
+        held = step.prices < 0.99 * self.caps
+        self.caps[held] = np.maximum(self.caps, 10 * step.prices)[held]
+
+    def predicted(self, step: Step) -> list[Line]:
+        """The lines at whose ends the multipliers make the Lagrangian stationary.
+
+        The step weighed each Hessian by the last price, and each gradient by the new one.
+        """
+        prices = self.prices_of(step)
+        ratios = self.last_prices / np.maximum(prices, self.last_prices / 10 + 1e-300)
+        parts = zip(self.models, self.risks, ratios, strict=True)
+        return [model.line(ratio * step.d[risk.columns]) for model, risk, ratio in parts]
 
     def is_stationary(self, lines: Sequence[Line]) -> bool:
         """Whether the multipliers that a step predicts are worth an attempt at a proof."""
@@ -273,7 +292,7 @@ def _prove(state: _State, subproblem: Subproblem, step: Step, thorough: bool) ->
     terms, certificate = problem.terms, problem.certificate
     with problem.limits.timing("proof"):
         step = terms.stationary(subproblem, step, thorough)
-        multipliers = [line.multipliers() for line in state.lines(step.d)]
+        multipliers = [line.multipliers() for line in state.predicted(step)]
         hint = None if step.cones is None else Hint(step.cones, state.prices_of(step))
         bounds = certificate.add_multipliers(multipliers, y, hint, thorough=thorough)
     point = certificate.add_point(terms.repaired(y), preferred=True)
