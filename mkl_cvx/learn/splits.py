@@ -21,8 +21,8 @@ CV: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
 _LEAST_OF_A_CLASS = 5
 # Scoring is cheap beside training, so a fold that is taken scores up to so many points.
 _ALWAYS_SCORED = 2_000
-# Repeated folds hold out at most so many points in all.
-_REPEATED_POINTS = 1_200
+# The most points that the default method's repeated folds hold out, and the least that it needs.
+_REPEATED_POINTS, _ENOUGH_SCORED = 1_200, 400
 
 
 class Effort(NamedTuple):
@@ -53,21 +53,27 @@ def folds(count: int, outcomes: Outcomes, seed: int) -> list[Split]:
     return [split for split in splits if usable(split, outcomes)]
 
 
-def repeats(outcomes: Outcomes) -> int:
-    """How often "auto" deals the folds.
+def auto_folds(count: int, outcomes: Outcomes, seed: int) -> list[Split]:
+    """The folds of the default method: as many as it takes for a steady choice.
 
     With many small classes, a fold holds out two or three points of each, and which ones they are
-    moves the weights and the choice of machine. So a small study is dealt up to three times.
+    moves the weights and the choice of machine. So a small study of that kind is dealt up to three
+    times. Any other study needs only the first folds that hold out 400 points.
     """
     n, k = len(outcomes), 0 if outcomes.labels is None else len(outcomes.labels)
-    return int(np.clip(_REPEATED_POINTS // n, 1, 3)) if k >= 10 and n <= 15 * k else 1
+    if k >= 10 and n <= 15 * k:
+        times = range(np.clip(_REPEATED_POINTS // n, 1, 3))
+        return [split for time in times for split in folds(count, outcomes, seed + time)]
+    splits = folds(count, outcomes, seed)
+    scored = np.cumsum([len(held_out) for _, held_out in splits])
+    return splits[: np.searchsorted(scored, _ENOUGH_SCORED) + 1]
 
 
-def point_splits(cv: CV, data: Settled, counted: Outcomes, seed: int, times: int) -> list[Split]:
+def point_splits(cv: CV, data: Settled, counted: Outcomes, seed: int, auto: bool) -> list[Split]:
     """The splits of the points that count. A splitter sees all that were given, and is checked."""
     if cv is None or isinstance(cv, Integral):
         count = 5 if cv is None else integer("cv", cv, 2)
-        return [split for k in range(times) for split in folds(count, counted, seed + k)]
+        return (auto_folds if auto else folds)(count, counted, seed)
     splitter, given, splits = check_cv(cv), data.outcomes(), []
     # A splitter that has no use for groups warns of them, and nobody gave those of copies.
     asks = get_routing_for_object(splitter).consumes("split", ["groups"])

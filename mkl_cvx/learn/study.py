@@ -12,7 +12,7 @@ from mkl_cvx.execution import check_dense
 from mkl_cvx.learn.combination import Combination
 from mkl_cvx.learn.machines import ExactKernel, NystromKernel, TrainingKernel
 from mkl_cvx.learn.plan import Settings, plan
-from mkl_cvx.learn.splits import Split, point_splits, repeats, thinned, usable, within
+from mkl_cvx.learn.splits import Split, point_splits, thinned, usable, within
 from mkl_cvx.learn.task import Task
 from mkl_cvx.learn.training import Training, check_held
 
@@ -45,8 +45,7 @@ class Study:
             unit = float(outcomes.point_weights.mean())
             outcomes = replace(outcomes, point_weights=outcomes.point_weights / unit)
         seed = int(check_random_state(estimator.random_state or 0).randint(2**31 - 1))
-        times = repeats(outcomes) if choices.has_auto else 1
-        splits = point_splits(estimator.cv, data, outcomes, seed, times)
+        splits = point_splits(estimator.cv, data, outcomes, seed, choices.has_auto)
 
         sample = np.arange(n := len(outcomes))
         if landmarks is not None:

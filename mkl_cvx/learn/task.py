@@ -19,7 +19,7 @@ from mkl_cvx.kspace.points import PointSpace
 from mkl_cvx.kspace.space import KSpace, SpaceOptions
 from mkl_cvx.learn.machines import Machine
 from mkl_cvx.learn.splits import Effort, Split, folds, thin
-from mkl_cvx.learn.training import Design, Training
+from mkl_cvx.learn.training import STACK_BYTES, Design, Training
 from mkl_cvx.solvers import Solution
 
 Rows: TypeAlias = Callable[[KSpace], KSpace]
@@ -28,8 +28,9 @@ Rows: TypeAlias = Callable[[KSpace], KSpace]
 _WHOLE_UP_TO, _THINNED_PAIRS = 800, 50_000
 # They then train on a fifth of all points and score two fifths, each within these limits.
 _THINNED_POINTS, _THINNED_SCORED = (600, 1_000), (1_000, 2_000)
-# The folds keep their kernel values if all fit in this; otherwise they compute them when asked.
-_FOLD_BYTES = 64e6
+# The folds keep their kernel values if all fit in this, and otherwise compute them when asked. Wide
+# data make that dearer, so the budget grows by as much again for so many columns.
+_FOLD_BYTES, _FOLD_COLUMNS = 64e6, 200
 
 
 class Proof(Protocol):
@@ -204,6 +205,11 @@ class Task:
         """Whether the estimator's folds are so large that only samples of them are used."""
         return any(len(train) > _WHOLE_UP_TO for train, _ in self._splits or ())
 
+    @property
+    def _budget(self) -> float:
+        columns = sum(len(table.kinds) for table in self._training.tables.values())
+        return min(_FOLD_BYTES * (1 + columns / _FOLD_COLUMNS), STACK_BYTES)
+
     def _make_folds(self) -> "list[Fold]":
         splits = folds(5, self._outcomes, self._seed) if self._splits is None else self._splits
         inner = replace(self, in_fold=True, start=None, _splits=None)
@@ -214,7 +220,7 @@ class Task:
             inner = replace(inner, _n_pairs=min(self._n_pairs or _THINNED_PAIRS, _THINNED_PAIRS))
         made = []
         for train, held_out in splits:
-            part, cross = self._training.split(train, held_out, _FOLD_BYTES / len(splits))
+            part, cross = self._training.split(train, held_out, self._budget / len(splits))
             task = replace(
                 inner, _training=part, _outcomes=self._outcomes[train], notes=[], cache={}
             )
@@ -223,7 +229,7 @@ class Task:
 
     def _redesigned(self, design: Design) -> "Task":
         """The same points under kernels that each fold builds anew."""
-        return replace(self, _training=self._training.redesigned(design, _FOLD_BYTES), cache={})
+        return replace(self, _training=self._training.redesigned(design, self._budget), cache={})
 
     def one_vs_rest(self) -> Floats:
         """Labels of +1 and -1, with a row for each class as they appear; one row for two."""
@@ -231,23 +237,19 @@ class Task:
         count = strata.max() + 1
         return np.where(strata == np.arange(1 if count == 2 else count)[:, None], 1.0, -1.0)
 
-    def space(
-        self,
-        rows: Rows | None = None,
-        factors: Floats | None = None,
-        **options: Unpack[SpaceOptions],
-    ) -> KSpace:
+    def space(self, rows: Rows | None = None, **options: Unpack[SpaceOptions]) -> KSpace:
         """The pairs of the points, under the estimator's sample weights, groups and ``n_pairs``.
 
         Parameters
         ----------
         rows : function from a KSpace to another, optional
             Applied before any sample is drawn.
-        factors : array of shape (p,), optional
-            Multiply each kernel by its factor.
         **options
             See `KSpace`.
         """
+        return self._space(BaseKernels.of(self._training.grams, self._training.bank), rows, options)
+
+    def _space(self, kernels: BaseKernels, rows: Rows | None, options: SpaceOptions) -> KSpace:
         implied = SpaceOptions()
         if self.point_weights is not None:
             implied["point_weights"] = self.point_weights
@@ -255,8 +257,6 @@ class Task:
             implied["groups"] = self.groups
         if self.regression:
             implied["targets"] = self._outcomes.targets()
-        grams = self._training.grams if factors is None else self._training.times(factors)
-        kernels = BaseKernels.of(grams, self._training.bank)
         space = KSpace(kernels, None if self.regression else self.y, **(implied | options))
         if rows is not None and not isinstance(space := rows(space), KSpace):
             raise TypeError(f"rows must return a KSpace, such as s.triplets(3); got {space!r}.")

@@ -1,11 +1,11 @@
 """The default method: cross-validation decides how far to trust each way of weighing kernels."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 
 import numpy as np
-from scipy.linalg import lu_factor, lu_solve
+from scipy.linalg import LinAlgError, cho_factor, cho_solve, lu_factor, lu_solve
 from scipy.optimize import minimize
 
 from mkl_cvx._typing import Floats, Ints
@@ -119,10 +119,10 @@ def _best_shares(task: Task, kernels: Callable[[Fold], Floats], start: Floats) -
             root = roots[rows]  # a point's weight scales its row and its column
             K = root * np.tensordot(theta.astype(stack.dtype), stack, 1) * root[:n].T
             Y = root * (targets[rows] - np.average(targets[fold.train], 0, root[:n, 0] ** 2))
-            factors = lu_factor(K[:n] + np.eye(n), check_finite=False)
-            a = lu_solve(factors, Y[:n], check_finite=False)
+            solve = _solver(K[:n] + np.eye(n))
+            a = solve(Y[:n])
             R = K[n:] @ a - Y[n:]
-            left = np.vstack([-lu_solve(factors, K[n:].T @ R, check_finite=False), R])
+            left = np.vstack([-solve(K[n:].T @ R), R])
             along_K = 2 * (root * left) @ (root[:n] * a).T
             error += (R**2).sum()
             gradient += stack.reshape(len(theta), -1) @ along_K.ravel().astype(stack.dtype)
@@ -136,6 +136,15 @@ def _best_shares(task: Task, kernels: Callable[[Fold], Floats], start: Floats) -
         objective, np.log(start), jac=True, bounds=bounds * len(start), options=options
     )
     return np.asarray(np.exp(found.x) / np.exp(found.x).sum())
+
+
+def _solver(A: Floats) -> Callable[[Floats], Floats]:
+    try:
+        return partial(
+            cho_solve, cho_factor(A.T, lower=True, check_finite=False), check_finite=False
+        )
+    except LinAlgError:  # a kernel is indefinite
+        return partial(lu_solve, lu_factor(A))
 
 
 def _better_as_ranks(tables: Tables) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from mkl_cvx._checks import choice, number
 from mkl_cvx._typing import Floats
 from mkl_cvx.kspace import KSpace
+from mkl_cvx.kspace.base_kernels import BaseKernels
 from mkl_cvx.learn.columns import WEIGHTINGS, Tables, weighted_by
 from mkl_cvx.learn.methods.two_stage import named_loss
 from mkl_cvx.learn.splits import thinned
@@ -29,6 +30,8 @@ RIDGE = "one-stage ridge"
 
 # Every view is penalised as if it had so many kernels, which is what a table gets by default.
 _VIEW_SIZE = 6
+# The programs hold the kernels among at most so many points.
+_POINTS = 1_000
 # The most pairs in a program, and its tolerance. A fold's weights are only scored, never reported.
 _PAIRS, _TOLERANCE = 200_000, 1e-7
 _FOLD_PAIRS, _FOLD_TOLERANCE = 20_000, 1e-4
@@ -45,7 +48,8 @@ class Mixture(Method):
     of up to 32 categories, such as sites, is also multiplied with each other view.
 
     A view's part does not depend on its number of kernels, m: "uniform" weighs them by 1 / m, and
-    the programs are solved on the kernels times sqrt(6 / m), and on at most 200,000 pairs.
+    the programs are solved on the kernels times sqrt(6 / m), on at most 200,000 pairs of at most
+    1,000 points.
 
     Parameters
     ----------
@@ -99,7 +103,8 @@ def ingredient(name: str, task: Task) -> Floats:
     found: dict[str, Floats] = task.cache.setdefault(ingredient, {})
     if name not in found:
         if name in PROGRAMS:
-            found[name] = _factors(task) * solutions([name], task)[name].mu
+            found[name] = mu = _factors(task)
+            mu[mu > 0] *= solutions([name], task)[name].mu
         elif name in COLUMNS:
             found[name] = _by_columns(COLUMNS[name], task)
         else:
@@ -110,21 +115,29 @@ def ingredient(name: str, task: Task) -> Floats:
 def solutions(names: Collection[str], task: Task) -> dict[str, Solution]:
     """Solve the programs that the task's cache lacks, along a path for each kind of row."""
     solved: dict[str, Solution] = task.cache.setdefault(solutions, {})
-    n_pairs, tol = (_FOLD_PAIRS, _FOLD_TOLERANCE) if task.in_fold else (_PAIRS, _TOLERANCE)
-    task = replace(task, _n_pairs=min(n_pairs, task._n_pairs or n_pairs))
-
-    def triplets(space: KSpace) -> KSpace:
-        return space.triplets(3)
-
-    for kind, rows in (("pairs", None), ("triplets", triplets)):
-        wanted = {n: lam for n, (own, lam) in PROGRAMS.items() if own == kind and n in names}
-        if lams := {name: lam for name, lam in wanted.items() if name not in solved}:
-            factors = _factors(task)
-            space = task.space(rows, None if (factors == 1).all() else factors)
-            program = Program(named_loss(task), L2(1.0))
-            path = solve_path(program, space, list(lams.values()), tol=tol, progress_bar=False)
-            solved.update(zip(lams, path, strict=True))
+    if wanted := [name for name in PROGRAMS if name in names and name not in solved]:
+        n_pairs, tol = (_FOLD_PAIRS, _FOLD_TOLERANCE) if task.in_fold else (_PAIRS, _TOLERANCE)
+        training, factors = task._training, _factors(task)
+        points = thinned(np.arange(len(task.y)), _POINTS, task._outcomes, task._seed)
+        grams = training.times(factors)
+        grams = grams if len(points) == len(task.y) else grams.take(points, points)
+        kernels = BaseKernels.of(grams, training.bank).selected(np.flatnonzero(factors))
+        kernels = replace(kernels, grams=kernels.grams.stored(STACK_BYTES))
+        n_pairs = min(n_pairs, task._n_pairs or n_pairs)
+        sample = replace(task, _outcomes=task._outcomes[points], _n_pairs=n_pairs)
+        for kind, rows in (("pairs", None), ("triplets", _triplets)):
+            if lams := {name: PROGRAMS[name][1] for name in wanted if PROGRAMS[name][0] == kind}:
+                program, space = (
+                    Program(named_loss(task), L2(1.0)),
+                    sample._space(kernels, rows, {}),
+                )
+                path = solve_path(program, space, list(lams.values()), tol=tol, progress_bar=False)
+                solved.update(zip(lams, path, strict=True))
     return {name: solved[name] for name in names if name in solved}
+
+
+def _triplets(space: KSpace) -> KSpace:
+    return space.triplets(3)
 
 
 def _factors(task: Task) -> Floats:
