@@ -1,5 +1,7 @@
 """Seeded problems, and solvers written without the package."""
 
+import warnings
+
 import cvxpy as cp
 import numpy as np
 from scipy.optimize import linprog
@@ -55,7 +57,9 @@ def highs_l1(A, lam):
 
 def by_hand(objective, constraints=(), tol=1e-10):
     problem = cp.Problem(cp.Minimize(objective), list(constraints))
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore"), warnings.catch_warnings():
+        # Clarabel may stop just short of so small a tol; the caller's comparison is the check.
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
         problem.solve(solver=cp.CLARABEL, tol_gap_abs=tol, tol_gap_rel=tol, tol_feas=tol)
     return problem.solution.opt_val  # `value` can be infinite where a weight is 0
 

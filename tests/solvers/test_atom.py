@@ -49,6 +49,7 @@ def problems(R):
     }
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")  # cvxpy's, at 1e-10
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("name", problems(literal("hinge")))
 def test_values_and_dual_values_are_those_of_cvxpy(name, loss):
@@ -64,6 +65,7 @@ def test_values_and_dual_values_are_those_of_cvxpy(name, loss):
         np.testing.assert_allclose(mine.dual_value, theirs.dual_value, rtol=5e-3, atol=2e-3)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value::cvxpy.utilities.bounds")  # its 0 * inf for HiGHS
 @pytest.mark.parametrize(
     ("solver", "loss"),
     [(s, loss) for s in ("SCS", "CLARABEL", None) for loss in LOSSES]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import mkl_cvx as mkl
+from marks import STOPS_EARLY
 from mkl_cvx.kernels import Overlap, per_feature
 from mkl_cvx.kernels.grams import base as grams
 from mkl_cvx.kspace import Block
@@ -96,6 +97,7 @@ def test_the_objective_skips_kernels_of_zero_weight():
     assert calls == []
 
 
+@STOPS_EARLY
 def test_a_time_limit_during_a_sweep_leaves_a_valid_gap():
     space = watched_space(lambda _: None)
     s = mkl.solve(L2, space, time_limit=1e-6)

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import mkl_cvx as mkl
 import problems
+from marks import ENDS_INACCURATE
 from mkl_cvx.errors import NotConvexError, UnboundedError
 from mkl_cvx.model import Quadratic
 from mkl_cvx.solvers.conic import backend
@@ -264,6 +265,7 @@ def test_clarabels_word_alone_does_not_make_a_program_unbounded(solver, monkeypa
     assert mkl.solve(program, SMALL, solver).objective == pytest.approx(optimum, abs=1e-7)
 
 
+@ENDS_INACCURATE
 def test_the_point_is_feasible_even_where_the_loss_overflows():
     program = mkl.Program(lambda m: cp.exp(-m), L2, mkl.Bounds(1e4))
     with np.errstate(all="ignore"):

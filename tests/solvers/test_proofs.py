@@ -11,6 +11,7 @@ from scipy.special import entr
 
 import mkl_cvx as mkl
 import problems
+from marks import ENDS_INACCURATE, STOPS_EARLY
 from problems import by_hand
 
 L2 = mkl.L2(0.01)
@@ -58,6 +59,7 @@ def test_the_duals_prove_the_bound(kind, solver, loss, terms):
     assert solution.lower_bound - 1e-10 <= bound <= solution.objective + 1e-10
 
 
+@STOPS_EARLY
 @pytest.mark.parametrize("terms", ["L1", "L2"])
 def test_the_duals_of_paths_early_stops_and_the_reference_prove_their_bounds(terms):
     space, (terms, least) = SPACES["tiled"](), REGULARIZERS[terms]
@@ -150,6 +152,7 @@ def test_cvxpys_odd_corners_give_the_plain_optimum(unusual, usual):
     assert solution.objective == pytest.approx(optimum, abs=2e-7)
 
 
+@ENDS_INACCURATE
 @pytest.mark.parametrize("total", [1e-6, 1e7])
 def test_a_simplex_of_any_size_is_feasible(total):
     K, y = problems.stack(12)

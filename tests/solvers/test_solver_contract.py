@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mkl_cvx as mkl
+from marks import STOPS_EARLY
 from mkl_cvx.solvers import auto
 from mkl_cvx.solvers.limits import Limits
 from mkl_cvx.solvers.methods import newton
@@ -54,6 +55,7 @@ def solutions(solver, **limits):
             yield found, best
 
 
+@STOPS_EARLY
 @pytest.mark.parametrize("solver", auto.SOLVERS)
 class TestEverySolver:
     def test_it_brackets_the_optimum_and_gets_near_it(self, solver):

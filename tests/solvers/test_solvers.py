@@ -4,6 +4,7 @@ import pytest
 
 import mkl_cvx as mkl
 import problems
+from marks import STOPS_EARLY
 from mkl_cvx.errors import TooLargeError, ZeroWeightsWarning
 from mkl_cvx.kernels import RBF, Overlap
 from problems import blobs, by_hand, highs_l1, plain_objective, plain_rows, stack
@@ -89,6 +90,7 @@ def test_to_cvxpy_is_the_same_problem():
     np.testing.assert_allclose(mu.value, s.mu, atol=1e-3)
 
 
+@STOPS_EARLY
 @pytest.mark.parametrize("batch_size", [None, 128])
 @pytest.mark.parametrize(("penalty", "within"), [(mkl.L2, 1e-4), (mkl.L1, 1e-3)])
 def test_subgradient_reference(penalty, within, batch_size):
@@ -102,6 +104,7 @@ def test_subgradient_reference(penalty, within, batch_size):
     assert s.history[-1, 2] == s.objective < s.history[0, 2]
 
 
+@STOPS_EARLY
 def test_mini_batches_are_seeded():
     options = {"batch_size": 8, "max_iter": 150}
     a, b, c = (
@@ -112,6 +115,7 @@ def test_mini_batches_are_seeded():
     assert not np.array_equal(a, c)
 
 
+@STOPS_EARLY
 @pytest.mark.parametrize("constraints", [None, mkl.Simplex()])
 @pytest.mark.parametrize(
     ("solver", "limit", "status"),
@@ -130,6 +134,7 @@ def test_an_early_stop_is_feasible_with_a_valid_gap(solver, limit, status, const
     assert constraints is None or s.mu.sum() == pytest.approx(1, abs=1e-8)
 
 
+@STOPS_EARLY
 def test_a_tolerance_out_of_reach_is_not_called_optimal():
     s = mkl.solve(L2, problems.space(), "subgradient", max_iter=3)
     assert s.status == "iteration_limit"

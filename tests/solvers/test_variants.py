@@ -6,6 +6,7 @@ import pytest
 
 import mkl_cvx as mkl
 import problems
+from marks import ENDS_INACCURATE, STOPS_EARLY
 from mkl_cvx.errors import UnboundedError
 from problems import by_hand
 
@@ -111,6 +112,7 @@ def test_signed_least_squares_is_ridge_regression():
     np.testing.assert_allclose(solution.mu, expected, atol=1e-5)
 
 
+@STOPS_EARLY
 def test_signed_weights_are_non_negative_ones_on_both_signs_of_each_kernel():
     A = problems.space().rows()[0] * [1, -1, 1, 1, -1]
     space, program = mkl.KSpace.from_rows(A), mkl.Program(penalty=mkl.L1(0.01), nonneg=False)
@@ -164,6 +166,7 @@ def test_a_warm_start_from_anywhere_reaches_the_same_optimum(loss):
         mkl.solve(program, mkl.KSpace.from_rows(np.ones((3, 2))), warm_start=earlier)
 
 
+@STOPS_EARLY
 def test_pegasos_takes_the_textbooks_steps():
     a, mu = np.array([0.3, -0.2, 0.1]), np.zeros(3)
     for t in range(1, 31):
@@ -172,6 +175,7 @@ def test_pegasos_takes_the_textbooks_steps():
     np.testing.assert_allclose(mkl.solve(program, space, "pegasos", max_iter=30).mu, mu)
 
 
+@STOPS_EARLY
 def test_pegasos_nears_the_optimum_is_seeded_and_claims_no_proof():
     space, program = problems.space(), mkl.Program(penalty=L2)
     first, again, other = (
@@ -183,12 +187,14 @@ def test_pegasos_nears_the_optimum_is_seeded_and_claims_no_proof():
     assert not np.array_equal(first.mu, other.mu)
 
 
+@ENDS_INACCURATE
 def test_alternating_is_not_stationary_if_its_half_steps_were_not_proved():
     space, program = problems.space(15), mkl.Program(mkl.Logistic(), L2, mkl.Simplex())
     assert mkl.solve_weighted(program, space).status == "stationary"
     assert mkl.solve_weighted(program, space, tol=1e-17, max_iter=30).status == "inaccurate"
 
 
+@ENDS_INACCURATE
 @pytest.mark.parametrize("solver", ["auto", "direct"])
 def test_a_loss_that_overflows_everywhere_is_not_called_infeasible(solver):
     program = mkl.Program(LOSSES["exp"], L2, mkl.Bounds(1, 2))

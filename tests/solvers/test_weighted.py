@@ -4,6 +4,7 @@ import pytest
 from scipy.optimize import linprog
 
 import mkl_cvx as mkl
+from marks import STOPS_EARLY
 from mkl_cvx.errors import ZeroWeightsWarning
 from mkl_cvx.solvers.weighted.point_weights import best_point_weights
 from problems import KERNELS, blobs, by_hand, stack
@@ -50,6 +51,7 @@ def test_the_w_step_beats_a_fine_grid(loss, intercept):
     assert np.all(found <= np.min([risks(w) for w in np.linspace(0, 1, 500)], axis=0) + 1e-9)
 
 
+@STOPS_EARLY
 @pytest.mark.parametrize(
     ("solver", "within"), [("auto", 1e-7), ("direct", 1e-7), ("subgradient", 1e-3)]
 )

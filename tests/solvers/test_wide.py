@@ -11,6 +11,7 @@ import pytest
 from scipy.optimize import minimize, nnls
 
 import mkl_cvx as mkl
+from marks import STOPS_EARLY
 from mkl_cvx.kernels import Linear, per_feature
 from mkl_cvx.solvers.qp import nonnegative_qp
 from problems import by_hand, highs_l1, plain_objective
@@ -106,6 +107,7 @@ def test_a_smooth_loss_takes_the_hessian_of_its_working_kernels_only():
     assert peak < 4e7
 
 
+@STOPS_EARLY
 def test_memory_stays_within_the_budget_and_a_limit_leaves_a_valid_gap():
     program, space = mkl.Program(penalty=mkl.L2(0.01)), genes(60, 4000, memory=4e7)
     tracemalloc.start()
