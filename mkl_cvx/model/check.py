@@ -81,9 +81,6 @@ def check_closed_forms(
         _require(term, _claims(term, points, rng))
 
 
-check_offers = check_closed_forms
-
-
 def _points(p: int, nonneg: bool, rng: np.random.Generator) -> list[Floats]:
     """Random weights at each scale, dense and sparse; and with random signs, if allowed."""
     points = [size * rng.random(p) * (rng.random(p) < kept) for size in _SIZES for kept in (1, 0.7)]
