@@ -106,9 +106,9 @@ class Certificate:
         self, x: Floats, deadline: Deadline | None, known: Sequence[Evaluation] | None = None
     ) -> Point:
         """The objective at x on all rows. Machines that a solver fitted come as ``known``."""
-        statement, x = self.statement, self.statement.tied(x)
+        statement, x = self.statement, self.statement.clipped(x)
         pairs = zip(self.risks, statement.risks, strict=True)
-        found = known or [risk.evaluate(x[term.columns], deadline) for risk, term in pairs]
+        found = known or [risk.evaluate(term.at(x), deadline) for risk, term in pairs]
         objective = rounding = 0.0
         for term, each in zip(statement.risks, found, strict=True):
             if term.epigraph is not None:
@@ -145,7 +145,9 @@ class Certificate:
             not self.has_point
             or objective + point.rounding < best.objective + best.rounding + margin
         )
-        if (better or min(objective, best.objective) < self.bound.value) and self.statement.feasible(point.x):
+        if (
+            better or min(objective, best.objective) < self.bound.value
+        ) and self.statement.feasible(point.x):
             self._audit(point)
             if min(objective, best.objective) < self.bound.value - self.tol:
                 better = abs(objective - self.bound.value) < abs(self.gap)  # see `proved`
@@ -168,6 +170,8 @@ class Certificate:
         ``quick`` call tries no bound but one in closed form.
         """
         lines = [risk.linear_bound(u) for risk, u in zip(self.risks, multipliers, strict=True)]
+        terms = self.statement.risks
+        lines = [line.composed(term.argument) for line, term in zip(lines, terms, strict=True)]
         self._add_lines(lines, near, hint, quick, self.limits.deadline, thorough)
         return lines
 

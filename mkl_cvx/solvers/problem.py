@@ -63,12 +63,12 @@ class Problem:
     def warm(self, x: Floats) -> Floats | None:
         """A feasible point near x to start from; None if it is far worse than a cold start."""
         statement, origin = self.statement, self.terms.origin
-        x = self.terms.repaired(statement.tied(x))
+        x = self.terms.repaired(statement.clipped(x))
 
         def roughly(y: Floats) -> float:
             pairs = zip(self.risks, statement.risks, strict=True)
             return statement.penalty(y) + sum(
-                (t.weight or 1) * r.estimate(y[t.columns]) for r, t in pairs
+                (t.weight or 1) * r.estimate(t.at(y)) for r, t in pairs
             )
 
         with np.errstate(over="ignore"):
@@ -234,7 +234,8 @@ def _spread_of(statement: Statement, risks: Sequence[Risk]) -> Callable[[], Floa
     def spread() -> Floats:
         largest = np.zeros(statement.columns)
         for term, risk in zip(statement.risks, risks, strict=True):
-            largest[term.columns] = np.maximum(largest[term.columns], risk.spread())
+            own = term.argument.pulled_sizes(risk.spread())
+            largest[term.columns] = np.maximum(largest[term.columns], own)
         return largest
 
     return spread

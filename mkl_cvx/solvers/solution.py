@@ -292,7 +292,7 @@ def solution_of(problem: ProgramProblem, solver: str) -> Solution:
     if isinstance(risk, RowRisk) and term.layout.level and not certificate.proved:
         x = certificate.best.x.copy()
         if risk.space.sweeps.in_memory and len(statement.risks) == 1:
-            x[term.columns[-1]] = risk.best_threshold(x[term.columns])
+            x[term.columns[-1]] = risk.best_threshold(term.at(x))
             certificate.add_point(x, late=True)
     certificate.close()
     (x, objective, risks, _), bound, weights = (

@@ -1,11 +1,11 @@
 """A convex problem with risks, in the one form that every solver takes:
 
-    minimise    penalty(x) + sum_j weight_j R_j(x[columns_j])
-    subject to  the constraints, and R_j(x[columns_j]) <= x[epigraph_j] where R_j has an epigraph.
+    minimise    penalty(x) + sum_j weight_j R_j(argument_j(x))
+    subject to  the constraints, and R_j(argument_j(x)) <= x[epigraph_j] if R_j has an epigraph.
 
-A risk that is simply added to the objective gets a weight. Anywhere else, a new variable takes its
-place and bounds it from above, which the DCP rules make an exact restatement. What is left, the
-penalty and the constraints, is called the *terms*. It holds no rows.
+Each argument is affine. A risk that is simply added to the objective gets a weight. Anywhere else,
+a new variable takes its place and bounds it from above, which the DCP rules make an exact
+restatement. What is left, the penalty and the constraints, is called the *terms*. It holds no rows.
 """  # noqa: D400
 
 from collections.abc import Mapping, Sequence
@@ -16,8 +16,6 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
-from cvxpy.atoms.affine.hstack import Hstack
-from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap, symmetric_wrap
 
@@ -25,6 +23,7 @@ from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.model import Loss, Quadratic, expressions
 from mkl_cvx.model.expressions import Node
+from mkl_cvx.solvers.arguments import Argument
 from mkl_cvx.solvers.atom import RiskAtom, Space
 from mkl_cvx.solvers.conic.backend import Compiled
 from mkl_cvx.solvers.risks.rows import RowLayout
@@ -33,18 +32,27 @@ from mkl_cvx.solvers.risks.rows import RowLayout
 FEASIBLE = 1e-8
 
 _UNSUPPORTED = ("boolean", "integer", "complex", "imag", "hermitian", "diag", "sparsity")
-_REARRANGING = (index, special_index, cp.reshape, cp.transpose, Hstack)
 
 
 class RiskTerm(NamedTuple):
-    """One risk. Its columns are the weights, then any intercept, then any threshold of CVaR."""
+    """One risk. Its argument is the weights, then any intercept, then any threshold of CVaR."""
 
     space: Space
     loss: Loss
     layout: RowLayout
-    columns: Ints
+    argument: Argument
     weight: float
     epigraph: int | None
+
+    @property
+    def columns(self) -> Ints:
+        """The entries of x that it reads."""
+        return self.argument.columns
+
+    def at(self, x: Floats) -> Floats:
+        """Its argument. On points, a solver's noise must not make the kernel indefinite."""
+        found = self.argument.at(x)
+        return found if isinstance(self.space, KSpace) else np.maximum(found, 0)
 
 
 class Statement:
@@ -74,7 +82,6 @@ class Statement:
         found = _Risks()
         objective, limits = expressions.without_indicators(found.split(objective, 1.0))
         constraints = [found.replaced(constraint) for constraint in constraints] + limits
-        constraints += [variable == argument for variable, argument in found.ties]
         nodes = [
             *(a for use in found.uses.values() for a in use.arguments),
             objective,
@@ -83,9 +90,6 @@ class Statement:
         declared = {v.id: v for node in nodes for v in node.variables()}
         bounds = [expressions.frozen(c) for v in declared.values() for c in v.domain]
         self.variables: list[cp.Variable] = list(declared.values())
-        self._lay_out(list(found.uses.values()))
-        signed = all(risk.loss.nonnegative for risk in self.risks if risk.weight)
-        self.nonnegative = signed and bool(objective.is_nonneg())
 
         # Plain copies, as cvxpy replaces a variable that has attributes, and so hides its columns.
         self._copies = [_plain_copy(variable) for variable in self.variables]
@@ -94,7 +98,14 @@ class Statement:
         self._objective = self._copied(objective)
         self._constraints = [self._copied(constraint) for constraint in constraints + bounds]
         self._domain = expressions.domain(self._objective)
-        self._ties = [(variable, self._copied(argument)) for variable, argument in found.ties]
+        self._lay_out(list(found.uses.values()))
+        signed = all(risk.loss.nonnegative for risk in self.risks if risk.weight)
+        self.nonnegative = signed and bool(objective.is_nonneg())
+
+    @property
+    def has_one_plain_risk(self) -> bool:
+        """Whether the only risk is added to the objective, and its argument is the start of x."""
+        return [(r.epigraph, r.argument.matrix is None) for r in self.risks] == [(None, True)]
 
     @cached_property
     def quadratic(self) -> Quadratic | None:
@@ -142,15 +153,6 @@ class Statement:
         """A solver's point without the slightly negative entries that it leaves."""
         return np.where(self.nonneg, np.maximum(x[: self.size], 0), x[: self.size])
 
-    def tied(self, x: Floats) -> Floats:
-        """A copy in which each risk's columns are exactly its argument."""
-        x = x.copy()
-        if self._ties:
-            self._assign(x)
-        for variable, argument in self._ties:
-            x[self.places[variable.id]] = np.ravel(argument.value)
-        return self.clipped(x)
-
     def values(self, x: Floats) -> dict[int, Floats]:
         """The value of each variable, by its id."""
         self._assign(x.copy())
@@ -161,7 +163,7 @@ class Statement:
         x = np.zeros(self.size)
         for key in self.places.keys() & values.keys():
             x[self.places[key]] = np.ravel(values[key], order="F")
-        return self.tied(x)
+        return self.clipped(x)
 
     def duals(self, y: Floats) -> list[Any]:
         """The multipliers of `compiled`, as those of the given constraints, in cvxpy's format."""
@@ -170,13 +172,18 @@ class Statement:
     def _lay_out(self, uses: list["_Use"]) -> None:
         """Number the entries of the variables, with those that the risks read first."""
         ends = np.cumsum([0] + [variable.size for variable in self.variables])
-        entries = {v.id: np.arange(*ends[k : k + 2]) for k, v in enumerate(self.variables)}
-        read = [np.concatenate([_entries(a, entries).ravel() for a in u.arguments]) for u in uses]
-        listed = np.concatenate([*read, np.arange(ends[-1])])
+        entries = {copy.id: np.arange(*ends[k : k + 2]) for k, copy in enumerate(self._copies)}
+        for copy in self._copies:
+            copy.save_value(np.zeros(copy.shape))
+        parts = ([expressions.substituted(a, self._plain) for a in use.arguments] for use in uses)
+        arguments = [Argument.of(each, entries) for each in parts]
+        listed = np.concatenate([*(each.columns for each in arguments), np.arange(ends[-1])])
         order = listed[np.sort(np.unique(listed, return_index=True)[1])]
         place = np.argsort(order)
         self.size, self.columns = len(order), len(np.unique(listed[: len(listed) - len(order)]))
-        self.places = {key: place[own] for key, own in entries.items()}
+        self.places = {
+            v.id: place[own] for v, own in zip(self.variables, entries.values(), strict=True)
+        }
         self.nonneg = np.zeros(self.size, bool)
         for variable in self.variables:
             self.nonneg[self.places[variable.id]] = variable.is_nonneg()
@@ -185,11 +192,11 @@ class Statement:
                 use.atom.space,
                 use.loss,
                 use.layout,
-                place[columns],
+                argument._replace(columns=place[argument.columns]),
                 use.weight,
                 None if use.epigraph is None else int(self.places[use.epigraph.id][0]),
             )
-            for use, columns in zip(uses, read, strict=True)
+            for use, argument in zip(uses, arguments, strict=True)
         ]
 
     def _copied(self, node: Node) -> Node:
@@ -237,7 +244,6 @@ class _Risks:
 
     def __init__(self) -> None:
         self.uses: dict[int, _Use] = {}
-        self.ties: list[tuple[cp.Variable, cp.Expression]] = []
 
     def split(self, node: cp.Expression, factor: float) -> cp.Expression:
         """Factor times an objective, less the risks that are added to it, which get weights."""
@@ -284,42 +290,12 @@ class _Risks:
 
     def _use(self, atom: RiskAtom) -> _Use:
         if id(atom) not in self.uses:
-            arguments = [expressions.frozen(argument) for argument in atom.args]
-            shared = len(arguments) > 1 and _overlap(*arguments)
-            self.uses[id(atom)] = _Use(atom, [self._own_columns(a, shared) for a in arguments])
+            self.uses[id(atom)] = _Use(atom, [expressions.frozen(each) for each in atom.args])
         return self.uses[id(atom)]
-
-    def _own_columns(self, argument: cp.Expression, shared: bool) -> cp.Expression:
-        """Distinct entries of variables: the argument itself, or a new variable tied to it."""
-        if _rearranges(argument) and not shared:
-            ends = np.cumsum([0] + [v.size for v in argument.variables()])
-            own = {v.id: np.arange(*ends[k : k + 2]) for k, v in enumerate(argument.variables())}
-            if len(np.unique(_entries(argument, own))) == argument.size:
-                return argument
-        self.ties.append((cp.Variable(argument.shape, nonneg=argument.is_nonneg()), argument))
-        return self.ties[-1][0]
 
 
 def _holds_risk(node: Node) -> bool:
     return isinstance(node, RiskAtom) or any(map(_holds_risk, node.args))
-
-
-def _overlap(first: cp.Expression, second: cp.Expression) -> bool:
-    return bool({v.id for v in first.variables()} & {v.id for v in second.variables()})
-
-
-def _rearranges(node: cp.Expression) -> bool:
-    """Whether an expression only picks and reorders the entries of variables."""
-    if isinstance(node, cp.Variable):
-        return not _is_symmetric(node)
-    return isinstance(node, _REARRANGING) and all(map(_rearranges, node.args))
-
-
-def _entries(node: cp.Expression, numbers: Mapping[int, Ints]) -> Ints:
-    """Such an expression, evaluated on the numbers of its variables' entries."""
-    if isinstance(node, cp.Variable):
-        return numbers[node.id].reshape(node.shape, order="F")
-    return np.asarray(node.numeric([_entries(arg, numbers) for arg in node.args]), dtype=np.intp)
 
 
 def _plain_copy(variable: cp.Variable) -> cp.Variable:

@@ -74,7 +74,7 @@ def _attempts(problem: Problem, literal: Literal) -> Iterator[tuple[ConicScaling
     )
     near = best.x if problem.certificate.has_point else terms.origin
     pairs = zip(problem.risks, problem.statement.risks, strict=True)
-    size = terms.statement.penalty(near) + sum(r.estimate(near[t.columns]) for r, t in pairs)
+    size = terms.statement.penalty(near) + sum(r.estimate(t.at(near)) for r, t in pairs)
     size = abs(best.objective if best.objective < np.inf else size)
     units, magnitude = literal.units(terms.units(near)), max(1.0, size) if size < np.inf else 1.0
     # Clarabel's tolerances suit row weights near 1, but it sometimes stalls on such an objective.
@@ -104,22 +104,22 @@ def _attempts(problem: Problem, literal: Literal) -> Iterator[tuple[ConicScaling
 def _completed(problem: Problem, x: Floats) -> Floats:
     """With the entries that the literal problem has no variable for."""
     statement = problem.statement
-    x = statement.tied(x)
+    x = statement.clipped(x)
     for risk, term in zip(problem.risks, statement.risks, strict=True):
         if isinstance(risk, RowRisk) and term.layout.level:
-            x[term.columns[-1]] = risk.best_threshold(x[term.columns])
+            x[term.columns[-1]] = risk.best_threshold(term.at(x))
         if term.epigraph is not None:
-            x[term.epigraph] = risk.evaluate(x[term.columns]).value
+            x[term.epigraph] = risk.evaluate(term.at(x)).value
     return x
 
 
 def _add_point(problem: Problem, x: Floats) -> Point:
     """On points, the machines are Clarabel's too."""
-    x, deadline = problem.statement.tied(x), problem.limits.overtime()
+    x, deadline = problem.statement.clipped(x), problem.limits.overtime()
     known = [
-        risk.evaluate_literally(x[term.columns], deadline)
+        risk.evaluate_literally(term.at(x), deadline)
         if isinstance(risk, PointRisk)
-        else risk.evaluate(x[term.columns])
+        else risk.evaluate(term.at(x))
         for risk, term in zip(problem.risks, problem.statement.risks, strict=True)
     ]
     return problem.certificate.add_point(x, known, preferred=True)
@@ -133,7 +133,7 @@ def _add_row_multipliers(problem: Problem, alphas: list[Floats], point: Point) -
     for risk, term, alpha, found in zip(
         problem.risks, problem.statement.risks, alphas, point.risks, strict=True
     ):
-        x, alpha = point.x[term.columns], alpha / (term.weight or 1)
+        x, alpha = term.at(point.x), alpha / (term.weight or 1)
         if isinstance(risk, PointRisk) and found.machines is not None:
             values = risk.combined(x) @ found.machines[0] + found.machines[1]
             multipliers.append(

@@ -99,9 +99,9 @@ def _smooth_machine(risk: PointRisk, K: Floats, signs: Floats) -> tuple[Floats, 
 
 
 def _refusal(problem: Problem) -> str | None:
-    risk, *others = problem.risks
-    if others or not isinstance(risk, PointRisk) or problem.statement.risks[0].epigraph is not None:
-        return "this problem: on points, it takes one risk that is added to the objective"
+    risk = problem.risks[0]
+    if not (problem.statement.has_one_plain_risk and isinstance(risk, PointRisk)):
+        return "this problem: on points, it takes one risk of a variable, added to the objective"
     if risk.loss.kink is None and not (risk.loss.separable and not len(risk.pieces.kinks)):
         return f"the loss {risk.loss!r}: it takes the hinge or a smooth loss"
     return None

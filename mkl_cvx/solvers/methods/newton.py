@@ -29,6 +29,7 @@ J. Nocedal and S. J. Wright, "Numerical optimization", Springer, 2006, chapters 
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -126,7 +127,7 @@ class _State:
     def __init__(self, problem: Problem, x: Floats, warm: bool) -> None:
         self.problem, self.risks, self.x = problem, problem.statement.risks, x
         pairs = zip(problem.risks, self.risks, strict=True)
-        self.models: list[Model] = [risk.model(x[term.columns], warm) for risk, term in pairs]
+        self.models: list[Model] = [risk.model(term.at(x), warm) for risk, term in pairs]
         self.weights = np.array([risk.weight for risk in self.risks])
         self.cut = np.flatnonzero([risk.epigraph is not None for risk in self.risks])
         self.epigraphs = [risk.epigraph for risk in self.risks if risk.epigraph is not None]
@@ -145,14 +146,24 @@ class _State:
         for j, epigraph, cap in zip(self.cut, self.epigraphs, self.caps, strict=True):
             margin = min(margins[j], 1e-6 * abs(models[j].value))
             value = models[j].value + max(margin - FEASIBLE / 2, 0)
-            cuts.append(Cut(epigraph, self.risks[j].columns, models[j].g, value, cap))
+            cuts.append(
+                Cut(
+                    epigraph,
+                    self.risks[j].columns,
+                    self.risks[j].argument.pulled(models[j].g),
+                    value,
+                    cap,
+                )
+            )
 
         def hessian(columns: Ints) -> Blocks:
             where, blocks = np.full(self.problem.statement.columns, -1), []
             where[columns] = np.arange(len(columns))
             for risk, model, price in zip(self.risks, models, prices, strict=True):
                 if len(own := np.flatnonzero(where[risk.columns] >= 0)):
-                    H = price * model.hessian(own, min(damping, 1))
+                    H = price * risk.argument.hessian(
+                        partial(model.hessian, damping=min(damping, 1)), own
+                    )
                     blocks.append((where[risk.columns[own]], H))
             return blocks
 
@@ -175,7 +186,7 @@ class _State:
         prices = self.prices_of(step)
         ratios = self.last_prices / np.maximum(prices, self.last_prices / 10 + 1e-300)
         parts = zip(self.models, self.risks, ratios, strict=True)
-        return [model.line(ratio * step.d[risk.columns]) for model, risk, ratio in parts]
+        return [model.line(ratio * risk.argument.along(step.d)) for model, risk, ratio in parts]
 
     def is_stationary(self, lines: Sequence[Line]) -> bool:
         """Whether the multipliers that a step predicts are worth an attempt at a proof."""
@@ -230,7 +241,7 @@ class _State:
         """Minus the gradient of the models, each times a factor."""
         total = np.zeros(self.problem.statement.columns)
         for risk, model, factor in zip(self.risks, self.models, factors, strict=True):
-            total[risk.columns] += factor * model.g
+            total[risk.columns] += factor * risk.argument.pulled(model.g)
         return total
 
     def prices_of(self, step: Step) -> Floats:
@@ -239,7 +250,9 @@ class _State:
         return prices
 
     def lines(self, d: Floats) -> list[Line]:
-        return [m.line(d[risk.columns]) for m, risk in zip(self.models, self.risks, strict=True)]
+        return [
+            m.line(risk.argument.along(d)) for m, risk in zip(self.models, self.risks, strict=True)
+        ]
 
     @property
     def error(self) -> float:
@@ -278,7 +291,7 @@ class _State:
     def objective_is_known(self) -> bool:
         """Whether the objective at x costs no pass over the rows."""
         pairs = zip(self.problem.risks, self.risks, strict=True)
-        return all(risk.knows(self.x[term.columns]) for risk, term in pairs)
+        return all(risk.knows(term.at(self.x)) for risk, term in pairs)
 
     @property
     def _guarded_prices(self) -> Floats:
@@ -306,7 +319,8 @@ def _cold_start(problem: Problem) -> _State:
     terms, x = problem.terms, problem.terms.origin.copy()
     for risk, term in zip(problem.risks, problem.statement.risks, strict=True):
         if (guess := risk.guess()) is not None:
-            x[term.columns] = guess
+            counts = term.argument.pulled_sizes(np.abs(term.argument.along(np.ones(len(x)))))
+            x[term.columns] = term.argument.pulled(guess) / (counts + (counts == 0))
     state = _State(problem, x if np.array_equal(x, terms.origin) else terms.repaired(x), False)
     if not state.is_finite:
         return state
@@ -316,9 +330,9 @@ def _cold_start(problem: Problem) -> _State:
 
 def _most_kernels(problem: Problem) -> float:
     """The largest working set: what fits in memory, or where a first-order method is quicker."""
-    (term, *others), memory = problem.statement.risks, min(risk.memory for risk in problem.risks)
+    term, memory = problem.statement.risks[0], min(risk.memory for risk in problem.risks)
     fitting = float((memory / 64) ** 0.5)
-    if others or term.epigraph is not None:  # no first-order method takes these
+    if not problem.statement.has_one_plain_risk:  # no first-order method takes these
         return fitting
     # On the plain hinge, first-order steps cost next to nothing, unless the rows are many.
     plain = problem.terms.closed_form and term.loss.kink and not problem.certificate.relative

@@ -74,8 +74,8 @@ def _iterate(saddle: "_Saddle", count: int, limits: Limits) -> None:
 
 def _refusal(problem: Problem) -> str | None:
     terms = problem.statement.risks
-    if len(terms) != 1 or terms[0].epigraph is not None or problem.certificate.relative:
-        return "this problem: it takes one risk on pairs that is added to the objective"
+    if not problem.statement.has_one_plain_risk or problem.certificate.relative:
+        return "this problem: it takes one risk of a variable, on pairs, added to the objective"
     if not terms[0].loss.separable:
         return f"the loss {terms[0].loss!r}: it takes a loss of each margin alone"
     return None

@@ -71,7 +71,7 @@ def subgradient(problem: Problem, start: Floats | None) -> Outcome:
             x[places] = values
             certificate.add_point(x, late=True)
         parts = zip(np.split(-slopes, ends), tables, terms, strict=True)
-        multipliers = [Listed(u, table.margins(x[term.columns])) for u, table, term in parts]
+        multipliers = [Listed(u, table.margins(term.at(x))) for u, table, term in parts]
         certificate.add_multipliers(multipliers, x, quick=not limits.reached)
     return Outcome.DONE
 

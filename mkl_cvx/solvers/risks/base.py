@@ -9,6 +9,7 @@ import numpy as np
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.execution import Deadline
 from mkl_cvx.model import Loss
+from mkl_cvx.solvers.arguments import Argument
 from mkl_cvx.solvers.limits import Limits
 
 
@@ -32,9 +33,18 @@ class LinearBound(NamedTuple):
     sizes: Callable[[], Floats] | None
     duals: Callable[[float, Any], Floats] | None
 
+    def composed(self, argument: Argument) -> "LinearBound":
+        """The bound in the columns of x that the risk's argument reads."""
+        if argument.matrix is None:
+            return self
+        own, shifts = self.sizes or (lambda: np.abs(self.g)), self.g * argument.offset
+        constant = self.constant - float(shifts.sum() + 1e-15 * np.abs(shifts).sum())
+        g = argument.pulled(self.g)
+        return LinearBound(constant, g, lambda: argument.pulled_sizes(own()), self.duals)
+
 
 class Line(NamedTuple):
-    """A model along a step d: the slope and the model at x + t d, for t in [0, 1].
+    """A model along a step d: its slope, its rise and itself at x + t d, for t in [0, 1].
 
     ``multipliers()`` are those that the quadratic model predicts at x + d. Where d minimises that
     model they are stationary exactly, so their bound errs only by the square of the step.
@@ -42,6 +52,7 @@ class Line(NamedTuple):
     """
 
     slope: Callable[[float], float]
+    rise: Callable[[float], float]
     at: Callable[[float], Any]
     multipliers: Callable[[], object]
     clipped: float = 0.0

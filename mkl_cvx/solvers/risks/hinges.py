@@ -124,6 +124,10 @@ class Hinges:
         def slope(t: float) -> float:
             return first - float(pulls @ (np.clip(start - t * rate, 0, 1) - v))
 
+        def rise(t: float) -> float:
+            new = np.clip(end := start - t * rate, 0, 1)
+            return first * t + h * float(rows.weights[moving] @ ((new - v) * (end - (new + v) / 2)))
+
         def at(t: float) -> Hinges:
             new = self.v.copy()
             new[moving] = np.clip(start - t * rate, 0, 1)
@@ -139,7 +143,11 @@ class Hinges:
             return self.scattered(v)
 
         return Line(
-            slope, at, multipliers, float(rows.weights[self.curved] @ np.abs(predicted - allowed))
+            slope,
+            rise,
+            at,
+            multipliers,
+            float(rows.weights[self.curved] @ np.abs(predicted - allowed)),
         )
 
     def updated(self, goal: float) -> "Hinges":

@@ -153,13 +153,18 @@ class RowModel(Model):
                 return total
             return total - float(rest.g @ d) if rest.value < np.inf else np.inf
 
+        def rise(t: float) -> float:
+            total = -t * float(table.linear.g @ d) + (hinges.rise(t) if hinges else 0.0)
+            before, after = self.smooth, smooth(t)
+            return total + (after.value - before.value if before and after else 0.0)
+
         def at(t: float) -> RowModel:
             return RowModel(risk, table, x + t * d, hinges and hinges.at(t), smooth(t))
 
         def multipliers() -> Predicted:
             return Predicted(table, hinges and hinges.multipliers(), x, d)  # type: ignore[arg-type]
 
-        return Line(slope, at, multipliers, hinges.clipped if hinges else 0.0)
+        return Line(slope, rise, at, multipliers, hinges.clipped if hinges else 0.0)
 
     def updated(self, goal: float, true_error: float) -> "RowModel":
         risk, table, x, hinges = self.risk, self.table, self.x, self.hinges

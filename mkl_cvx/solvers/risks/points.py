@@ -260,7 +260,7 @@ class PointModel(Model):
                     beta[system.free, c] -= system.solve(moves[system.free, c], 0.0)[0]
             return Coefficients(beta, fitted.margins)
 
-        return Line(slope, at, multipliers)
+        return Line(slope, lambda t: at(t).value - self.value, at, multipliers)
 
     def updated(self, goal: float, true_error: float) -> "PointModel":
         if self.resolution is None:
