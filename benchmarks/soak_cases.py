@@ -409,7 +409,7 @@ def case(seed, on_points):
         "kernels": p,
         "columns": columns,
     }
+    # A PointSpace lifts eigenvalues that rounding left negative, and a large C magnifies that.
+    K = np.moveaxis(space.stack, 0, 2) if on_points else K * units
     facts |= {"C": f"1e{np.floor(np.log10(C)):.0f}"} if on_points else {}
-    return Case(
-        program, space, K * units, units, loss, terms, limits, str(solver), facts, machines, level
-    )
+    return Case(program, space, K, units, loss, terms, limits, str(solver), facts, machines, level)

@@ -96,8 +96,11 @@ def risk(
 class RiskAtom(Atom):  # type: ignore[misc]
     """Its arguments are the weights, and an intercept if there is one.
 
-    The loss is read when the atom is used, so that it follows the ``Parameter``s inside it.
+    The loss is read when the atom is used, so that it follows the ``Parameter``s inside it. While
+    ``known`` is set, that is the atom's value, and no row is read.
     """
+
+    known: float | None = None
 
     def __init__(
         self,
@@ -143,6 +146,8 @@ class RiskAtom(Atom):  # type: ignore[misc]
         return False
 
     def numeric(self, values: list[Floats]) -> np.float64:
+        if self.known is not None:
+            return np.float64(self.known)
         loss, x = self.loss.traced(self.space.n_rows), np.asarray(values[0], dtype=float)
         if isinstance(self.space, PointSpace):
             found = PointRisk(self.space, loss, Limits(1e-7)).evaluate(np.maximum(x, 0)).value

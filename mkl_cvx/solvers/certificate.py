@@ -66,7 +66,7 @@ class Certificate:
 
     @property
     def lower_bound(self) -> float:
-        """The bound, lowered to the objective by no more than rounding and tolerance explain."""
+        """The bound, capped at the objective. `_audit` has checked that the cap hides no fault."""
         return min(self.bound.value, self.objective)
 
     @property
@@ -76,7 +76,10 @@ class Certificate:
 
     @property
     def proved(self) -> bool:
-        """A point far below the bound has used the constraints' tolerance, and is not proved."""
+        """Whether the gap meets the tolerance.
+
+        A negative gap must meet it too: such a point has gained from a tolerated violation.
+        """
         return self.objective < math.inf and abs(self.gap) + self.best.rounding <= self.tol
 
     @property
@@ -96,7 +99,10 @@ class Certificate:
         return "trivial" if self.bound.value == 0 else "none"
 
     def unit(self, objective: float, risks: Sequence[float]) -> float:
-        """What the tolerance is a share of: 1; or with a risk on points, the objective's parts."""
+        """What the tolerance is a share of.
+
+        That is 1; but with a risk on points, the largest of the objective and its weighted risks.
+        """
         if not (self.relative and objective < math.inf):
             return 1.0
         parts = (term.weight * risk for term, risk in zip(self.statement.risks, risks, strict=True))
@@ -128,8 +134,8 @@ class Certificate:
     ) -> Point:
         """Evaluate a point, and keep it if it is feasible and better.
 
-        A ``preferred`` point wins a tie, except against zero weights, which win them all. A
-        ``late`` one ignores the deadline.
+        Of two points with about the same objective, all-zero weights are kept first, and then a
+        ``preferred`` point. A ``late`` point is evaluated even after the deadline.
         """
         point, best = self.evaluate(x, None if late else self.limits.deadline, known), self.best
         objective, unit = point.objective, self.tol / self.limits.tol
@@ -145,11 +151,10 @@ class Certificate:
             not self.has_point
             or objective + point.rounding < best.objective + best.rounding + margin
         )
-        if (
-            better or min(objective, best.objective) < self.bound.value
-        ) and self.statement.feasible(point.x):
+        below = self.bound.value - min(objective, best.objective)
+        if (better or below > 0) and self.statement.feasible(point.x):
             self._audit(point)
-            if min(objective, best.objective) < self.bound.value - self.tol:
+            if below > self.tol:
                 better = abs(objective - self.bound.value) < abs(self.gap)  # see `proved`
             if better:
                 self.best, self.has_point = point, True
@@ -186,19 +191,25 @@ class Certificate:
             raise self._unbounded()
 
     def check_runaway(self, x: Floats, objective: float) -> None:
-        """Raise if a method has run far off after an objective that has no floor."""
-        if self.bound.value == -math.inf and unbounded.ran_off(self.terms, x, objective):
-            raise self._unbounded()
+        """Try the direction of a point as a ray, if it lies very far out and is not proved.
+
+        A finite bound does not rule that out: an objective such as -sqrt(t) has multipliers that
+        are feasible but for rounding.
+        """
+        if objective < 0 and not abs(objective - self.bound.value) <= self.tol:
+            ray = x - self.terms.origin
+            if np.abs(ray / unbounded.units(self.terms)).max() > 1e6:
+                self.add_ray(ray)
 
     def close(self) -> None:
-        """Make the last entries: the risks' floors if there is no bound yet, and a last check."""
+        """End the solve. If there is no bound yet, try the one that the risks' floors give."""
         if self.bound.value == -math.inf:
             lines = [
                 LinearBound(risk.floor, np.zeros(len(term.columns)), None, None)
                 for risk, term in zip(self.risks, self.statement.risks, strict=True)
             ]
             self._add_lines(lines, self.best.x, None, False, self.limits.overtime())
-        self._check_slow_fall(self.best)
+        self.check_runaway(self.best.x, self.objective)
         self.record()
 
     def record(self, objective: float | None = None) -> None:
@@ -241,19 +252,12 @@ class Certificate:
         size = max(self.unit(point.objective, values), abs(point.objective), *values)
         gained = 10 * self.bound.sensitivity * self.statement.violation(point.x)
         if excess > 1e-10 * size + 100 * point.rounding + gained:
-            self._check_slow_fall(point)
+            self.check_runaway(point.x, point.objective)
             raise FalseBoundError(
                 f"The lower bound {self.bound.value!r} lies above the objective "
                 f"{point.objective!r} of feasible weights, for {self.subject}. If it has a term "
                 "of your own, one of its closed forms is wrong; if not, please report this."
             )
-
-    def _check_slow_fall(self, point: Point) -> None:
-        """An objective such as -sqrt(t) has multipliers that are feasible but for rounding."""
-        if point.objective < 0 and not abs(point.objective - self.bound.value) <= self.tol:
-            ray = point.x - self.terms.origin
-            if np.abs(ray / unbounded.units(self.terms)).max() > 1e6:
-                self.add_ray(ray)
 
     def _unbounded(self) -> UnboundedError:
         own = self.statement.size > self.statement.columns

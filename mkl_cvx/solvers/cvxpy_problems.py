@@ -74,9 +74,11 @@ def solve_problem(given: cp.Problem, solver: str, limits: Limits) -> ProblemSolu
         )
     sign = 1.0 if isinstance(given.objective, cp.Minimize) else -1.0
     objective = given.objective.expr if sign > 0 else -given.objective.expr
+    if not given.variables():  # cvxpy compiles nothing without one
+        objective = objective + cp.Variable(nonneg=True)
     problem = Problem(objective, given.constraints, limits)
-    statement, certificate = problem.statement, problem.certificate
-    check_closed_forms([term.loss for term in statement.risks], 1, True)
+    certificate = problem.certificate
+    check_closed_forms([term.loss for term in problem.statement.risks], 1, True)
     one = None if solver == "auto" else auto.named(solver, problem)
     try:
         last = _LAST.get(given)
@@ -90,24 +92,41 @@ def solve_problem(given: cp.Problem, solver: str, limits: Limits) -> ProblemSolu
             status, value, value, value, solver, limits.iterations, limits.seconds
         )
 
+    _store(problem, given)
+    value = float(given.value) if certificate.has_point else sign * np.inf
+    bound = sign * min(certificate.lower_bound, sign * value)
+    history = np.array(certificate.history) * [1, 1, sign, sign]
+    ends = (bound, value) if sign > 0 else (value, bound)
+    return ProblemSolution(
+        certificate.status, value, *ends, ran, limits.iterations, limits.seconds, history
+    )
+
+
+def _store(problem: Problem, given: cp.Problem) -> None:
+    """Set the status, values and dual values. What was not found is None."""
+    statement, certificate = problem.statement, problem.certificate
     values: dict[int, Any] = dict.fromkeys(variable.id for variable in given.variables())
-    duals: dict[int, Any] = {}
+    status, duals = cp.USER_LIMIT, {}
     for constraint in given.constraints:
         for variable in constraint.dual_variables:
             variable.save_value(None)
     if certificate.has_point:
         _LAST[given] = certificate.best.x
         values |= statement.values(certificate.best.x)
+        status = _CVXPY_STATUS.get(certificate.status, status)
     if certificate.kind == "formula":
         duals = dict(zip((c.id for c in given.constraints), problem.raw_duals(), strict=True))
-    value, bound = sign * certificate.objective, sign * certificate.lower_bound
-    status = _CVXPY_STATUS.get(certificate.status, cp.USER_LIMIT)
-    given.unpack(CvxpySolution(status, value, values, duals, {}))
-    history = np.array(certificate.history) * [1, 1, sign, sign]
-    ends = (bound, value) if sign > 0 else (value, bound)
-    return ProblemSolution(
-        certificate.status, value, *ends, ran, limits.iterations, limits.seconds, history
-    )
+    # cvxpy now evaluates the objective, which would sweep or refit each risk with no time limit.
+    # Only CVaR needs that, as the solver's threshold may not be the best one.
+    for atom, term, found in zip(
+        statement.atoms, statement.risks, certificate.best.risks, strict=False
+    ):
+        atom.known = None if term.layout.level else found.value
+    try:
+        given.unpack(CvxpySolution(status, None, values, duals, {}))
+    finally:
+        for atom in statement.atoms:
+            atom.known = None
 
 
 def forget(problem: cp.Problem) -> None:

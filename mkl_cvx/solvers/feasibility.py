@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.errors import InfeasibleError
-from mkl_cvx.solvers.conic.forms import Iterate, matrix
+from mkl_cvx.solvers.conic import duality
+from mkl_cvx.solvers.conic.forms import ConicForm, Iterate, matrix
 from mkl_cvx.solvers.conic.scaling import ConicScaling
 from mkl_cvx.solvers.limits import Limits
 from mkl_cvx.solvers.statement import Statement
@@ -20,9 +22,9 @@ class Region:
         self.statement, self.limits, self.infeasible = statement, limits, infeasible
 
     def first_point(self, spread: Callable[[], Floats]) -> Floats:
-        """Zero, or a feasible point near it, for which the size of each column is asked.
+        """Zero, or else a feasible point near it. ``spread`` gives the size of each column.
 
-        If none is found, and yet Clarabel does not call the terms infeasible, it is the best try.
+        If none is found, and infeasibility is not proved either, it returns the best try.
         """
         statement, zero = self.statement, np.zeros(self.statement.size)
         # No tolerance here: beside a huge kernel, a lower bound of 1e-9 is no small matter.
@@ -40,12 +42,12 @@ class Region:
         for units in (extent * preference, np.full(len(sizes), extent), np.ones(len(sizes))):
             for penalised in (False, True):
                 tries.append(self._projected(zero, units, 1.0, 1.0, penalised))
-                if statement.feasible(tries[-1][0]):
-                    return tries[-1][0]
-        outside = all(statement.penalty(x) == np.inf for x, _ in tries)  # an open domain is empty
-        if any(end.infeasible for _, end in tries) or (outside and not self.limits.reached):
+                if statement.feasible(tries[-1]):
+                    return tries[-1]
+        # Cones are closed, so they cannot show that an open domain, as of a logarithm, is empty.
+        if all(statement.penalty(x) == np.inf for x in tries) and not self.limits.reached:
             raise InfeasibleError(self.infeasible)
-        return min((x for x, _ in tries), key=statement.violation)
+        return min(tries, key=statement.violation)
 
     def nearest(
         self, x: Floats, units: Floats, reach: float = 1.0, own: float = 1.0
@@ -55,9 +57,8 @@ class Region:
         A move of a variable that no risk reads counts ``own`` times as much.
         """
         for penalised in (False, True):
-            if self.statement.feasible(
-                found := self._projected(x, units, reach, own, penalised)[0]
-            ):
+            found = self._projected(x, units, reach, own, penalised)
+            if self.statement.feasible(found):
                 return found
         return None
 
@@ -66,7 +67,7 @@ class Region:
         statement, x = self.statement, self.statement.clipped(x)
         size, violation = self._size(x), statement.violation(x)
         # The constraints' tolerance is absolute, and a huge kernel can gain much from it.
-        if violation <= min(1e-10 * size, 1e-8) and statement.penalty(x) < np.inf:
+        if violation <= min(1e-10 * size, 1e-8) and statement.feasible(x):
             return x
         near = np.minimum(units(x), np.maximum(np.abs(x[: statement.columns]), min(size, 1)))
         reach = self._distance(x)
@@ -103,8 +104,12 @@ class Region:
 
     def _projected(
         self, x: Floats, units: Floats, reach: float, own: float, penalised: bool
-    ) -> tuple[Floats, Iterate]:
-        """The penalty's cones can spoil the scaling, but a trace of it keeps to its domain."""
+    ) -> Floats:
+        """Clarabel's projection of x. Raises `InfeasibleError` if it proves that there is none.
+
+        If ``penalised``, a tiny multiple of the penalty keeps the result inside the penalty's
+        domain. That is not the first choice, as the penalty's cones can spoil the scaling.
+        """
         statement, k = self.statement, np.arange(self.statement.size)
         form = (statement.compiled if penalised else statement.feasible_set).form
         costs = np.where(k < statement.columns, 1.0, own) / reach
@@ -114,7 +119,16 @@ class Region:
         distance = matrix(costs / scaling.variables[k] ** 2, k, k, form.P.shape)
         problem = replace(form.shifted(start), P=distance, q=slopes)
         end = scaling.solve(problem, 1e-13, self.limits.overtime())
-        return statement.clipped(start + end.v), end
+        if end.infeasible and self._proves_empty(form, scaling, end):
+            raise InfeasibleError(self.infeasible)
+        return statement.clipped(start + end.v)
+
+    def _proves_empty(self, form: ConicForm, scaling: ConicScaling, end: Iterate) -> bool:
+        """Farkas' lemma: the multipliers give the objective 0 a positive lower bound."""
+        zero = replace(form, P=sparse.coo_array(form.P.shape), q=0 * form.q, constant=0.0)
+        ray = replace(end, v=0 * end.v, infeasible=False)
+        found = duality.lower_bound(zero, scaling, ray, self.limits.overtime())
+        return found is not None and found[0] > 0
 
     def _size(self, x: Floats) -> float:
         return float(np.abs(x[: self.statement.columns]).max(initial=0)) or 1.0

@@ -15,9 +15,11 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap, symmetric_wrap
+from cvxpy.constraints import Equality, Inequality
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.kspace import KSpace
@@ -28,7 +30,7 @@ from mkl_cvx.solvers.atom import RiskAtom, Space
 from mkl_cvx.solvers.conic.backend import Compiled
 from mkl_cvx.solvers.risks.rows import RowLayout
 
-# Constraints count as met within this; for weights above 100, in proportion.
+# A constraint counts as met within this, in the units of `Statement.relative_violation`.
 FEASIBLE = 1e-8
 
 _UNSUPPORTED = ("boolean", "integer", "complex", "imag", "hermitian", "diag", "sparsity")
@@ -63,8 +65,12 @@ class Statement:
     Attributes
     ----------
     risks : list of RiskTerm
-    columns, size : int
-        The entries that the risks read, which come first in x; and all entries.
+    atoms : list of RiskAtom
+        The caller's atom for each risk.
+    columns : int
+        The number of entries that the risks read. They come first in x.
+    size : int
+        The number of all entries.
     places : dict from the id of each of the caller's variables to where its entries stand in x
     nonneg : array of size bools
         The entries that are declared non-negative.
@@ -90,6 +96,7 @@ class Statement:
         declared = {v.id: v for node in nodes for v in node.variables()}
         bounds = [expressions.frozen(c) for v in declared.values() for c in v.domain]
         self.variables: list[cp.Variable] = list(declared.values())
+        self.atoms = [use.atom for use in found.uses.values()]
 
         # Plain copies, as cvxpy replaces a variable that has attributes, and so hides its columns.
         self._copies = [_plain_copy(variable) for variable in self.variables]
@@ -144,10 +151,20 @@ class Statement:
         self._assign(x)
         return expressions.violation(self._constraints)
 
+    def relative_violation(self, x: Floats) -> float:
+        """The same, with each constraint measured in a unit of its own.
+
+        That unit is 1, with two exceptions. It is less if all of the constraint's coefficients are
+        small. It is more if its summands total over 1,000 at x, as their rounding then needs room.
+        """
+        if self.quadratic is not None:
+            return self.violation(x)
+        self._assign(x)
+        return max(map(_relative_violation, self._constraints), default=0.0)
+
     def feasible(self, x: Floats) -> bool:
-        allowed = FEASIBLE * max(1.0, float(np.abs(x[: self.columns]).max(initial=0)) / 100)
         signs = bool(x[self.nonneg].min(initial=0) >= 0)
-        return signs and self.violation(x) <= allowed and self.penalty(x) < np.inf
+        return signs and self.relative_violation(x) <= FEASIBLE and self.penalty(x) < np.inf
 
     def clipped(self, x: Floats) -> Floats:
         """A solver's point without the slightly negative entries that it leaves."""
@@ -200,7 +217,7 @@ class Statement:
         ]
 
     def _copied(self, node: Node) -> Node:
-        """In the plain variables; with their signs marked only where the DCP rules need them."""
+        """A copy in the plain variables. Their signs are marked only if the DCP rules need it."""
         plain = expressions.substituted(node, self._plain)
         if plain.is_dcp() and (isinstance(node, cp.Constraint) or plain.is_convex()):
             return plain
@@ -246,8 +263,7 @@ class _Risks:
         self.uses: dict[int, _Use] = {}
 
     def split(self, node: cp.Expression, factor: float) -> cp.Expression:
-        """Factor times an objective, less the risks that are added to it, which get weights."""
-        constants = [arg for arg in node.args if arg.is_constant()]
+        """Give a weight to each risk that is a summand of factor * node, and return the rest."""
         if node.is_constant() or node.size > 1 or not _holds_risk(node):
             rest = self.replaced(node)
         elif isinstance(node, RiskAtom):
@@ -258,9 +274,9 @@ class _Risks:
             return AddExpression([self.split(arg, factor) for arg in node.args])
         elif isinstance(node, NegExpression):
             return self.split(node.args[0], -factor)
-        elif isinstance(node, MulExpression | DivExpression) and constants[0].size == 1:
-            scale = float(np.sum(expressions.frozen(constants[0]).value))
-            (inner,) = (arg for arg in node.args if not arg.is_constant())
+        elif isinstance(node, MulExpression | DivExpression) and node.args[0].size == 1:
+            inner, constant = sorted(node.args, key=lambda arg: arg.is_constant())
+            scale = float(np.sum(expressions.frozen(constant).value))
             scale = 1 / scale if isinstance(node, DivExpression) else scale
             return self.split(inner, factor * scale)
         else:
@@ -268,7 +284,7 @@ class _Risks:
         return rest if factor == 1 else factor * rest
 
     def replaced(self, node: Node) -> Node:
-        """With its epigraph variable in the place of each risk."""
+        """A frozen copy in which each risk is replaced by its epigraph variable."""
 
         def epigraph(part: Node) -> Node | None:
             if not isinstance(part, RiskAtom):
@@ -292,6 +308,28 @@ class _Risks:
         if id(atom) not in self.uses:
             self.uses[id(atom)] = _Use(atom, [expressions.frozen(each) for each in atom.args])
         return self.uses[id(atom)]
+
+
+@np.errstate(all="ignore")
+def _relative_violation(constraint: cp.Constraint) -> float:
+    if not (amount := expressions.violation([constraint])):
+        return 0.0
+    if isinstance(constraint, Equality | Inequality):  # each entry is a constraint of its own
+        amount, (small, large) = constraint.residual, (_total(constraint.expr, k) for k in (1, 0))
+    else:
+        small, large = (max(np.max(_total(arg, k)) for arg in constraint.args) for k in (1, 0))
+    unit = np.maximum(np.clip(small, 1e-300, 1), large / 1000)
+    return float(np.nan_to_num(np.max(np.abs(amount) / unit), nan=np.inf))
+
+
+def _total(node: cp.Expression, least: float) -> Any:
+    """The sum of the absolute values of an expression's summands.
+
+    Each variable, and each function that is not affine, counts as at least ``least``.
+    """
+    if isinstance(node, AffAtom):
+        return abs(node.numeric([_total(arg, least) for arg in node.args]))
+    return abs(node.value) if node.is_constant() else np.maximum(np.abs(node.value), least)
 
 
 def _holds_risk(node: Node) -> bool:

@@ -13,28 +13,24 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.solvers.terms import Terms
 
-# From x to the point with its epigraph variables set, and then its objective.
+# Given x, it returns x with its epigraph variables set, and then the objective there.
 Evaluate = Callable[[Floats], Sequence[Any]]
 
 
 def confirmed(terms: Terms, evaluate: Evaluate, ray: Floats, bound: float) -> bool:
-    """Whether the objective falls along a ray at least as a logarithm does, to below a bound."""
+    """Whether a ray stays feasible, and the objective falls along it to below a given bound.
+
+    It is followed for 1e20 natural units, and must fall at least as fast as a logarithm.
+    """
     sizes = units(terms)
     ray = ray[: len(sizes)] / sizes
     if terms.statement.nonnegative or not (length := np.abs(ray).max()):
         return False
-    for noise in (1e-7, 1e-3):  # a stray entry would run into a steep term
+    for noise in (1e-7, 1e-3):  # drop the solver's noise, which a steep term would magnify
         step = terms.statement.clipped(np.where(np.abs(ray) > noise * length, ray, 0))
         if _falls_along(terms, evaluate, step * sizes / min(length, 1), bound):
             return True
     return False
-
-
-def ran_off(terms: Terms, x: Floats, objective: float) -> bool:
-    """Whether both a point and its objective are a million times beyond their natural sizes."""
-    statement, origin = terms.statement, terms.origin
-    far = np.abs(x[: statement.columns] / terms.units(origin)).max(initial=0) > 1e6
-    return bool(far and objective < -1e6 * max(1.0, abs(statement.penalty(origin))))
 
 
 def units(terms: Terms) -> Floats:
@@ -51,7 +47,7 @@ def _falls_along(terms: Terms, evaluate: Evaluate, step: Floats, bound: float) -
 
     def refutes(distance: float) -> bool:
         x, objective = at(distance)[:2]
-        feasible = terms.statement.violation(x) <= 1e-6 * np.abs(x).max()
+        feasible = terms.statement.relative_violation(x) <= 1e-3  # a millionth of its summands
         return bool(feasible and (bound == -np.inf or objective <= bound))
 
     first, second = -np.diff([at(distance)[1] for distance in (1e6, 1e13, 1e20)])
