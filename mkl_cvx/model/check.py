@@ -149,8 +149,6 @@ def _penalty_claims(penalty: Penalty, points: list[Floats], rng: np.random.Gener
     values = np.array([f(mu) for mu in points])
     for mu, value in zip(points, values, strict=True):
         yield "value equals expression", _close(penalty.value(mu), value)
-        if penalty.nonnegative:
-            yield "it is nonnegative", value >= 0
         if penalty.symmetric:
             flipped = mu * (-1) ** np.arange(p)
             yield "it is symmetric", _close([f(flipped), penalty.value(flipped)], value)

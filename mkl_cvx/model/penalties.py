@@ -25,7 +25,7 @@ class L2(Penalty):
     lam : float
     """
 
-    nonnegative = symmetric = True
+    symmetric = True
 
     def expression(self, mu: cp.Expression) -> cp.Expression:
         return self.lam / 2 * cp.sum_squares(mu)
@@ -46,7 +46,7 @@ class L1(Penalty):
     lam : float
     """
 
-    nonnegative = symmetric = True
+    symmetric = True
 
     def expression(self, mu: cp.Expression) -> cp.Expression:
         return self.lam / 2 * cp.sum(_abs(mu))
@@ -73,7 +73,7 @@ class Lp(Penalty):
 
     p: float
 
-    nonnegative = symmetric = True
+    symmetric = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -93,14 +93,6 @@ class Lp(Penalty):
     def gradient(self, mu: Floats) -> Floats:
         return np.copysign(self.lam / 2 * self.p * np.abs(mu) ** (self.p - 1), mu + 0.0)
 
-    def conjugate(self, g: Floats) -> tuple[float, float] | None:
-        if self.p == 1:
-            return super().conjugate(g)
-        g = np.maximum(g, 0)
-        with np.errstate(over="ignore"):
-            best = (2 * g / (self.lam * self.p)) ** (1 / (self.p - 1))
-            return 1.0, (1 - 1 / self.p) * float(g @ best)
-
 
 @dataclass(frozen=True)
 class GroupLasso(Penalty):
@@ -115,7 +107,7 @@ class GroupLasso(Penalty):
 
     groups: Mapping[Any, Sequence[int | str]]
 
-    nonnegative = symmetric = True
+    symmetric = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -183,8 +175,6 @@ class Prior(Penalty):
     """
 
     weights: ArrayLike | None = None
-
-    nonnegative = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -18,7 +18,7 @@ from mkl_cvx.model.expressions import value_at
 from mkl_cvx.model.term import Parameters, reset_closed_forms
 from mkl_cvx.model.trace import Function, Trace, checked_function, name_of
 
-_CLOSED_FORMS = "value quadratic gradient conjugate nonnegative symmetric"
+_CLOSED_FORMS = "value quadratic gradient conjugate symmetric"
 
 
 class Quadratic(NamedTuple):
@@ -44,15 +44,12 @@ class Penalty(Parameters, ABC):
 
     Attributes
     ----------
-    nonnegative : bool, default False
-        The penalty is never below 0.
     symmetric : bool, default False
         It depends on ``abs(mu)`` alone.
     """
 
     lam: float
 
-    nonnegative: ClassVar[bool] = False
     symmetric: ClassVar[bool] = False
     __array_ufunc__: ClassVar[None] = None  # so that a NumPy scalar times a penalty is a penalty
 
@@ -96,19 +93,10 @@ class Penalty(Parameters, ABC):
     def conjugate(self, g: Floats) -> tuple[float, float] | None:
         """(t, f*(t g)), where f*(g) = max over mu >= 0 of g.mu - penalty(mu).
 
-        t is the largest factor up to 1 for which f*(t g) is finite. It is below 1 only for a
-        penalty that grows linearly, such as a norm.
+        t is the largest factor up to 1 for which f*(t g) is finite. For a norm, 1 / t is the dual
+        norm of a large g, from which `lam_max` finds the lam at which all weights vanish.
         """
-        form = self.quadratic()
-        if form is None:
-            return None
-        if form.l2 == 0:
-            linear = np.broadcast_to(form.linear, g.shape)
-            if linear.min() < 0:
-                return None
-            return float(np.min(linear[g > linear] / g[g > linear], initial=1)), -form.constant
-        excess = np.maximum(g - form.linear, 0)
-        return 1.0, float(np.sum(excess**2 / form.l2)) / 2 - form.constant
+        return None
 
     def __add__(self, other: "Penalty | Function") -> "Penalty":
         return PenaltySum.of([*self.parts, *as_penalty(other).parts])

@@ -46,8 +46,8 @@ def test_each_terms_closed_forms_agree_with_its_expression(term):
     assert mkl.check_term(term) is None
 
 
-@pytest.mark.parametrize("penalty", PENALTIES[:-1], ids=repr)
-def test_conjugates_match_cvxpy(penalty):
+def test_the_conjugate_of_the_group_lasso_matches_cvxpy():
+    penalty = mkl.GroupLasso(0.01, {"wide": ["K0", "K1"], "flat": [3, 4]})
     g, mu = np.random.default_rng(0).normal(0, 0.02, 5), cp.Variable(5, nonneg=True)
     bound = penalty.bind(SPACE.names)
     t, value = bound.conjugate(g)
