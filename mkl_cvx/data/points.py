@@ -44,15 +44,16 @@ class Points:
     def fit(cls, X: Views) -> "Points":
         """Read the views that some point of X has, in the units that they were given."""
         parts: dict[Source, View] = {}
-        for name in (name for name in X.names if X.has(name).any()):
+        for name, kind in X.kinds.items():
+            if not (has := X.has(name)).any():
+                continue
             with X.about(name):
-                view = (MatrixView if X.kinds[name] in MATRICES else TableView).fit
-                parts[name, "given"] = view(X.view(name), X.kinds[name])
+                if kind in MATRICES:
+                    parts[name, "given"] = MatrixView.fit(X.view(name), kind).located(has, X.index)
+                else:
+                    parts[name, "given"] = TableView.fit(X.view(name), kind)
         if not parts:
             raise ValueError("No training point has any of the views; pass some that do.")
-        for source, part in parts.items():
-            if isinstance(part, MatrixView):
-                parts[source] = part.located(X.has(source[0]), X.index)
         return cls(X.form, parts, {name: _places(X.has(name)) for name, _ in parts})
 
     def encode(self, X: Data) -> "Points":

@@ -61,17 +61,6 @@ def _squared_distance(X: Floats, Z: Floats) -> Floats:
     return out
 
 
-def _outer(X: Floats, Z: Floats, product: bool) -> Floats:
-    """For each k, the products or the differences of the entries of X[k] and Z[k]."""
-    out = np.empty((len(X), X.shape[1], Z.shape[1]))
-    for k in range(len(X)):
-        for i in range(X.shape[1]):
-            x = X[k, i]
-            for j in range(Z.shape[1]):
-                out[k, i, j] = x * Z[k, j] if product else x - Z[k, j]
-    return out
-
-
 def _shift(K: Floats, left: Floats, right: Floats) -> None:
     """In place, (K - offset_i - offset_j) factor_i factor_j; a side is (offsets, factors)."""
     for k in range(K.shape[0]):
@@ -97,6 +86,5 @@ def _line_sums(K: Floats) -> tuple[Floats, Floats]:
 decay = jit(_decay)  # reordering would undo its rounding trick
 gaussian = jit(_gaussian)
 squared_distance = jit(_squared_distance)
-outer = jit(_outer)
 shift = jit(_shift)
 line_sums = jit(_line_sums, "reassoc")

@@ -141,29 +141,19 @@ class ColumnTiles(Tile):
         self.shape = (len(columns), *tile.shape)
         X, Z = (points.numbers[:, columns].T for points in (tile.left, tile.right))
         X, Z = (M.toarray(order="C") if issparse(M) else np.ascontiguousarray(M) for M in (X, Z))
-        self._x, self._z = X, Z
+        self._x, self._z = (X, Z) if self.paired else (X[:, :, None], Z[:, None, :])
 
     def dot(self, columns: Positions) -> Floats:
-        return self._outer(product=True)
+        return np.asarray(self._x * self._z)
 
     def squared_distance(self, columns: Positions) -> Floats:
-        return np.square(self._outer(product=False))
+        return np.asarray(np.square(self._x - self._z))
 
     def cityblock(self, columns: Positions) -> Floats:
-        return np.abs(self._outer(product=False))
+        return np.asarray(np.abs(self._x - self._z))
 
     def hamming(self, columns: Positions) -> Floats:
-        return np.asarray(self._outer(product=False) != 0, dtype=float)
-
-    def _outer(self, product: bool) -> Floats:
-        """The product, or else the difference, of the two points of each pair in each column."""
-        x, z = self._x, self._z
-        if self.compiled and not self.paired:  # NumPy is slow on rows this short
-            from mkl_cvx.kernels.compiled import outer
-
-            return np.asarray(outer(x, z, product))
-        x, z = (x, z) if self.paired else (x[:, :, None], z[:, None, :])
-        return np.asarray(x * z if product else x - z)
+        return np.asarray(self._x != self._z, dtype=float)
 
 
 def _compiled_squared_distance(X: Floats, Z: Floats, paired: bool) -> Matrix:

@@ -137,10 +137,8 @@ class ComputedGrams(Grams):
     def combined_block(self, rows: Index, cols: Index, mu: Floats) -> Floats:
         if mu.ndim > 1 or not self.streams(rows, cols):
             return super().combined_block(rows, cols, mu)
-        used, total = (
-            np.flatnonzero(mu),
-            np.zeros((len(self.left.take(rows)), len(self.right.take(cols)))),
-        )
+        used = np.flatnonzero(mu)
+        total = np.zeros((len(self.left.take(rows)), len(self.right.take(cols))))
         for weight, K in zip(mu[used], self.each(rows, cols, used), strict=True):
             daxpy(K.ravel(), total.ravel(), a=weight)  # in place
         return total

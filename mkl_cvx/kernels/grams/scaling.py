@@ -6,7 +6,6 @@ offset = m - M/2. The factor is a constant for "trace" and 1 / sqrt(K_c(x, x)) f
 A point that lacks a kernel's view counts in none of its means, and has the factor 0.
 """
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -104,21 +103,16 @@ class Shifts:
 
     def __init__(self, table: Floats) -> None:
         self.table = table
-        self._gains: Floats | None = None
 
     def at(self, points: Index, kernels: Ints | None = None) -> Floats:
         """Shape (2, k, len(points))."""
         table = self.table[:, :, points]
-        if self._gains is not None:
-            table = table * self._gains
         return np.ascontiguousarray(table if kernels is None else table[:, kernels])
 
     def times(self, factors: Floats) -> "Shifts":
         """The shifts that, on both sides, make each scaled kernel ``factors[k]`` times as large."""
-        other = copy.copy(self)
-        gains = np.stack([np.ones(len(factors)), np.sqrt(factors)])[..., None]
-        other._gains = gains if self._gains is None else gains * self._gains
-        return other
+        offsets, own = self.at(slice(None))
+        return Shifts(np.stack([offsets, own * np.sqrt(factors)[:, None]]))
 
     def pending(self, points: Ints) -> list[Ints]:
         """Those of some points whose shifts are still unknown, in parts that are quick to do."""
@@ -270,9 +264,8 @@ def reference_points(n: int) -> Ints:
 
 def _shift(K: Floats, left: Floats, right: Floats) -> Floats:
     """Each pass is over as few matrices as stay in cache."""
-    for part in spans(
-        len(K), max(1, 2**16 // max(1, K[:1].size)) if K.flags.c_contiguous else len(K)
-    ):
+    step = max(1, 2**16 // max(1, K[:1].size)) if K.flags.c_contiguous else len(K)
+    for part in spans(len(K), step):
         some, (a, f), (b, g) = K[part], left[:, part], right[:, part]
         some -= a
         some -= b
