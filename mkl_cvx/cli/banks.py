@@ -5,8 +5,9 @@ from argparse import Namespace
 
 import pandas as pd
 
+from mkl_cvx._checks import listing
 from mkl_cvx._typing import Data
-from mkl_cvx.data.files import Dataset, columns_matching
+from mkl_cvx.data.files import Dataset, selected
 from mkl_cvx.data.views import Views
 from mkl_cvx.kernels import (
     Kernel,
@@ -106,5 +107,9 @@ def _views(X: pd.DataFrame, options: list[str]) -> dict[str, list[str]]:
                 f"--view takes a new name and its columns, as NAME=COL,COL; got {option!r}."
             )
         patterns = [column.strip() for column in columns.split(",")]
-        views[name] = columns_matching(patterns, list(X.columns), f"--view {name}")
+        if unknown := [pattern for pattern in patterns if not selected([pattern], list(X))]:
+            raise ValueError(
+                f"--view {name} names {listing(unknown)}, but the columns are {listing(X, 40)}."
+            )
+        views[name] = selected(patterns, list(X))
     return views

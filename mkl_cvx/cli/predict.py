@@ -15,7 +15,7 @@ from mkl_cvx._typing import Ints
 from mkl_cvx.cli import output
 from mkl_cvx.cli.inputs import check_output, inputs, options
 from mkl_cvx.comparison.tables import to_csv
-from mkl_cvx.data.files import Dataset, Inputs, as_known, read_points, read_stack
+from mkl_cvx.data.files import Inputs, as_known, read_points
 from mkl_cvx.data.outcomes import Labels
 from mkl_cvx.learn import MKLClassifier, MKLRegressor, load
 from mkl_cvx.learn.shared import basis_of
@@ -31,8 +31,15 @@ def run(args: Namespace) -> bool:
     if args.output:
         check_output(args.output, _PREDICTIONS, [inputs(args, args.data), Inputs(args.model)])
     model = load(args.model)
-    data = _new_points(model, args)
-    X, basis = data.X, basis_of(model)
+    how = replace(
+        options(args),
+        regression=is_regressor(model),
+        classes=[*map(str, getattr(model, "classes_", ()))],
+        annotation=getattr(model, "annotation_", ()),
+    )
+    basis = basis_of(model)
+    data = read_points(inputs(args, args.data), how, basis.points, basis.needs())
+    X = data.X
     if isinstance(X, pd.DataFrame) and (trained := basis.points.table) and trained.names is None:
         X = X.to_numpy()
     predicted = model.predict(X)
@@ -42,7 +49,7 @@ def run(args: Namespace) -> bool:
         table = pd.DataFrame(predicted).rename(columns=lambda k: f"prediction {k + 1}")
     if isinstance(model, MKLClassifier) and model.probability:
         table[[f"p({label})" for label in model.classes_]] = model.predict_proba(X)
-    if data.ids is not None and (args.id or args.data is None or options(args).samples_across):
+    if data.ids is not None and (args.id or args.data is None or how.samples_across):
         table.insert(0, data.ids.name or next(iter(args.id), "id"), data.ids, allow_duplicates=True)
     if args.output:
         write_text(args.output, to_csv(table), _PREDICTIONS)
@@ -52,19 +59,6 @@ def run(args: Namespace) -> bool:
     if data.y is not None:
         output.note(_score(model, predicted, data.y))
     return True
-
-
-def _new_points(model: MKLClassifier | MKLRegressor, args: Namespace) -> Dataset:
-    basis, files = basis_of(model), inputs(args, args.data)
-    how = replace(
-        options(args),
-        regression=is_regressor(model),
-        classes=[*map(str, getattr(model, "classes_", ()))],
-        annotation=getattr(model, "annotation_", ()),
-    )
-    if basis.points.stack:
-        return read_stack(files, how, *basis.points.stack)
-    return read_points(files, how, basis.points.table or basis.points, basis.needs())
 
 
 def _score(model: MKLClassifier | MKLRegressor, predicted: Labels, y: Labels) -> str:

@@ -46,6 +46,9 @@ def statistic(numbers: Floats) -> int | None:
         above = pd.DataFrame(numbers[:row, :200])
         above = above.where(np.isfinite(above)).loc[:, above[:1000].nunique() >= _LEVELS]
         own, spread = numbers[row, above.columns], above.std()
+        low, high = above.min(), above.max()
+        if (abs(low + high - 2 * own) <= (high - low) / (row - 2)).all():
+            continue  # the centre of a design with many levels, such as a Latin hypercube
         for value, within in ((above.mean(), 0.002), (spread, 0.01), (above.std(ddof=0), 0.01)):
             if (abs(value - own) <= within * spread).sum() > max(2, len(own) / 2):
                 return row

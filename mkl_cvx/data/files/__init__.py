@@ -7,8 +7,8 @@ A reader in ``formats`` returns a file's content: a `Grid` of cells, or named `V
 
 from mkl_cvx.data.files.api import read_data
 from mkl_cvx.data.files.dataset import Dataset, read_dataset
-from mkl_cvx.data.files.names import as_known, columns_matching
-from mkl_cvx.data.files.new_points import read_points, read_stack, with_test_file
+from mkl_cvx.data.files.names import as_known, selected
+from mkl_cvx.data.files.new_points import read_points, with_test_file
 from mkl_cvx.data.files.options import Inputs, Options
 
 __all__ = [
@@ -16,10 +16,9 @@ __all__ = [
     "Inputs",
     "Options",
     "as_known",
-    "columns_matching",
     "read_data",
     "read_dataset",
     "read_points",
-    "read_stack",
+    "selected",
     "with_test_file",
 ]

@@ -188,14 +188,13 @@ class Column:
         k, file = int(bad.argmax()), self.file
         cell, place = self.cells[k], int(self._grid.rows[k])
         row, column = ("column", "row") if file.across else ("row", "column")
-        stray = k in (0, len(bad) - 1) and not bad.all() and "drop_rows" in file.used
-        remedy = f" If the row holds units or a note, use {file.how.option('drop_rows', [place])}."
-        raise ValueError(
-            f"{file}, {row} {place}, {column} {self.name!r}: "
-            f"{repr(cell[:60]) if cell else 'the value'} {problem}."
-            + remedy
-            * (stray and not file.across)
-        )
+        shown = repr(cell[:60]) if cell else "the value"
+        message = f"{file}, {row} {place}, {column} {self.name!r}: {shown} {problem}."
+        at_an_end = k in (0, len(bad) - 1) and not bad.all()
+        if at_an_end and "drop_rows" in file.used and not file.across:
+            option = file.how.option("drop_rows", [place])
+            message += f" If the row holds units or a note, use {option}."
+        raise ValueError(message)
 
     def _unlabelled(self) -> Bools:
         how = self.file.how

@@ -45,6 +45,8 @@ class Dataset:
         What was left out or grouped, in sentences.
     annotation : tuple of str
         The columns that describe the features in files with the samples across.
+    levels : pandas MultiIndex, or None
+        The index that a file was saved with, if that has several levels.
 
     Examples
     --------
@@ -62,6 +64,7 @@ class Dataset:
     regression: bool = False
     notes: tuple[str, ...] = ()
     annotation: tuple[str, ...] = ()
+    levels: pd.Index | None = None
 
     @property
     def kernels(self) -> str | None:
@@ -128,19 +131,18 @@ def matched(
         }
     X, samples = assemble(parts, samples, how, notes, square=bool(labels))
     y = _filled(labels[:2], samples) if labels else None
-    given = [_filled(groups, samples)] if groups else []
-    for source, rows in samples.rows.items():
-        if source.index is not None and (rows >= 0).all():
-            given.append(ids_in_index(pd.DataFrame(index=source.index[rows]), y, how.regression))
     test = _is_test(_filled(split, samples), how) if split else None
     annotation = tuple(name for source in sources for name in source.annotation)
-    data = Dataset(X, y, samples.ids, None, test, how.regression, tuple(notes), annotation)
-    return grouped(data, given)
+    complete = ((source.index, rows) for source, rows in samples.rows.items() if (rows >= 0).all())
+    levels = next((index[rows] for index, rows in complete if index is not None), None)
+    data = Dataset(X, y, samples.ids, None, test, how.regression, tuple(notes), annotation, levels)
+    return grouped(data, _filled(groups, samples) if groups else None)
 
 
-def grouped(data: Dataset, given: list[Data]) -> Dataset:
-    """With the groups that keep whole each of the ``given`` ones, and the records of each ID."""
-    given, notes = [np.asarray(groups) for groups in given if groups is not None], data.notes
+def grouped(data: Dataset, column: Data) -> Dataset:
+    """With groups that keep whole those of a column, those in the index, and the rows of an ID."""
+    in_index = ids_in_index(pd.DataFrame(index=data.levels), data.y, data.regression)
+    given, notes = [np.asarray(own) for own in (column, in_index) if own is not None], data.notes
     if data.ids is not None and data.ids.has_duplicates:
         given.append(data.ids.to_numpy())
         notes = (*dict.fromkeys([*notes, "Some IDs recur; the rows of each are one group."]),)

@@ -81,13 +81,15 @@ def without_copies(
 ) -> Data:
     """A view without the columns that restate the labels under another name, or under none.
 
-    A table that holds the labels is left alone, as its other columns are meant as features. In a
-    sparse view such a column becomes zero, so that the others keep their numbers.
+    In the table that holds the labels, the other columns are meant as features, unless they are
+    named after the labels, as class.1 and class_id are. In a sparse view a copy becomes zero, so
+    that the other columns keep their numbers.
     """
-    own = [
-        column.name in source.columns or isinstance(source, Indexed) for column in source.targets
-    ]
-    if any(own) or source.role in MATRICES or view.ndim != 2:
+    names = [target.name for target in labels.source.targets]
+    own = source is labels.source and (isinstance(source, Indexed) or names[0] in source.columns)
+    named_after = tuple(name.casefold() + mark for name in names for mark in "._- ")
+    suspects = [name for name in source.columns if name.casefold().startswith(named_after)]
+    if (own and not suspects) or source.role in MATRICES or view.ndim != 2:
         return view
     rows = samples.rows[source]
     y, rows = np.ma.getdata(samples.ordered(labels.source, labels.y))[rows >= 0], rows[rows >= 0]
@@ -98,6 +100,7 @@ def without_copies(
     elif isinstance(table := view, np.ndarray):
         table = pd.DataFrame(view, columns=[str(k + 1) for k in range(view.shape[1])], copy=False)
     meant = [*source.file.pick("numeric", [*table]), *table.attrs.get("features", ())]
+    meant += [name for name in table if own and name not in suspects]
     found = _restating(table, rows, y, source.how.regression, view.shape[1])
     if not (found := found & ~table.columns.isin(meant)).any():
         return view

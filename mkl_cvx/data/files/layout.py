@@ -58,10 +58,14 @@ def header_hint(file: File) -> str:
 
 
 def _with_row_names(file: File, grid: Grid) -> Grid:
-    """In text, the unnamed first columns name the rows, and so do words beside a matrix."""
+    """In text, the unnamed first columns name the rows, and so do words beside a matrix.
+
+    The target may stand before them, as it does in the index of a stratified sample.
+    """
     if grid.index is not None or len(grid.names) == 1:
         return grid
-    count = len([*takewhile("".__eq__, grid.names)])
+    stratified = grid.names[:2] == [file.how.target, ""] and not np.any(grid.numbers[:, 1] % 1 > 0)
+    count = stratified + len([*takewhile("".__eq__, grid.names[stratified:])])
     if count > len(grid.names) / 2:  # a title, which the check of the names explains
         return grid
     if not count and file.role in MATRICES:
@@ -72,6 +76,7 @@ def _with_row_names(file: File, grid: Grid) -> Grid:
         return grid
     levels = [grid.written(k) for k in range(count)]
     index = pd.Index(levels[0], object) if count == 1 else pd.MultiIndex.from_arrays(levels)
+    index = index.set_names(file.how.target, level=0) if stratified else index
     return replace(grid.only(columns=slice(count, None)), index=index)
 
 
@@ -94,7 +99,8 @@ def _samples(file: File, grid: Grid, listed: Collection[str]) -> Bools:
         found = ~(_describe_features(grid) | np.isin(names, how.annotation))
     # No wildcards here, lest one that is meant for features take samples away.
     found = (found | np.isin(names, how.numeric)) & ~np.isin(names, how.drop)
-    file.pick("drop", names[~found]), file.pick("numeric", grid.names)
+    file.pick("drop", names[~found])
+    file.pick("numeric", grid.names)
     if not found.any():
         raise ValueError(f"{file} has no column that is a sample, only {listing(names)}.")
     return np.asarray(found)

@@ -2,12 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable
 from fnmatch import fnmatchcase
 from itertools import count
 from operator import eq
-
-from mkl_cvx._checks import listing
 
 # What R, pandas, Weka, SAS, SQL, spreadsheets and the cancer atlases write in place of a value.
 BLANK = frozenset(
@@ -110,13 +108,3 @@ def selected(patterns: Iterable[str], names: Collection[str]) -> list[str]:
         elif set(pattern) & set("*?["):
             found += [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]
     return list(dict.fromkeys(found))
-
-
-def columns_matching(patterns: Sequence[str], names: Collection[str], option: str) -> list[str]:
-    """As `selected`, but each pattern must pick something."""
-    if unknown := [pattern for pattern in patterns if not selected([pattern], names)]:
-        raise ValueError(
-            f"{option} names {listing(unknown)}, but "
-            + (f"the columns are {listing(names, 40)}." if names else "the data has no columns.")
-        )
-    return selected(patterns, names)

@@ -23,33 +23,47 @@ from mkl_cvx.data.table_view import TableView
 Needs = Mapping[str | None, Sequence[Hashable]]
 
 
-def read_stack(inputs: Inputs, how: Options, n_train: int, p: int) -> Dataset:
-    """The (n_new, n_train, p) stack for a model that was trained on a stack."""
-    holders, labels = _open(inputs, how)
-    stack = holders[0].stack(n_train, p)
-    if stack is None or len(holders) > 1:
-        raise ValueError(
-            f"The model was trained on a kernel stack, so {holders[0]} must be one too, of shape "
-            f"(n_new, {n_train}, {p}), and the only file of data."
-        )
-    return _points({MAIN_VIEW: (holders[0], stack)}, holders, labels, how, plain=True)
-
-
-def read_points(inputs: Inputs, how: Options, schema: TableView | Points, needs: Needs) -> Dataset:
-    """The table or Views for a model. ``needs`` has the columns in use for each view, or for None.
+def read_points(inputs: Inputs, how: Options, schema: Points, needs: Needs) -> Dataset:
+    """New points in the form of a model's ``schema``; it ``needs`` some columns of some views.
 
     Every row of every file is a point. Labels are optional, and y is None for points without one.
     """
-    views = [schema] if isinstance(schema, TableView) else schema.views.values()
-    holders, labels = _open(inputs, _for_tables(how, views))
-    if isinstance(schema, TableView):
-        source, *others = holders
-        if others or source.role in MATRICES:
-            raise ValueError(
-                "The model was trained on one table; give just that, as the data file."
-            )
-        table = source.table(schema, needs.get(None, []), source.name)
-        return _points({MAIN_VIEW: (source, table)}, holders, labels, how, plain=True)
+    sources = open_files(inputs, _for_tables(how, schema.views.values()), training=False)
+    labels = find_labels(sources, needed=True) if inputs.labels or how.target else None
+    refuse_unused_options(sources, how)
+    refuse_unused_ids(sources)
+    holders = [source for source in sources if source.role != "labels"]
+    if schema.form == "views":
+        parts = _views(holders, schema, needs, how)
+    else:
+        parts = {MAIN_VIEW: (holders[0], _table_or_stack(holders, schema, needs))}
+    notes = [note for source in holders for note in source.notes]
+    samples = _samples(parts, holders, labels)
+    X, samples = assemble(parts, samples, how, notes, square=False, plain=schema.form != "views")
+    for source in (source for source in holders if source.empty):
+        lines = "columns" if source.file.across else "rows"
+        message = f"{source}: the empty {lines} {listing(source.empty)} get no prediction."
+        warnings.warn(message, stacklevel=2)
+    y = None if labels is None else _known_labels(labels, samples)
+    return Dataset(X, y, samples.ids, regression=how.regression, notes=tuple(notes))
+
+
+def _table_or_stack(holders: list[Source], schema: Points, needs: Needs) -> Data:
+    source, *others = holders
+    if schema.stack:
+        n_train, p = schema.stack
+        if not others and (stack := source.stack(n_train, p)) is not None:
+            return stack
+        raise ValueError(
+            f"The model was trained on a kernel stack, so {source} must be one too, of shape "
+            f"(n_new, {n_train}, {p}), and the only file of data."
+        )
+    if others or source.role in MATRICES or schema.table is None:
+        raise ValueError("The model was trained on one table; give just that, as the data file.")
+    return source.table(schema.table, needs.get(None, []), source.name)
+
+
+def _views(holders: list[Source], schema: Points, needs: Needs, how: Options) -> dict[str, Part]:
     _pair_off(schema, holders)
     owners = {view: _owner(view, holders) for view in schema.views}
     if strays := [source.name for source in holders if source not in owners.values()]:
@@ -62,12 +76,11 @@ def read_points(inputs: Inputs, how: Options, schema: TableView | Points, needs:
             f"No file is given for {listing(absent)}; {_usage(schema, needs, how)}"
             + without * (len(absent) < len(needs))
         )
-    parts = {
+    return {
         view: (owner, _view(owner, view, schema, needed))
         for view, needed in used.items()
         if (owner := owners[view]) is not None
     }
-    return _points(parts, holders, labels, how, plain=False)
 
 
 def with_test_file(train: Dataset, test: Inputs, how: Options) -> Dataset:
@@ -97,11 +110,13 @@ def with_test_file(train: Dataset, test: Inputs, how: Options) -> Dataset:
             f"{how.option('drop', 'index')}."
         )
     y = np.concatenate([train.y, new.y]) if how.regression else _continued(train.y, new.y)
-    unknown = np.full(len(new.X), "(test file)") if new.ids is None or how.groups else new.ids
-    own = None if train.groups is None else unknown if new.groups is None else new.groups
+    levels = None if train.levels is None or new.levels is None else train.levels.append(new.levels)
     is_test, notes = np.arange(len(X)) >= len(train.X), (*train.notes, *new.notes)
-    data = Dataset(X, y, ids, None, is_test, how.regression, notes, train.annotation)
-    return grouped(data, [None if own is None else _continued(train.groups, own)])
+    data = Dataset(X, y, ids, None, is_test, how.regression, notes, train.annotation, levels)
+    if train.groups is None:
+        return grouped(data, None)
+    unknown = np.full(len(new.X), "(test file)") if new.ids is None or how.groups else new.ids
+    return grouped(data, _continued(train.groups, unknown if new.groups is None else new.groups))
 
 
 def _continued(first: Data, second: Data) -> Data:
@@ -117,38 +132,17 @@ def _for_tables(how: Options, views: Iterable[object]) -> Options:
     return replace(how, as_text=["*"] if any(map(str.isdigit, names)) else names)
 
 
-def _open(inputs: Inputs, how: Options) -> tuple[list[Source], Labels | None]:
-    sources = open_files(inputs, how, training=False)
-    labels = find_labels(sources, needed=True) if inputs.labels or how.target else None
-    refuse_unused_options(sources, how)
-    refuse_unused_ids(sources)
-    return [source for source in sources if source.role != "labels"], labels
-
-
-def _points(
-    parts: dict[str, Part], holders: list[Source], labels: Labels | None, how: Options, plain: bool
-) -> Dataset:
+def _samples(parts: dict[str, Part], holders: list[Source], labels: Labels | None) -> Samples:
     """Match the files. One whose view has no weight still names its points."""
     used = {source: values.shape[0] for source, values in parts.values()}
     spare = {s: len(s.ids) for s in holders if s not in used and s.ids is not None}
     sizes = {source: (used | spare)[source] for source in holders if source in used | spare}
-    by_id = labels is not None and all(source.ids is not None for source in (labels.source, *sizes))
-    if labels is not None and not by_id:
-        sizes.setdefault(labels.source, len(labels.y))
-    lead = (
-        labels.source if labels is not None and labels.source not in holders and not by_id else None
-    )
-    notes = [note for source in holders for note in source.notes]
-    samples = Samples.match(sizes, lead, spare)
-    if labels is not None and labels.source not in sizes:
-        samples = samples.joined(labels.source)
-    X, samples = assemble(parts, samples, how, notes, square=False, plain=plain)
-    for source in (source for source in holders if source.empty):
-        lines = "columns" if source.file.across else "rows"
-        message = f"{source}: the empty {lines} {listing(source.empty)} get no prediction."
-        warnings.warn(message, stacklevel=2)
-    y = None if labels is None else _known_labels(labels, samples)
-    return Dataset(X, y, samples.ids, regression=how.regression, notes=tuple(notes))
+    if labels is None or labels.source in sizes:
+        return Samples.match(sizes, None, spare)
+    if all(source.ids is not None for source in (labels.source, *sizes)):
+        return Samples.match(sizes, None, spare).joined(labels.source)
+    lead = None if labels.source in holders else labels.source
+    return Samples.match(sizes | {labels.source: len(labels.y)}, lead, spare)
 
 
 def _known_labels(labels: Labels, samples: Samples) -> Data:

@@ -61,6 +61,14 @@ def test_in_a_cell_of_views_in_words_with_blanks_and_in_a_regression():
     assert list(read_data("d.csv", labels="y.npy", regression=True).X) == ["b", "ill"]
 
 
+def test_in_each_file_that_has_the_target_and_under_a_longer_name_in_the_first():
+    TABLE.assign(y=Y, y_code=Y + 1, y_pos=X[:, 0], sign=2 * Y - 1).to_csv("a.csv", index=False)
+    TABLE.assign(y=Y, code=Y + 1).to_csv("b.csv", index=False)
+    views = read_data("a.csv", features={"b": "b.csv"}, target="y").X
+    assert (list(views["table"]), list(views["b"])) == ([*"abc", "y_pos", "sign"], [*"abc"])
+    assert "y_code" in read_data("a.csv", target="y", numeric="y_code").X
+
+
 def test_in_a_sparse_view():
     np.save("y.npy", Y)
     sparse.save_npz("d.npz", sparse.csr_array(np.c_[X, Y]))
@@ -108,6 +116,18 @@ def test_a_level_may_be_the_labels_or_the_individuals(levels, drop):
     assert_array_equal(data.X, X)
     assert_array_equal(data.y, Y)
     assert_array_equal(data.groups, keys["patient"] if "patient" in levels else None)
+
+
+@pytest.mark.parametrize("drop", [True, False])
+def test_a_stratified_sample_in_text(drop):
+    table = TABLE.assign(y=Y).set_index("y", append=True, drop=drop).swaplevel()
+    table.to_csv("d.csv")
+    data = read_data("d.csv", target="y")
+    assert_array_equal(np.c_[data.X, data.y], np.c_[X, Y])
+    assert data.groups is None
+    TABLE.assign(y=Y)[[*"yabc"]].rename(columns={"a": ""}).to_csv("d.csv", index=False)
+    with refused("column 2 has no name"):
+        read_data("d.csv", target="y")
 
 
 def test_rows_that_are_named_by_their_class_are_no_groups():

@@ -40,6 +40,16 @@ def test_an_id_in_the_test_file_too_is_one_group():
     assert_array_equal(data.groups.astype(int), frame["who"])
 
 
+@pytest.mark.parametrize("patients", [8, 16])
+def test_so_is_an_individual_in_the_index_of_both_files(patients):
+    visit, patient = np.divmod(np.arange(24), patients)
+    frame = FRAME.assign(patient=patient, visit=visit).set_index(["patient", "visit"])
+    frame[:16].to_parquet("train.parquet")
+    frame[16:].to_parquet("test.parquet")
+    data = read_data("train.parquet", target="label", test="test.parquet")
+    assert_array_equal(pd.factorize(data.groups)[0], patient)
+
+
 @pytest.mark.parametrize("labelled", [24, 20])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_bare_matrix_has_its_columns_in_the_order_of_the_training_file(seed, labelled):

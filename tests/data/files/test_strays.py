@@ -18,6 +18,7 @@ from files import (
     write_views,
 )
 from numpy.testing import assert_array_equal
+from scipy.stats import qmc
 
 import mkl_cvx as mkl
 from mkl_cvx.data.files import read_data
@@ -83,6 +84,14 @@ def test_rare_words_and_a_sum_by_chance_are_data():
     )
     data = read_text(table.assign(label=["paid"] * 4 + ["pending"] * 3).to_csv(index=False))
     assert data.X.to_dict("list") == table.to_dict("list")
+
+
+@pytest.mark.parametrize("scramble", [True, False])
+@pytest.mark.parametrize("n", [20, 300])
+def test_a_design_may_end_on_its_centre(n, scramble):
+    design = np.r_[qmc.LatinHypercube(4, scramble=scramble, seed=0).random(n), [[0.5] * 4]]
+    np.save("design.npy", design)
+    assert_array_equal(read_data("design.npy").X, design)
 
 
 def test_a_first_column_of_colours_holds_no_comment():
