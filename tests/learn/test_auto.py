@@ -179,3 +179,18 @@ def test_each_output_gets_its_own_c(landmarks):
     assert model.fit(X, Y).C_.tolist() == [C for C, _ in alone]
     assert model.C_[0] > 100 * model.C_[1]
     np.testing.assert_allclose(model.predict(X).T, [found for _, found in alone], atol=1e-9)
+
+
+def test_many_points_are_searched_on_a_sample_and_resolve_a_fine_boundary():
+    X = np.random.default_rng(0).uniform(-1, 1, size=(1600, 2))
+    y = np.sin(5 * X[:, 0]) * np.sin(5 * X[:, 1]) > 0
+    model = MKLClassifier().fit(X[:1050], y[:1050])
+    assert set(model.cv_results_["n_train"]) == {600, 840}
+    assert model.method_.shares["narrow Gaussian"] > 0.1
+    assert model.score(X[1050:], y[1050:]) > 0.92
+
+
+def test_many_small_classes_get_repeated_folds():
+    y = np.arange(40) % 10
+    X = np.random.default_rng(0).normal(y[:, None], 0.2, (40, 1))
+    assert "over 6 folds" in MKLClassifier([RBF(1)], cv=2, machine="ridge").fit(X, y).report_

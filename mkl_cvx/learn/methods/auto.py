@@ -11,13 +11,23 @@ from scipy.optimize import minimize
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.learn.columns import Tables
 from mkl_cvx.learn.machines import ExactKernel
-from mkl_cvx.learn.methods.mixture import COLUMNS, PROGRAMS, RIDGE, Mixture, ingredient, solutions
+from mkl_cvx.learn.methods.mixture import (
+    COLUMNS,
+    NARROW,
+    PROGRAMS,
+    RIDGE,
+    Mixture,
+    ingredient,
+    solutions,
+)
 from mkl_cvx.learn.task import Fold, Learned, Method, Task, run
 from mkl_cvx.learn.training import STACK_BYTES
 
 # The weights of the logarithmic barriers that keep the shares positive, in units of log-likelihood.
 # Where the folds tell little, the larger one keeps the mixture near the uniform average.
 _BARRIER, _UNIFORM_BARRIER = 0.05, 0.5
+# With more points than this, the narrowest Gaussian is an ingredient.
+_NARROW_FROM = 500
 # Outputs can be almost free of noise, which classes never are to least squares.
 _CLASS_CS, _OUTPUT_CS = (0.3, 3.0, 300.0), (0.1, 1.0, 10.0, 300.0, 1e4)
 
@@ -90,7 +100,8 @@ def _ingredients(task: Task) -> list[str]:
     triplets = all(_has_triplets(task, fold.train) for fold in task.folds)
     names = ["uniform", *(n for n, (rows, _) in PROGRAMS.items() if triplets or rows == "pairs")]
     names += [RIDGE] if task.regression else []
-    return names + [name for name in COLUMNS if ingredient(name, task).any()]
+    optional = [*COLUMNS, NARROW] if len(task.y) > _NARROW_FROM else [*COLUMNS]
+    return names + [name for name in optional if ingredient(name, task).any()]
 
 
 def _has_triplets(task: Task, train: Ints) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mkl_cvx._checks import choice, number
 from mkl_cvx._typing import Floats
+from mkl_cvx.kernels import RBF
 from mkl_cvx.kspace import KSpace
 from mkl_cvx.kspace.base_kernels import BaseKernels
 from mkl_cvx.learn.columns import WEIGHTINGS, Tables, weighted_by
@@ -26,7 +27,7 @@ PROGRAMS = {
     "triplets, lam=0.01": ("triplets", 0.01),
 }
 COLUMNS = {f"columns by {weighting}": weighting for weighting in WEIGHTINGS}
-RIDGE = "one-stage ridge"
+RIDGE, NARROW = "one-stage ridge", "narrow Gaussian"
 
 # Every view is penalised as if it had so many kernels, which is what a table gets by default.
 _VIEW_SIZE = 6
@@ -61,6 +62,7 @@ class Mixture(Method):
           L2 on those and the single columns.
         - "one-stage ridge": the weights on the same kernels that maximise the marginal likelihood
           of kernel ridge.
+        - "narrow Gaussian": the narrowest Gaussian of each view, on all its columns.
         - "columns by r2", "columns by excess^2", "columns by excess^4": the kernels whose columns
           are weighted by their r2 with the outcomes, or by a power of its excess over chance.
     ranks : sequence of str
@@ -87,7 +89,7 @@ class Mixture(Method):
 
     def learn(self, task: Task) -> Learned:
         for name, share in self.shares.items():
-            choice("An ingredient", name, ["uniform", *PROGRAMS, RIDGE, *COLUMNS])
+            choice("An ingredient", name, ["uniform", *PROGRAMS, RIDGE, NARROW, *COLUMNS])
             number(f"The share of {name}", share, 0)
         parts, mu = solutions(self.shares, task), np.zeros(len(task.names))
         for name, share in self.shares.items():
@@ -107,6 +109,8 @@ def ingredient(name: str, task: Task) -> Floats:
             mu[mu > 0] *= solutions([name], task)[name].mu
         elif name in COLUMNS:
             found[name] = _by_columns(COLUMNS[name], task)
+        elif name == NARROW:
+            found[name] = _narrow(task)
         else:
             found[name] = _by_likelihood(task) if name == RIDGE else _uniform(task)
     return found[name]
@@ -159,6 +163,15 @@ def _uniform(task: Task) -> Floats:
     weights = _factors(task) ** 2 * task._label_free
     varying = weights * (task.traces != 0)
     return np.asarray(varying if varying.any() else weights)
+
+
+def _narrow(task: Task) -> Floats:
+    """Many points can resolve a fine boundary, which needs a kernel that the pair loss shuns."""
+    mu, kernels, uniform = np.zeros(len(task.names)), task._training.kernels, _uniform(task)
+    for members in task._training.basis.groups.values():
+        if own := [k for k in members if uniform[k] and isinstance(kernels[k], RBF)]:
+            mu[max(own, key=lambda k: getattr(kernels[k], "gamma", 0))] = 1
+    return mu
 
 
 def _by_columns(weighting: str, task: Task) -> Floats:
