@@ -1,9 +1,8 @@
 """How good a machine's scores are on held-out points."""
 
-import inspect
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +10,6 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
-from sklearn.utils.metadata_routing import get_routing_for_object
 
 from mkl_cvx._typing import Floats, Ints
 from mkl_cvx.data.outcomes import Labels, Outcomes
@@ -69,10 +67,6 @@ class Scorer:
         default = "R^2" if outcomes.regression else "accuracy minus Brier score"
         self.name = default if scoring is None else scoring if isinstance(scoring, str) else "score"
         self.weighs = scoring is not None and bool(np.ptp(outcomes.weights))
-        if self.weighs and not _takes_weights(self.scorer):
-            self.weighs = False
-            message = f"{scoring!r} takes no sample_weight, so the tuning's score is not weighted."
-            warnings.warn(message, stacklevel=2)
 
     def __call__(self, folds: Sequence[HeldOut]) -> Floats:
         """One score, of shape (1,); the default for regression gives one for each output."""
@@ -122,8 +116,17 @@ class Scorer:
                 some = probabilities()[np.ix_(at, columns)]
                 return np.asarray(some / some.sum(axis=1, keepdims=True))
 
-            options = {"sample_weight": truth.weights[at]} if self.weighs else {}
-            return score_of(self.scorer, y[at], scores[at][:, columns], shares, labels, **options)
+            ask = partial(score_of, self.scorer, y[at], scores[at][:, columns], shares, labels)
+            try:
+                return ask(sample_weight=truth.weights[at]) if self.weighs else ask()
+            except TypeError as error:
+                # Before scikit-learn 1.9, a scorer has no public way to say what its metric takes.
+                if not (self.weighs and "sample_weight" in str(error)):
+                    raise
+            self.weighs = False
+            message = f"{self.scorer!r} takes no sample_weight, so the tuning is not weighted."
+            warnings.warn(message, stacklevel=2)
+            return ask()
 
         parts = [np.arange(len(truth))] if pooled else parts
         found = np.array([score(at) for at in parts])
@@ -157,14 +160,6 @@ def score_of(
             "For one that reads X or the model's attributes, use GridSearchCV."
         )
         raise
-
-
-def _takes_weights(scorer: Callable[..., float]) -> bool:
-    """One of scikit-learn's scorers does if its metric does; its own signature says nothing."""
-    if hasattr(scorer, "get_metadata_routing"):
-        return "sample_weight" in get_routing_for_object(scorer).score.requests
-    parameters = inspect.signature(scorer).parameters.values()
-    return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
 class _HeldOutRegressor(RegressorMixin, BaseEstimator):
