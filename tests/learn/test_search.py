@@ -181,7 +181,7 @@ def test_a_scorer_gets_the_sample_weights_by_name():
     model.set_params(C=1, cv=2).fit(X[train], Y[train], weights[train])
     assert found == get_scorer("f1_macro")(model, X[test], Y[test], sample_weight=weights[test])
     with pytest.warns(UserWarning, match="takes no sample_weight"):
-        model.set_params(scoring=lambda model, X, y: 0.0).fit(X, Y, weights)
+        model.set_params(C=[1, 2], scoring=lambda model, X, y: 0.0).fit(X, Y, weights)
 
 
 @pytest.mark.parametrize("scoring", [lambda m, X, y: len(X), lambda m, X, y: len(m.support_)])
