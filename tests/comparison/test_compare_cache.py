@@ -254,6 +254,7 @@ def test_the_source_of_the_package_is_in_the_key(compare, tmp_path_factory, monk
         assert len(compare.done) == 2
 
 
+@pytest.mark.filterwarnings("ignore:`apply_async` is deprecated")  # by joblib, in older Dask
 def test_dask_equals_the_serial_run(tmp_path):
     methods = {"alignf": "alignf", "mine": one_kernel(2)}
     cluster = LocalCluster(

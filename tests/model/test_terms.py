@@ -55,6 +55,7 @@ def test_the_conjugate_of_the_group_lasso_matches_cvxpy():
     assert value == pytest.approx(best, abs=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")  # plain cvxpy's, on power cones
 @pytest.mark.parametrize("penalty", PENALTIES, ids=repr)
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
 def test_every_loss_with_every_penalty(loss, penalty):
