@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
 import cvxpy as cp
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
@@ -192,9 +193,14 @@ def warn(solution: S) -> S:
     if _quiet.get():
         return solution
     if solution.status not in ("optimal", "stationary", "infeasible", "unbounded"):
+        outcome = (
+            f"at a gap of {solution.gap:.2g}, so its weights are not proved optimal"
+            if np.isfinite(solution.objective)
+            else "with no feasible point of finite objective, so a constraint may be too tight"
+        )
         warnings.warn(
-            f'The solve ended "{solution.status}" at a gap of {solution.gap:.2g}, so its weights '
-            "are not proved optimal. Raise max_iter, time_limit or tol, or rescale the kernels.",
+            f'The solve ended "{solution.status}" {outcome}. Raise max_iter, time_limit or tol, '
+            "or rescale the kernels.",
             ConvergenceWarning,
             stacklevel=3,
         )

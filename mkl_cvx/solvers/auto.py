@@ -87,7 +87,10 @@ def _check_feasible(problem: Problem, solver: Solver | None) -> None:
     constraints += [risk <= limit + excess for risk, limit in limits.values()]
     least = Problem(excess, constraints, problem.limits.part())
     with suppress(OutOfTime):
-        (DIRECT if solver is DIRECT or NEWTON.refusal(least) else NEWTON).run(least, None)
+        first = DIRECT if solver is DIRECT or NEWTON.refusal(least) else NEWTON
+        stalled = first.run(least, None) is not Outcome.DONE and first is NEWTON
+        if stalled and least.certificate.bound.value <= FEASIBLE and is_affordable(least):
+            DIRECT.run(least, None)
     if (bound := least.certificate.bound.value) > FEASIBLE:
         raise InfeasibleError(
             f"The problem is infeasible: some risk exceeds its limit by at least {bound:.3g}. "

@@ -210,7 +210,9 @@ def without_atoms(problem: cp.Problem) -> cp.Problem:
 
     def literal(node: Node) -> Node | None:
         if isinstance(node, RiskAtom) and id(node) not in written:
-            written[id(node)], more = node.written_out(node.args)
+            written[id(node)], more = (
+                (cp.Constant(node.value), []) if node.is_constant() else node.written_out(node.args)
+            )
             links.extend(more)
         return written.get(id(node))
 

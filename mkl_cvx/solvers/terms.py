@@ -35,17 +35,17 @@ Blocks = list[tuple[Ints, Floats]]
 
 
 class Cut(NamedTuple):
-    """x[epigraph] >= value - g.d[columns], which may be broken at a price of ``cap``."""
+    """The cost stiffness max(0, excess - g.d[columns] - d[epigraph])^2 / 2."""
 
     epigraph: int
     columns: Ints
     g: Floats
-    value: float
-    cap: float
+    excess: float
+    stiffness: float
 
 
 class Subproblem(NamedTuple):
-    """Minimise penalty(x + d) - g.d + d'Hd / 2 + ridge ||d||^2 / 2, under the terms and some cuts.
+    """Minimise penalty(x + d) - g.d + d'Hd / 2 + ridge ||d||^2 / 2 + cuts, under the terms.
 
     The ridge is for columns of size 1. ``unit`` is what the objective is measured in, and ``goal``
     the error that is allowed in it.
@@ -291,7 +291,7 @@ class Terms:
         return end
 
     def _with_cuts(self, problem: Subproblem) -> ConicForm:
-        """The form in d, with a slack variable and two rows for each cut."""
+        """The form in d, with a slack variable and a row for each cut."""
         x, cuts, base = problem.x, problem.cuts, self.form
         form = base.shifted(self._padded(x, base)).tilted(-problem.g)
         if not cuts:
@@ -300,13 +300,15 @@ class Terms:
         rows = [np.full(len(cut.columns), j) for j, cut in enumerate(cuts)]
         epigraphs, slacks = np.array([cut.epigraph for cut in cuts]), len(base.q) + each
         A = matrix(
-            -np.concatenate([*(cut.g for cut in cuts), np.ones(3 * count)]),
-            np.concatenate([*rows, each, each, count + each]),
-            np.concatenate([*(cut.columns for cut in cuts), epigraphs, slacks, slacks]),
-            (2 * count, len(base.q) + count),
+            -np.concatenate([*(cut.g for cut in cuts), np.ones(2 * count)]),
+            np.concatenate([*rows, each, each]),
+            np.concatenate([*(cut.columns for cut in cuts), epigraphs, slacks]),
+            (count, len(base.q) + count),
         )
-        limits = np.append(x[epigraphs] - [cut.value for cut in cuts], np.zeros(count))
-        return form.limited(A, limits, np.array([cut.cap for cut in cuts]))
+        # Each slack is measured in units in which its cost is its square over 2.
+        A.data[-count:] /= np.sqrt([cut.stiffness for cut in cuts])
+        form = form.limited(A, -np.array([cut.excess for cut in cuts]), np.zeros(count))
+        return form.curved(slacks, np.ones(count))
 
     def _step_of(
         self, problem: Subproblem, form: ConicForm, end: Iterate, clip: bool = True
@@ -324,9 +326,9 @@ class Terms:
         d, moved = step.d, step.d[columns]
         gain = float(problem.g @ d[: len(problem.g)]) - step.rise
         gain -= sum(float(moved[places] @ H @ moved[places]) for places, H in blocks) / 2
-        for cut, price in zip(problem.cuts, step.prices, strict=True):
-            excess = max(cut.value - problem.x[cut.epigraph], 0)
-            gain += price * (cut.g @ d[cut.columns] + d[cut.epigraph] + excess)
+        for cut in problem.cuts:
+            after = cut.excess - cut.g @ d[cut.columns] - d[cut.epigraph]
+            gain += cut.stiffness * (max(cut.excess, 0) ** 2 - max(after, 0) ** 2) / 2
         return step._replace(gain=float(gain))
 
     def _used(self, x: Floats) -> Bools:

@@ -227,16 +227,22 @@ class _System:
         dual[pattern.columns] += self.H @ v[pattern.columns]
         primal = times(A, v) - form.b
         residual = primal[pattern.cone_rows] + s
-        weighed = cones.weigh(residual)
+        weighed, linear = cones.weigh(residual), pattern.cone_rows[: (m := pattern.n_linear)]
 
         def direction(t: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-            right = np.zeros(sparse.size)
-            right[:n] = -dual - transposed(self.joined(0 * y, t + weighed))
+            # An inequality's dz is an unknown: from ds, it would lose its digits as z / s grows.
+            right, pulls = np.zeros(sparse.size), t + weighed
+            pulls[:m] = 0
+            right[:n] = -dual - transposed(self.joined(0 * y, pulls))
             right[n + pattern.equal] = -primal[pattern.equal]
+            right[n + linear] = -residual[:m] - t[:m] / cones.ratios
             right = sparse.forward(right)
             found = sparse.backward(right, solve(right[sparse.core]))
             ds = -residual - times(A, found[:n])[pattern.cone_rows]
-            return found[:n], found[n + pattern.equal], ds, t - cones.weigh(ds)
+            dz = t - cones.weigh(ds)
+            dz[:m] = found[n + linear]
+            ds[:m] = np.where(cones.ratios > 1, (t[:m] - dz[:m]) / cones.ratios, ds[:m])
+            return found[:n], found[n + pattern.equal], ds, dz
 
         return direction, cones
 

@@ -6,16 +6,17 @@ Lagrangian, for a multiplier u in [0, 1] and a width h:
 
     v r - h (v - u)^2 / 2,    where v = clip(u + r / h, 0, 1).
 
-That has a gradient, and a Hessian from the few rows with 0 < v < 1. One round of `_descend` is:
+That has a gradient, and a Hessian from the few rows with 0 < v < 1. A risk that is not simply added
+to the objective has a constraint R_j(x) <= t_j, which is treated in the same way (`Epigraphs`).
+One round of `_descend` is:
 
-1. **Step.** Minimise the terms, kept exact, plus the models to second order. A risk that stands in
-   a constraint is linearised there, and its Hessian is weighed by that constraint's multiplier.
-   This is sequential quadratic programming.
+1. **Step.** Minimise the terms, kept exact, plus the models to second order. This is a proximal
+   Newton step, on a working set of kernels.
 2. **Prove**, once the step and the models' errors are below the tolerance. The multipliers v give
    a linear lower bound on each risk, from which the `Certificate` bounds the optimum.
-3. **Search** along the step for the lowest point of the Lagrangian.
-4. **Update**, once a step gains too little for the models to resolve: set u = v and narrow h. On a
-   large space, the model also moves from a sample to the band of rows near the kinks.
+3. **Search** along the step for the lowest point of the augmented Lagrangian.
+4. **Update**, once a step gains less than the smoothing loses: set u = v and narrow h. On a large
+   space, the model also moves from a sample to the band of rows near the kinks.
 
 Setting u = v makes the iterates converge to the exact optimum while h is still moderate. Tied rows
 do no harm, as they only add curvature. A smooth loss has no hinges, and so needs no updates.
@@ -34,15 +35,15 @@ from functools import partial
 import numpy as np
 
 from mkl_cvx._typing import Floats, Ints
+from mkl_cvx.solvers.methods.epigraphs import Epigraphs
 from mkl_cvx.solvers.problem import Outcome, Problem, Solver
 from mkl_cvx.solvers.relaxation import Hint
 from mkl_cvx.solvers.risks.band import TooManyTies
 from mkl_cvx.solvers.risks.base import Line, Model, step_length
-from mkl_cvx.solvers.statement import FEASIBLE
-from mkl_cvx.solvers.terms import Blocks, Cut, Step, Subproblem
+from mkl_cvx.solvers.terms import Blocks, Step, Subproblem
 
-# The method gives up after so many steps; or failed steps and proofs; or raises of a cut's cap.
-_MOST_STEPS, _MOST_FAILURES, _MOST_RAISES = 300, 5, 6
+# The method gives up after so many steps, or after so many failed steps and proofs.
+_MOST_STEPS, _MOST_FAILURES = 300, 5
 # The models' error aims at this share of the tolerance. That costs hardly a step more than the
 # tolerance itself, and gives the weights another digit.
 _AIM = 0.005
@@ -67,7 +68,7 @@ def _descend(state: "_State") -> Outcome:
     problem, failures, most_kernels = state.problem, 0, _most_kernels(state.problem)
     terms, certificate, limits = problem.terms, problem.certificate, problem.limits
     for _ in range(_MOST_STEPS):
-        if failures > _MOST_FAILURES or state.raises > _MOST_RAISES or not state.is_finite:
+        if failures > _MOST_FAILURES or state.seems_infeasible or not state.is_finite:
             break
         # 1. Step.
         subproblem = state.subproblem()
@@ -81,7 +82,7 @@ def _descend(state: "_State") -> Outcome:
             state.damping, failures = max(1.0, 1e3 * state.damping), failures + 1
             continue
         limits.count(state.is_complete)
-        state.accept(step)
+        state.take_multipliers(step)
         lines, true_errors = state.lines(step.d), np.zeros(len(state.models))
         accurate = state.is_complete and state.error <= state.aim * state.tol
         update = step.gain < state.resolution and not accurate
@@ -112,14 +113,16 @@ def _descend(state: "_State") -> Outcome:
 
 
 class _State:
-    """The iterate: a point x, and each risk's model there.
+    """The iterate: a point x, each risk's model there, and the constraints that hold risks.
 
     Attributes
     ----------
+    v : array with an entry for each of those constraints
+        Its multiplier after the last step.
     prices : array with an entry for each risk
-        Its multiplier in the Lagrangian: its weight, plus that of its cut if it has one.
-    caps : array with an entry for each cut
-        A linearised constraint may have no solution, so it can be broken at this price.
+        Its factor in the Lagrangian, or shadow price: its weight, plus its v if it has one.
+    curvatures : array with an entry for each risk
+        The factor of its Hessian in the next step, which is about its price.
     damping : float
         From 0 to 1, how much curvature the rows near a kink get before they reach it.
     """
@@ -129,64 +132,43 @@ class _State:
         pairs = zip(problem.risks, self.risks, strict=True)
         self.models: list[Model] = [risk.model(term.at(x), warm) for risk, term in pairs]
         self.weights = np.array([risk.weight for risk in self.risks])
-        self.cut = np.flatnonzero([risk.epigraph is not None for risk in self.risks])
-        self.epigraphs = [risk.epigraph for risk in self.risks if risk.epigraph is not None]
-        self.prices = np.where(self.weights > 0, self.weights, 1 / max(len(self.cut), 1))
-        self.last_prices = self.prices
-        self.damping, self.gain, self.aim, self.raises = _DAMPING, np.inf, _AIM, 0
-        sizes = np.array([abs(self.models[j].value) or 1.0 for j in self.cut])
-        self.caps = 100 * max(self.unit, abs(problem.statement.penalty(x))) / sizes
+        self.damping, self.gain, self.aim = _DAMPING, np.inf, _AIM
+        values = np.array([min(abs(model.value), 1e300) or 1.0 for model in self.models])
+        size = float(self.weights @ values) or max(self.unit, abs(problem.statement.penalty(x)))
+        self.epigraphs = Epigraphs.first(self.risks, values, size)
+        self.v, self._most_v = self.epigraphs.u, 1e12 * self.epigraphs.scales
+        self.prices = self.curvatures = self.priced(self.v)
 
     def subproblem(self) -> Subproblem:
         """The terms plus the models to second order, with a cut for each risk in a constraint."""
-        models, prices, tol, damping = self.models, self.prices, self.tol, self.damping
-        # Aiming a little inside a constraint makes the true risk meet it too.
-        margins = tol / (20 * max(len(self.cut), 1) * self._guarded_prices)
-        cuts = []
-        for j, epigraph, cap in zip(self.cut, self.epigraphs, self.caps, strict=True):
-            margin = min(margins[j], 1e-6 * abs(models[j].value))
-            value = models[j].value + max(margin - FEASIBLE / 2, 0)
-            cuts.append(
-                Cut(
-                    epigraph,
-                    self.risks[j].columns,
-                    self.risks[j].argument.pulled(models[j].g),
-                    value,
-                    cap,
-                )
-            )
+        models, factors, damping = self.models, self.curvatures, self.damping
 
         def hessian(columns: Ints) -> Blocks:
             where, blocks = np.full(self.problem.statement.columns, -1), []
             where[columns] = np.arange(len(columns))
-            for risk, model, price in zip(self.risks, models, prices, strict=True):
+            for risk, model, factor in zip(self.risks, models, factors, strict=True):
                 if len(own := np.flatnonzero(where[risk.columns] >= 0)):
-                    H = price * risk.argument.hessian(
-                        partial(model.hessian, damping=min(damping, 1)), own
-                    )
-                    blocks.append((where[risk.columns[own]], H))
+                    H = risk.argument.hessian(partial(model.hessian, damping=min(damping, 1)), own)
+                    blocks.append((where[risk.columns[own]], factor * H))
             return blocks
 
-        curvature = float(prices @ [model.curvature for model in models]) / len(models)
-        ridge = (1e-10 + 1e-5 * damping) * curvature
-        goal = _NOISE * max(min(self.gain, self.resolution, self.unit / 100), tol)
-        return Subproblem(self.x, self.g(self.weights), cuts, hessian, ridge, self.unit, goal)
+        cuts, unit = self.epigraphs.cuts(self.risks, models, self.excesses), self.unit
+        curvature = float(factors @ [model.curvature for model in models]) / len(models)
+        ridge = (1e-13 + 1e-5 * damping) * curvature
+        goal = _NOISE * max(min(self.gain, self.resolution, unit / 100), self.tol)
+        return Subproblem(self.x, self.g(self.weights), cuts, hessian, ridge, unit, goal)
 
-    def accept(self, step: Step) -> None:
-        """Take on a step's multipliers. A cut that holds may cost ten times as much next time."""
-        self.last_prices, self.prices, self.gain = self.prices, self.prices_of(step), abs(step.gain)
-        held = step.prices < 0.99 * self.caps
-        self.caps[held] = np.maximum(self.caps, 10 * step.prices)[held]
+    def take_multipliers(self, step: Step) -> None:
+        self.v, self.prices, self.gain = step.prices, self.priced(step.prices), abs(step.gain)
 
-    def predicted(self, step: Step) -> list[Line]:
-        """The lines at whose ends the multipliers make the Lagrangian stationary.
-
-        The step weighed each Hessian by the last price, and each gradient by the new one.
-        """
-        prices = self.prices_of(step)
-        ratios = self.last_prices / np.maximum(prices, self.last_prices / 10 + 1e-300)
+    def predicted_multipliers(self, step: Step) -> tuple[list[object], Floats]:
+        """Each risk's multipliers and price at a step's end, where the Lagrangian is stationary."""
+        # The step weighed each gradient by the new price, but each Hessian by an older one.
+        prices = self.priced(step.prices)
+        ratios = self.curvatures / np.maximum(prices, self.curvatures / 10 + 1e-300)
         parts = zip(self.models, self.risks, ratios, strict=True)
-        return [model.line(ratio * risk.argument.along(step.d)) for model, risk, ratio in parts]
+        lines = [model.line(ratio * risk.argument.along(step.d)) for model, risk, ratio in parts]
+        return [line.multipliers() for line in lines], prices
 
     def is_stationary(self, lines: Sequence[Line]) -> bool:
         """Whether the multipliers that a step predicts are worth an attempt at a proof."""
@@ -200,21 +182,25 @@ class _State:
         return undamped and (clipped < self.tol / 100 or self.gain < _NOISE * self.tol)
 
     def search(self, step: Step, lines: Sequence[Line], accurate: bool) -> float:
-        """Move to the lowest point of the Lagrangian along a step, and adapt the damping."""
-        d, prices, bend = step.d, self.prices, self.problem.terms.bend(step.d)
-        # A penalty whose curvature is not known is taken as its chord.
-        rise = step.rise - float(step.prices @ d[self.epigraphs])
+        """Move to the lowest point along a step, and adapt the damping."""
+        d, epigraphs, excesses = step.d, self.epigraphs, self.excesses
+        bend, lifts = self.problem.terms.bend(d), d[epigraphs.places]
 
         def slope(t: float) -> float:
-            parts = (
-                price * line.slope(t) for price, line in zip(prices, lines, strict=True) if price
-            )
-            return rise + bend * (t - 0.5) + float(sum(parts))
+            # A penalty whose curvature is not known is taken as its chord.
+            total, prices = step.rise + bend * (t - 0.5), self.weights
+            if len(lifts):
+                rises = np.array([t and lines[j].rise(t) for j in epigraphs.risks])
+                v = epigraphs.multipliers(excesses + rises - t * lifts)
+                total, prices = total - float(v @ lifts), self.priced(v)
+            if not t:
+                return total - float((g := self.g(prices)) @ d[: len(g)])
+            pairs = zip(prices, lines, strict=True)
+            return total + float(sum(price * line.slope(t) for price, line in pairs if price))
 
-        g = self.g(prices)
-        t = step_length(slope, rise - bend / 2 - float(g @ d[: len(g)]), flat=0.2)
-        if t:
+        if t := step_length(slope, slope(0.0), flat=0.2):
             self.x, self.models = self.x + t * d, [line.at(t) for line in lines]
+        self.curvatures = self.priced((self.v + epigraphs.multipliers(self.excesses)) / 2)
         last = accurate and not 0 < t <= 0.5 and self.gain < self.tol / 10
         if last or self.gain < _NOISE * self.tol:  # the proof needs an undamped step
             self.damping = 0.0
@@ -225,15 +211,17 @@ class _State:
         return t
 
     def update(self, true_errors: Floats) -> None:
-        """Move every model on, and raise the cap of each cut that was broken."""
+        """Set u = v in every model and constraint, and make them more exact."""
         if self.is_complete and self.error < self.tol:  # settle for less if the last digit is slow
             self.aim = min(2 * self.aim, 0.5)
-        goals = self.aim * self.tol / (2 * len(self.models) * self._guarded_prices)
+        # A constraint that is slack now may yet bind, so its risk still needs some accuracy.
+        prices = self.priced(np.maximum(self.v, self.epigraphs.scales / 100)) + 1e-300
+        goals = self.aim * self.tol / (2 * len(self.models) * prices)
         triples = zip(self.models, goals, true_errors, strict=True)
         self.models = [model.updated(goal, error) for model, goal, error in triples]
-        broken = (self.prices - self.weights)[self.cut] > 0.99 * self.caps
-        self.caps[broken] *= 100
-        self.raises += bool(broken.any())
+        if len(self.v):
+            errors, self.curvatures = np.array([m.error for m in self.models]), self.prices
+            self.epigraphs = self.epigraphs.updated(self.v, self.weights, errors, self.tol)
         if self.gain > _NOISE * self.tol or self.error > self.tol or not self.is_complete:
             self.damping = max(self.damping, _DAMPING)
 
@@ -244,10 +232,8 @@ class _State:
             total[risk.columns] += factor * risk.argument.pulled(model.g)
         return total
 
-    def prices_of(self, step: Step) -> Floats:
-        prices = self.weights.copy()
-        prices[self.cut] += step.prices
-        return prices
+    def priced(self, v: Floats) -> Floats:
+        return self.epigraphs.added(self.weights, v)
 
     def lines(self, d: Floats) -> list[Line]:
         return [
@@ -255,15 +241,21 @@ class _State:
         ]
 
     @property
+    def excesses(self) -> Floats:
+        return self.epigraphs.excesses(self.models, self.x, self.tol)
+
+    @property
     def error(self) -> float:
         """What the smoothing would cost a bound."""
-        return float(self.prices @ [model.error for model in self.models])
+        errors = [model.error for model in self.models]
+        return float(self.prices @ errors) + self.epigraphs.error(self.v)
 
     @property
     def resolution(self) -> float:
         """The gain below which a step is not worth taking before an update."""
         pairs = zip(self.prices, self.models, strict=True)
         given = [price * model.resolution for price, model in pairs if model.resolution is not None]
+        given += [_NOISE * self.epigraphs.softness / 3] * bool(len(self.v))
         return max(sum(given), _NOISE * self.tol) if given else np.inf
 
     @property
@@ -294,9 +286,9 @@ class _State:
         return all(risk.knows(term.at(self.x)) for risk, term in pairs)
 
     @property
-    def _guarded_prices(self) -> Floats:
-        """A constraint that is slack now may yet bind, so its risk still needs some accuracy."""
-        return np.asarray(np.maximum(self.prices, 1e-3 * self.prices.max() + 1e-300))
+    def seems_infeasible(self) -> bool:
+        """The multiplier of a constraint that cannot be met grows without limit."""
+        return bool((self.v > self._most_v).any())
 
 
 def _prove(state: _State, subproblem: Subproblem, step: Step, thorough: bool) -> Floats:
@@ -305,8 +297,8 @@ def _prove(state: _State, subproblem: Subproblem, step: Step, thorough: bool) ->
     terms, certificate = problem.terms, problem.certificate
     with problem.limits.timing("proof"):
         step = terms.stationary(subproblem, step, thorough)
-        multipliers = [line.multipliers() for line in state.predicted(step)]
-        hint = None if step.cones is None else Hint(step.cones, state.prices_of(step))
+        multipliers, prices = state.predicted_multipliers(step)
+        hint = None if step.cones is None else Hint(step.cones, prices)
         bounds = certificate.add_multipliers(multipliers, y, hint, thorough=thorough)
     point = certificate.add_point(terms.repaired(y), preferred=True)
     certificate.record()

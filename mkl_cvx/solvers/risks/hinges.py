@@ -174,9 +174,8 @@ class Hinges:
         return Hinges(rows.take(near), self.x, *parts, new, near, radius, constant)
 
     def unscreened(self) -> "Hinges":
-        """The same model, on all rows."""
-        if (whole := self.whole) is None:
-            return self
+        """The same model on all rows. Its slacks are computed anew, as steps add up rounding."""
+        whole = self.whole or self
         slack = -whole.rows.margins(self.x)
         v = np.clip(whole.u + slack / whole.width, 0, 1)
         g = whole._moved_g(v, np.flatnonzero(v != whole.v))

@@ -85,6 +85,9 @@ class PointRisk(Risk):
     def evaluate(self, x: Floats, deadline: Deadline | None = None) -> Evaluation:
         if not self.loss.separable:
             return self.evaluate_literally(x, deadline)
+        if deadline is None and self.limits.reached == "time_limit":  # any machines give a bound
+            last, zero = self.latest, np.zeros(self.signs.shape)
+            return self.evaluate_with(x, *((last.beta, last.biases) if last else (zero, zero[0])))
         found = self._fitted(x, deadline or Deadline(), self.limits.tol / 30)
         return self.evaluate_with(x, found.beta, found.biases)
 
