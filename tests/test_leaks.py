@@ -183,3 +183,10 @@ def test_the_command_line_keeps_copies_together(tmp_path, capsys):
     assert "between 24 groups" in capsys.readouterr().out
     assert main(["fit", *data, *quick, "-o", str(tmp_path / "m.npz")]) == 0
     assert "24 groups" in capsys.readouterr().out
+
+
+def test_the_individuals_may_be_a_middle_level_of_the_index():
+    line = np.arange(60) // 3
+    index = pd.MultiIndex.from_arrays([line % 3, [f"L{k}" for k in line], np.arange(60) % 3])
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), index)
+    assert mkl.KSpace.from_data(X, line % 2).info.n_groups == 20

@@ -60,8 +60,8 @@ def ids_in_index(X: Data, y: Data, regression: bool) -> pd.Index | None:
     """The individuals in the index of X, if some have several rows.
 
     A level that is the label names no individual, and in a frame neither do unnamed numbers. Of
-    several levels, the individuals are the first that is named like an ID, or else the very first
-    if it has many values, or else all the levels together.
+    several levels, the individuals are the first that is named like an ID, or else the first with
+    many values, or else all the levels together. The last of several may only count the rows.
     """
     index = getattr(X, "index", None)
     if not isinstance(index, pd.Index) or (index.nlevels == 1 and index.is_unique):
@@ -74,8 +74,9 @@ def ids_in_index(X: Data, y: Data, regression: bool) -> pd.Index | None:
         return None
     repeating = (level for level in kept if level.name and level.has_duplicates)
     named = [own for own in repeating if named_as_id(str(own.name), own.nunique(), len(own))]
-    if named or len(levels) == 1 or kept[0].nunique() ** 2 > len(index):
-        ids = (named or kept)[0]
+    many = [level for level in kept[:-1] or kept if level.nunique() ** 2 > len(index)]
+    if named or many or len(levels) == 1:
+        ids = (named or many or kept)[0]
     else:
         ids = pd.Index([*map(str, index)])
     if ids.hasnans:  # a row without an ID is on its own
