@@ -114,7 +114,7 @@ def _store(problem: Problem, given: cp.Problem) -> None:
         _LAST[given] = certificate.best.x
         values |= statement.values(certificate.best.x)
         status = _CVXPY_STATUS.get(certificate.status, status)
-    if certificate.kind == "formula":
+    if certificate.has_point and certificate.kind == "formula":
         duals = dict(zip((c.id for c in given.constraints), problem.raw_duals(), strict=True))
     # cvxpy now evaluates the objective, which would sweep or refit each risk with no time limit.
     # Only CVaR needs that, as the solver's threshold may not be the best one.
