@@ -1,5 +1,6 @@
 """`risk`: the risk on a space as a cvxpy atom, and its literal form for cvxpy's own solvers."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -67,7 +68,14 @@ def risk(
     ('optimal', array([0.5, 0.5]))
     """
     loss = Hinge() if loss is None else as_loss(loss)
-    x, b = (v if isinstance(v, cp.Expression) else cp.Constant(np.array(v)) for v in (x, intercept))
+    if not isinstance(space, KSpace | PointSpace):
+        raise TypeError(
+            f"The first argument must be a KSpace or a PointSpace, not {type(space).__name__}. "
+            "Build one with from_data, from_grams or KSpace.from_rows."
+        )
+    if intercept is True:
+        raise TypeError("intercept is the intercept itself. To learn one, pass cp.Variable().")
+    x, b = _expression("x", x), _expression("intercept", intercept)
     has_intercept = isinstance(intercept, cp.Expression) or bool(np.any(intercept))
     if isinstance(space, PointSpace):
         _check_on_points(space, x, loss, has_intercept)
@@ -94,7 +102,7 @@ def risk(
 
 
 class RiskAtom(Atom):  # type: ignore[misc]
-    """Its arguments are the weights, and an intercept if there is one.
+    """The atom that `risk` returns. Its arguments are the weights, and any intercept.
 
     The loss is read when the atom is used, so that it follows the ``Parameter``s inside it. While
     ``known`` is set, that is the atom's value, and no row is read.
@@ -110,11 +118,11 @@ class RiskAtom(Atom):  # type: ignore[misc]
         nonneg: bool,
         parameters: list[cp.Parameter],
     ) -> None:
-        self.space, self.loss, self._nonneg, self._loss_parameters = space, loss, nonneg, parameters
+        self.space, self.loss, self._nonneg, self.loss_parameters = space, loss, nonneg, parameters
         super().__init__(*arguments)
 
     def get_data(self) -> list[Any]:
-        return [self.space, self.loss, self._nonneg, self._loss_parameters]
+        return [self.space, self.loss, self._nonneg, self.loss_parameters]
 
     def copy(self, args: Any = None, id_objects: dict[int, Any] | None = None) -> "RiskAtom":
         if id_objects and id(self) in id_objects:
@@ -125,7 +133,7 @@ class RiskAtom(Atom):  # type: ignore[misc]
         return f"risk({self.space!r}, {self.args[0].name()}, {self.loss!r})"
 
     def parameters(self) -> list[cp.Parameter]:
-        return list({p.id: p for p in (*super().parameters(), *self._loss_parameters)}.values())
+        return list({p.id: p for p in (*super().parameters(), *self.loss_parameters)}.values())
 
     def shape_from_args(self) -> tuple[int, ...]:
         return ()
@@ -209,10 +217,21 @@ _SAMPLE = "Sample the pairs with space.sample(...)"
 
 
 def literal_shape(space: Space) -> tuple[int, int]:
-    """The dense rows of a risk's literal form, and their length."""
+    """The number of dense rows in a risk's literal form, and their length."""
     if isinstance(space, PointSpace):
         return space.margins.signs.size, space.n_rows * space.n_kernels
     return space.n_rows, space.n_kernels
+
+
+def _expression(name: str, given: cp.Expression | ArrayLike) -> cp.Expression:
+    if isinstance(given, cp.Expression):
+        return given
+    with suppress(TypeError, ValueError):
+        if np.isfinite(values := np.array(given, dtype=float)).all():
+            return cp.Constant(values)
+    raise ValueError(
+        f"{name} must be finite numbers or one cvxpy expression; join several with cp.hstack."
+    )
 
 
 def _check_on_points(space: PointSpace, x: cp.Expression, loss: Loss, intercept: bool) -> None:
@@ -232,7 +251,7 @@ def _canonical(
 ) -> tuple[cp.Expression, list[cp.Constraint]]:
     expression, links = atom.written_out(args)
     # cvxpy keeps this form between solves, and fills in the parameters that it finds there.
-    if expression.parameters() and not expression.is_dpp():
+    if atom.loss_parameters and not expression.is_dpp():
         raise ValueError(
             "cvxpy's solvers take a Parameter in a loss only if the loss follows the DPP rules. "
             'Give it a number, or use solve(method="mkl").'

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import cvxpy as cp
 import numpy as np
 from cvxpy.reductions.solution import Solution as CvxpySolution
+from scipy import sparse
 
 from mkl_cvx._typing import Floats
 from mkl_cvx.errors import InfeasibleError, NotConvexError, UnboundedError
@@ -25,7 +26,8 @@ _CVXPY_STATUS = {"optimal": cp.OPTIMAL, "inaccurate": cp.OPTIMAL_INACCURATE}
 class ProblemSolution:
     """How the solve of a cvxpy problem ended. The values are in the problem's variables.
 
-    lower_bound <= optimum <= upper_bound. One of the two is the objective, and the other is proved.
+    lower_bound <= optimum <= upper_bound. When minimising, the upper bound is the objective at the
+    values, and the lower one is proved by multipliers. When maximising, they swap.
 
     Attributes
     ----------
@@ -67,11 +69,7 @@ class ProblemSolution:
 
 def solve_problem(given: cp.Problem, solver: str, limits: Limits) -> ProblemSolution:
     """Solve with one of our solvers, and set the problem's status, values and dual values."""
-    if not given.is_dcp() or any(isinstance(c, cp.FiniteSet) for c in given.constraints):
-        raise NotConvexError(
-            "The problem is not convex by the DCP rules. A risk is convex, so it may be minimised "
-            "or bounded from above, but not maximised or bounded from below."
-        )
+    _check(given)
     sign = 1.0 if isinstance(given.objective, cp.Minimize) else -1.0
     objective = given.objective.expr if sign > 0 else -given.objective.expr
     if not given.variables():  # cvxpy compiles nothing without one
@@ -92,7 +90,7 @@ def solve_problem(given: cp.Problem, solver: str, limits: Limits) -> ProblemSolu
             status, value, value, value, solver, limits.iterations, limits.seconds
         )
 
-    _store(problem, given)
+    _store(problem, given, sign)
     value = float(given.value) if certificate.has_point else sign * np.inf
     bound = sign * min(certificate.lower_bound, sign * value)
     history = np.array(certificate.history) * [1, 1, sign, sign]
@@ -102,7 +100,26 @@ def solve_problem(given: cp.Problem, solver: str, limits: Limits) -> ProblemSolu
     )
 
 
-def _store(problem: Problem, given: cp.Problem) -> None:
+def _check(given: cp.Problem) -> None:
+    for part in (given.objective, *given.constraints):
+        if isinstance(part, cp.FiniteSet):
+            raise NotConvexError(
+                "A FiniteSet is not convex. Hand the problem to one of cvxpy's own solvers, as in "
+                'problem.solve(solver="HIGHS").'
+            )
+        if not part.is_dcp():
+            raise NotConvexError(
+                f"This is not convex by the DCP rules: {part}. A risk may be minimised or bounded "
+                "from above, but not maximised or bounded from below. A Parameter that multiplies "
+                "a convex term needs nonneg=True."
+            )
+    for leaf in (*given.constants(), *given.parameters()):
+        value = leaf.value.data if sparse.issparse(leaf.value) else leaf.value
+        if value is not None and np.isnan(value).any():
+            raise ValueError("A constant or Parameter of the problem holds NaN; replace it.")
+
+
+def _store(problem: Problem, given: cp.Problem, sign: float) -> None:
     """Set the status, values and dual values. What was not found is None."""
     statement, certificate = problem.statement, problem.certificate
     values: dict[int, Any] = dict.fromkeys(variable.id for variable in given.variables())
@@ -123,7 +140,7 @@ def _store(problem: Problem, given: cp.Problem) -> None:
     ):
         atom.known = None if term.layout.level else found.value
     try:
-        given.unpack(CvxpySolution(status, None, values, duals, {}))
+        given.unpack(CvxpySolution(status, sign * certificate.objective, values, duals, {}))
     finally:
         for atom in statement.atoms:
             atom.known = None

@@ -1,4 +1,4 @@
-"""The feasible set of the terms: a first point in it, and the way back into it."""
+"""The feasible set of the terms: a first point in it, and the projection onto it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -45,16 +45,18 @@ class Region:
                 if statement.feasible(tries[-1]):
                     return tries[-1]
         # Cones are closed, so they cannot show that an open domain, as of a logarithm, is empty.
-        if all(statement.penalty(x) == np.inf for x in tries) and not self.limits.reached:
+        outside = statement.domain and all(statement.penalty(x) == np.inf for x in tries)
+        if outside and not self.limits.reached:
             raise InfeasibleError(self.infeasible)
         return min(tries, key=statement.violation)
 
     def nearest(
         self, x: Floats, units: Floats, reach: float = 1.0, own: float = 1.0
     ) -> Floats | None:
-        """The feasible point nearest to x in some units, about ``reach`` of them away; if found.
+        """The feasible point nearest to x, in the given ``units``; None if none is found.
 
-        A move of a variable that no risk reads counts ``own`` times as much.
+        ``reach`` is the expected distance, which scales the cone program. ``own`` weighs the moves
+        of the variables that no risk reads.
         """
         for penalised in (False, True):
             found = self._projected(x, units, reach, own, penalised)
@@ -63,7 +65,7 @@ class Region:
         return None
 
     def repaired(self, x: Floats, units: Callable[[Floats], Floats]) -> Floats | None:
-        """A solver's iterate if it is feasible, else a point near it in some units; if found."""
+        """A solver's iterate if it is feasible, else its projection; None if that fails."""
         statement, x = self.statement, self.statement.clipped(x)
         size, violation = self._size(x), statement.violation(x)
         # The constraints' tolerance is absolute, and a huge kernel can gain much from it.
@@ -84,7 +86,7 @@ class Region:
         return min(feasible, key=statement.violation, default=None)
 
     def without(self, x: Floats, small: Ints, scale: Floats, units: Floats) -> Floats | None:
-        """A point near x that has some weights at zero, and is as feasible as x; if found."""
+        """A point near x, and as feasible, whose ``small`` entries are 0; or else None."""
         statement, p, y = self.statement, self.statement.columns, x.copy()
         rounding = max(1e-11 / max(1.0, scale.max()), 4e-16 * np.abs(x[:p]).sum())
         y[small], allowed = 0, max(statement.violation(x), rounding)

@@ -19,9 +19,9 @@ from mkl_cvx.solvers.statement import Statement
 
 
 class Literal:
-    """The ``form`` of a cvxpy problem that states the same as ``original``.
+    """The cone program, ``form``, of a cvxpy problem that is ``original`` written out.
 
-    ``renamed`` maps the id of each variable that it has anew to the original's.
+    Where the problem has a new variable in place of the original's, ``renamed`` maps their ids.
     """
 
     def __init__(self, problem: cp.Problem, renamed: dict[int, int], original: Statement) -> None:
@@ -63,7 +63,7 @@ class Literal:
     def alpha(self, end: Iterate) -> list[Floats]:
         """Minus the Lagrangian's slope along the margins of each risk, shape (rows, machines).
 
-        It is known only if all risks are added to the objective, and in their order.
+        The list is empty unless every risk is a summand of the objective.
         """
         whole, v = self._whole, np.zeros(len(self._whole.q))
         v[self._kept] = end.v

@@ -1,8 +1,9 @@
 """From a linear lower bound on each risk to a lower bound on the optimum.
 
-With each risk replaced by the larger of its line and its floor, the problem has no rows left, and
-its minimum bounds the true one. That minimum has a closed form for a quadratic penalty. Otherwise
-it is a small cone program, whose multipliers `duality.lower_bound` checks.
+A risk lies above that bound, its *line*, and above a constant, its *floor*. With each risk replaced
+by the larger of the two, the problem has no rows left, and its minimum bounds the true one. That
+minimum has a closed form for a quadratic penalty. Otherwise it is a small cone program, whose
+multipliers `duality.lower_bound` checks.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +49,10 @@ class Hint(NamedTuple):
 
 
 class Relaxation:
-    """The terms over some lines. At the point ``near`` it has a ``value``, and they ``values``."""
+    """The problem with each risk replaced by the larger of its linear bound and its floor.
+
+    At the point ``near``, ``value`` is its objective, and ``values`` are those of the replacements.
+    """
 
     def __init__(
         self, terms: Terms, lines: Sequence[LinearBound], floors: Sequence[float], near: Floats
@@ -68,7 +72,7 @@ class Relaxation:
     def bounds(
         self, hint: Hint | None, unit: float, deadline: Deadline, thorough: bool
     ) -> Iterator[Bound | None]:
-        """Attempts at a bound, from the cheapest on, for an objective measured in some unit."""
+        """Attempts at a bound, the cheapest first. The tolerance is a share of ``unit``."""
         yield (found := self._closed_form())
         if found is not None:
             return
@@ -78,7 +82,6 @@ class Relaxation:
         )
         magnitude = terms.magnitude(self.near, g, unit)
         scaling = ConicScaling.of(form, terms.units(self.near), magnitude)
-        # Moving a little of each line's multiplier to the floor leaves the others room to move.
         share = min(terms.limits.tol * unit / 8 / (magnitude + abs(self.value)), 1e-6)
         if hint is not None:
             yield self._by_cones(
@@ -90,7 +93,11 @@ class Relaxation:
             yield self._by_cones(form, scaling, self._from(hint), deadline, False)
 
     def _closed_form(self) -> Bound | None:
-        """Where the penalty is linear, g may not exceed its slope; so mix lines and floors."""
+        """The minimum for a quadratic penalty; None for any other.
+
+        Along a weight on which the penalty is linear, the minimum is finite only if g is at most
+        that slope. The lines get the largest share that allows this, and the floors the rest.
+        """
         if (form := self.terms.statement.quadratic) is None:
             return None
         g = self._summed([line.g for line in self.lines], self.weights)
@@ -112,7 +119,10 @@ class Relaxation:
         return Bound(value, self._duals(share * self.weights), costs, list)
 
     def _form(self) -> ConicForm:
-        """The terms, with a variable for each risk that lies above its line, and then its floor."""
+        """The terms' cones, then a row for each line, then one for each finite floor.
+
+        These rows bound the risk's epigraph variable, which is new if the risk had none.
+        """
         base, count = self.terms.form, len(self.lines)
         added = [risk.epigraph is None for risk in self.risks]
         new = len(base.q) + np.cumsum(added) - 1
@@ -135,17 +145,19 @@ class Relaxation:
         )
 
     def _from(self, hint: Hint) -> Iterate:
+        """The hint as an iterate of `_form`."""
         (cones, prices), values = hint, np.array(self.values)
         added, floored = [risk.epigraph is None for risk in self.risks], self.floors > -np.inf
         v, y = np.r_[cones.v, values[added]], np.r_[cones.y, prices, 0 * values[floored]]
         return Iterate(v, y, np.r_[cones.s, 0 * values, (values - self.floors)[floored]])
 
     def _eased(self, end: Iterate, share: float) -> Iterate:
-        first, floored, y = (
-            len(self.terms.form.b),
-            np.flatnonzero(self.floors > -np.inf),
-            end.y.copy(),
-        )
+        """With a share of each line's multiplier moved to its floor.
+
+        That costs the bound little, and leaves the other multipliers room to become feasible.
+        """
+        first, y = len(self.terms.form.b), end.y.copy()
+        floored = np.flatnonzero(self.floors > -np.inf)
         y[first + len(self.lines) :] += share * y[first + floored]
         y[first + floored] *= 1 - share
         return replace(end, y=y)
@@ -158,6 +170,7 @@ class Relaxation:
         deadline: Deadline,
         thorough: bool,
     ) -> Bound | None:
+        """What the multipliers of an iterate of `_form` prove."""
         first, statement = len(self.terms.form.b), self.terms.statement
         of_lines = slice(first, first + len(self.lines))
         sizes = self._summed(self._sizes, np.abs(end.y[of_lines]))

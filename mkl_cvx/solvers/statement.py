@@ -74,6 +74,8 @@ class Statement:
     places : dict from the id of each of the caller's variables to where its entries stand in x
     nonneg : array of size bools
         The entries that are declared non-negative.
+    domain : list of constraints
+        The conditions under which the penalty is finite.
     nonnegative : bool
         Whether the signs show that the objective is never below 0.
     """
@@ -104,7 +106,7 @@ class Statement:
         self._plain = {id(variable): _symmetric(variable, copy) for variable, copy in pairs}
         self._objective = self._copied(objective)
         self._constraints = [self._copied(constraint) for constraint in constraints + bounds]
-        self._domain = expressions.domain(self._objective)
+        self.domain = expressions.domain(self._objective)
         self._lay_out(list(found.uses.values()))
         signed = all(risk.loss.nonnegative for risk in self.risks if risk.weight)
         self.nonnegative = signed and bool(objective.is_nonneg())
@@ -142,7 +144,7 @@ class Statement:
         if (form := self.quadratic) is not None:
             return float(x @ (form.l2 / 2 * x + form.linear) + form.constant)
         self._assign(x)
-        return float(expressions.extended_value(self._objective, self._domain).sum())
+        return float(expressions.extended_value(self._objective, self.domain).sum())
 
     def violation(self, x: Floats) -> float:
         """The most by which x breaks a constraint of the terms."""
@@ -232,7 +234,7 @@ class Statement:
         for copy in self._copies:
             copy.save_value(None)  # cvxpy would work out a start from it, which some atoms fail at
         # Every variable must appear, and some atoms' cones are wider than their domains.
-        constraints = self._constraints + expressions.linear(self._domain)
+        constraints = self._constraints + expressions.linear(self.domain)
         present = {v.id for node in (objective, *constraints) for v in node.variables()}
         objective = sum((0 * cp.sum(v) for v in self._copies if v.id not in present), objective)
         places = [self.places[variable.id] for variable in self.variables]

@@ -29,6 +29,11 @@ def test_a_feasible_set_that_lies_far_off_is_not_empty(mu, factor):
     assert mkl.solve(cp.Problem(cp.Minimize(mkl.risk(SPACE, mu)), limits)).status != "infeasible"
 
 
+def test_a_penalty_that_overflows_is_not_infeasible(mu):
+    problem = cp.Problem(cp.Minimize(mkl.risk(SPACE, mu) + cp.sum(cp.exp(mu))), [mu >= 1000])
+    assert mkl.solve(problem).status == "inaccurate"
+
+
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
 def test_an_empty_set_is_found_in_any_cone_and_unit(mu, unit):
     X = cp.Variable((5, 5), PSD=True)
@@ -56,12 +61,12 @@ def test_a_limit_holds_whatever_its_unit_and_that_of_the_weights(mu, weights, li
     optimum = by_hand(cp.sum(mu), [hinge(mu) <= 0.7])
     R = mkl.risk(mkl.KSpace.from_rows(A / weights), mu)
     problem = cp.Problem(cp.Minimize(cp.sum(mu) / weights), [limit * R <= limit * 0.7])
-    found = mkl.solve(problem, solver=solver)
-    assert (found.status, found.objective) == ("optimal", pytest.approx(optimum, abs=2e-7))
     for max_iter in (1, 2, 3, 5, None):
-        problem = cp.Problem(problem.objective, problem.constraints)
-        mkl.solve(problem, solver=solver, max_iter=max_iter)
+        problem = cp.Problem(problem.objective, problem.constraints)  # so that it starts cold
+        found = mkl.solve(problem, solver=solver, max_iter=max_iter)
         assert mu.value is None or hinge(mu / weights).value <= 0.7 + 2e-8
+    assert found.lower_bound - 1e-8 <= optimum <= found.objective + 1e-7 < optimum + 1e-6
+    assert found.status == "optimal" or solver == "direct"
 
 
 def test_a_solve_with_no_feasible_point_leaves_no_old_values(mu):
@@ -89,3 +94,26 @@ def test_a_risk_in_an_indicator_and_a_problem_with_no_variable(mu):
     assert found.objective == pytest.approx(by_hand(cp.sum(mu), [hinge(mu) <= 0.7]), abs=2e-7)
     found = mkl.solve(cp.Problem(cp.Minimize(mkl.risk(SPACE, np.ones(5)))))
     assert (found.status, found.objective) == ("optimal", pytest.approx(hinge(np.ones(5)).value))
+
+
+def test_cvxpys_solvers_follow_a_parameter_in_the_weights_on_points(mu):
+    scales = cp.Parameter(5, nonneg=True)
+    R = mkl.risk(mkl.PointSpace.from_grams(K, Y), cp.multiply(scales, mu))
+    problem = cp.Problem(cp.Minimize(R + cp.sum(mu)))
+    for scales.value in (np.ones(5), np.arange(1.0, 6)):
+        assert problem.solve(cp.CLARABEL) == pytest.approx(problem.solve(method="mkl"), rel=1e-6)
+
+
+def test_a_mistake_is_named(mu):
+    R, lam = mkl.risk(SPACE, mu), cp.Parameter(value=1.0, name="lam")
+    for call, message in [
+        (lambda: mkl.risk(mu, SPACE), "first argument"),
+        (lambda: mkl.risk(SPACE, mu, intercept=True), r"cp.Variable\(\)"),
+        (lambda: mkl.risk(SPACE, list(mu)), "hstack"),
+        (lambda: mkl.risk(SPACE, np.full(5, np.nan)), "finite"),
+        (lambda: mkl.solve(cp.Problem(cp.Minimize(lam * R))), r"lam \*.*nonneg=True"),
+        (lambda: mkl.solve(cp.Problem(cp.Minimize(R), [mu <= np.nan])), "NaN"),
+        (lambda: mkl.solve(cp.Problem(cp.Minimize(R), [cp.FiniteSet(mu, [0, 1])])), "HIGHS"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            call()

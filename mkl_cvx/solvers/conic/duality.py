@@ -20,7 +20,7 @@ from mkl_cvx.solvers.conic.scaling import ConicScaling
 
 # A sum counts as zero within this part of its terms' total size: some dozens of roundings.
 ROUNDING = 1e-14
-# What a move of the variables may cost the bound, to count as much as a move to a cone's edge.
+# Moving v lowers the bound. A loss of this size is weighed like moving y to the edge of its cone.
 _PRICE = 1e-10
 _ROUNDS = 8
 _MOST_DENSE_WORK = 3e8
@@ -84,7 +84,7 @@ def _residual(form: ConicForm, v: Floats, y: Floats, extra: Floats) -> tuple[Flo
     terms = np.concatenate([P.data * v[P.col], A.data * y[A.row]])
     where = np.concatenate([P.row, A.col])
     size = np.bincount(where, np.abs(terms), n) + np.abs(form.q) + extra
-    # Cut on a grid, the large parts add exactly, so that a long sum is no worse than a short one.
+    # Split each term at a power of 2. The high parts then add exactly, however many they are.
     grid = np.exp2(np.ceil(np.log2(size + 1e-300)) + 2)[where]
     large = (terms + grid) - grid
     residual = np.bincount(where, large, n) + form.q + np.bincount(where, terms - large, n)
@@ -94,6 +94,7 @@ def _residual(form: ConicForm, v: Floats, y: Floats, extra: Floats) -> tuple[Flo
 def _restore(
     form: ConicForm, point: Iterate, extra: Floats, share: float, dense: bool, deadline: Deadline
 ) -> Iterate | None:
+    """Alternate cheap exact corrections with a least-squares step, until the residual passes."""
     cones, v, y = form.cones, point.v, point.y
     rows, columns, entries = _simple_bounds(form)
     squares = form.P.diagonal() * (np.bincount(form.P.row, minlength=len(v)) == 1)
@@ -121,7 +122,10 @@ def _restore(
 
 
 def _pinned(form: ConicForm) -> tuple[Ints, Floats]:
-    """The multipliers that an equation fixes alone. Where that is 0, no rounding is excused."""
+    """The multipliers that are alone in a column's equation, and the values that it forces.
+
+    If such a value is 0, the equation allows no rounding at all, so it must be set exactly.
+    """
     A, n = form.A, len(form.q)
     alone = (np.bincount(A.col, minlength=n) == 1) & (np.bincount(form.P.row, minlength=n) == 0)
     found = np.flatnonzero(alone[A.col] & (A.data != 0) & ~form.cones.rows_of("nonneg")[A.row])
@@ -138,7 +142,7 @@ def _simple_bounds(form: ConicForm) -> tuple[Ints, Ints, Floats]:
 
 
 def _moved(form: ConicForm, y: Floats, change: Floats) -> Floats:
-    """Stop short of the edge of each cone; but a multiplier that is all but spent becomes 0."""
+    """Add a change to y, shortened to stay in each cone. Where it nearly cancels y, return 0."""
     cones = form.cones
     size, free = cones.norms(y), cones.sums(cones.rows_of("zero").astype(float)) > 0
     inside = cones.dual_contains(y + change)
