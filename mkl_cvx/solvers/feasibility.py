@@ -44,11 +44,16 @@ class Region:
                 tries.append(self._projected(zero, units, 1.0, 1.0, penalised))
                 if statement.feasible(tries[-1]):
                     return tries[-1]
+        best = min(tries, key=statement.violation)
+        if statement.penalty(best) == np.inf and not statement.domain:
+            raise ValueError(
+                "The penalty overflows at the smallest weights that meet the constraints. Rescale "
+                "the penalty, or loosen a constraint."
+            )
         # Cones are closed, so they cannot show that an open domain, as of a logarithm, is empty.
-        outside = statement.domain and all(statement.penalty(x) == np.inf for x in tries)
-        if outside and not self.limits.reached:
+        if all(statement.penalty(x) == np.inf for x in tries) and not self.limits.reached:
             raise InfeasibleError(self.infeasible)
-        return min(tries, key=statement.violation)
+        return best
 
     def nearest(
         self, x: Floats, units: Floats, reach: float = 1.0, own: float = 1.0

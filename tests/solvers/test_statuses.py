@@ -31,7 +31,8 @@ def test_a_feasible_set_that_lies_far_off_is_not_empty(mu, factor):
 
 def test_a_penalty_that_overflows_is_not_infeasible(mu):
     problem = cp.Problem(cp.Minimize(mkl.risk(SPACE, mu) + cp.sum(cp.exp(mu))), [mu >= 1000])
-    assert mkl.solve(problem).status == "inaccurate"
+    with pytest.raises(ValueError, match="overflows"):
+        mkl.solve(problem)
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
