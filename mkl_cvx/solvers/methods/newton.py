@@ -90,7 +90,7 @@ def _descend(state: "_State") -> Outcome:
         # 2. Prove.
         if (accurate and state.is_stationary(lines)) or (state.is_complete and limits.reached):
             gap, converged = certificate.gap, step.gain < _NOISE * state.tol
-            true_errors = _prove(state, subproblem, step, thorough=failures > 0)
+            true_errors = _prove(state, subproblem, step, thorough=failures > 0 or bool(limits.reached))
             failures += not certificate.gap < gap / 2 and (converged or not terms.closed_form)
             misled = float(state.prices @ true_errors) > state.tol / 2 or not certificate.has_point
             update = converged or misled
@@ -263,9 +263,12 @@ class _State:
         """What the tolerance is a share of."""
         if not (certificate := self.problem.certificate).relative:
             return 1.0
+        return certificate.unit(self.objective, [model.value for model in self.models])
+
+    @property
+    def objective(self) -> float:
         values = [model.value for model in self.models]
-        objective = self.problem.statement.penalty(self.x) + float(self.weights @ values)
-        return certificate.unit(objective, values)
+        return self.problem.statement.penalty(self.x) + float(self.weights @ values)
 
     @property
     def tol(self) -> float:
@@ -300,6 +303,8 @@ def _prove(state: _State, subproblem: Subproblem, step: Step, thorough: bool) ->
         multipliers, prices = state.predicted_multipliers(step)
         hint = None if step.cones is None else Hint(step.cones, prices)
         bounds = certificate.add_multipliers(multipliers, y, hint, thorough=thorough)
+    if state.objective - certificate.bound.value > 10 * state.tol and not thorough:
+        return np.zeros(len(bounds))  # no point can close such a gap, so spare the sweep
     point = certificate.add_point(terms.repaired(y), preferred=True)
     certificate.record()
     triples = zip(point.risks, bounds, state.risks, strict=True)
