@@ -1,6 +1,5 @@
 """Compiled inner loops for large jobs. Small jobs never import this module, or numba."""
 
-import math
 from typing import Any
 
 import numba
@@ -22,25 +21,6 @@ def jit(function: Any, fastmath: str = "contract") -> Any:
 _STRIP = 512
 
 
-@jit
-def _squared_reach(columns: Floats, rows: Ints, used: Ints, axes: Floats) -> Floats:
-    """||a axes||^2 for some rows a, which are gathered first so that the loops vectorise."""
-    values = np.empty((len(used), len(rows)))
-    for k, kernel in enumerate(used):
-        for s, t in enumerate(rows):
-            values[k, s] = columns[kernel, t]
-    squares, image = np.zeros(len(rows)), np.empty(len(rows))
-    for j in range(axes.shape[1]):
-        image[:] = 0
-        for k, kernel in enumerate(used):
-            gathered, coefficient = values[k], axes[kernel, j]
-            for s in range(len(rows)):
-                image[s] += coefficient * gathered[s]
-        for s in range(len(rows)):
-            squares[s] += image[s] * image[s]
-    return squares
-
-
 def _split(
     columns: Floats,
     factors: Floats,
@@ -49,41 +29,30 @@ def _split(
     x: Floats,
     kink: float,
     radius: float,
-    axes: Floats,
 ) -> tuple[Ints, Floats]:
-    """The rows a with |kink - a.x| <= radius + ||a axes||, and the total of those further below.
+    """The rows a with |kink - a.x| <= radius, and the total of those further below.
 
     The total is the weighted sum of them and of their offsets, and then their weight. Offsets are
     part of a.x, and may be empty.
     """
     p, m = columns.shape
-    near, count, total = np.empty(m, np.intp), 0, np.zeros(p + 2)
-    lengths = np.sqrt((axes * axes).sum(axis=1))
-    used, suspects = np.flatnonzero((x != 0) | (lengths > 0)), np.empty(_STRIP, np.intp)
+    near, count, total = np.empty(m + 1, np.intp), 0, np.zeros(p + 2)
+    used = np.flatnonzero(x)
     for start in range(0, m, _STRIP):
         stop = min(start + _STRIP, m)
         factor, weight = factors[start:stop], weights[start:stop]
         offset = offsets[start:stop] if len(offsets) else np.zeros(stop - start)
-        # sum_k |a_k| ||axes_k|| is a cheap upper bound on ||a axes||, and rules out most rows.
-        work, bound, excess = np.zeros(stop - start), np.zeros(stop - start), np.empty(stop - start)
+        work, distance = np.zeros(stop - start), np.empty(stop - start)
         for kernel in used:
-            column, coefficient, length = columns[kernel, start:stop], x[kernel], lengths[kernel]
+            column, coefficient = columns[kernel, start:stop], x[kernel]
             for t in range(len(work)):
                 work[t] += coefficient * column[t]
-                bound[t] += length * abs(column[t])
         for t in range(len(work)):
             slack = kink - work[t] * factor[t] - offset[t]
-            work[t], excess[t] = weight[t] * (slack > 0), abs(slack) - radius
-            bound[t] *= abs(factor[t])
-        found = 0
+            work[t], distance[t] = weight[t] * (slack > radius), abs(slack)
         for t in range(len(work)):  # apart, so that the other loops vectorise
-            suspects[found] = t
-            found += excess[t] <= bound[t]
-        squares = _squared_reach(columns[:, start:stop], suspects[:found], used, axes)
-        for s, t in enumerate(suspects[:found]):
-            if excess[t] <= math.sqrt(squares[s]) * abs(factor[t]):
-                near[count], work[t] = start + t, 0.0
-                count += 1
+            near[count] = start + t
+            count += distance[t] <= radius
         mass = shift = 0.0
         for t in range(len(work)):
             mass, shift, work[t] = mass + work[t], shift + work[t] * offset[t], work[t] * factor[t]

@@ -46,14 +46,14 @@ def run(problem: Problem, solver: Solver | None = None, start: Floats | None = N
                 certificate.add_point(problem.terms.origin)  # it costs no sweep, and wins ties
             if solver is not None or NEWTON.refusal(problem):
                 attempt(solver or DIRECT)
-            else:
+            elif not (_has_few_rows(problem) and attempt(DIRECT) is Outcome.DONE):
                 if (outcome := attempt(NEWTON)) is Outcome.TOO_LARGE:
                     first_order = GRADIENT if certificate.relative else PRIMAL_DUAL
                     outcome = outcome if first_order.refusal(problem) else attempt(first_order)
                 if outcome is not Outcome.DONE:
                     _check_feasible(problem, solver)
-                    # No method removes a gap that is only rounding.
-                    if is_affordable(problem) and not abs(certificate.gap) < 1e-5 * certificate.tol:
+                    rounding = abs(certificate.gap) < 1e-5 * certificate.tol  # no method removes it
+                    if not (rounding or DIRECT.name in names) and is_affordable(problem):
                         attempt(DIRECT)
         except UnboundedError:
             _check_feasible(problem, solver)  # with no feasible point, a ray proves nothing
@@ -64,6 +64,13 @@ def run(problem: Problem, solver: Solver | None = None, start: Floats | None = N
         with serial_blas():
             certificate.add_point(problem.terms.origin if start is None else start, late=True)
     return " + ".join(names) or (solver or NEWTON).name
+
+
+def _has_few_rows(problem: Problem) -> bool:
+    """Whether the literal problem is so short and wide that it is quicker than Newton's steps."""
+    rows = sum(term.space.n_rows for term in problem.statement.risks)
+    wide = 2 * rows < min(problem.statement.columns, 400) and is_affordable(problem)
+    return wide and not (problem.terms.closed_form or problem.certificate.relative)
 
 
 def _check_feasible(problem: Problem, solver: Solver | None) -> None:

@@ -273,7 +273,8 @@ class _Risks:
             use.weight += factor * use.factor
             rest = use.threshold
         elif isinstance(node, AddExpression):
-            return AddExpression([self.split(arg, factor) for arg in node.args])
+            parts = [self.split(arg, factor) for arg in node.args]
+            return AddExpression([part for part in parts if not part.is_zero()] or parts[:1])
         elif isinstance(node, NegExpression):
             return self.split(node.args[0], -factor)
         elif isinstance(node, MulExpression | DivExpression) and node.args[0].size == 1:

@@ -161,7 +161,7 @@ class Terms:
             costs = _STIFF * (np.abs(x + step.d) - np.abs(x))[:p] / units
             costs[columns] = 0
             predicted = max(0.0, costs.max()) ** 2 / 2 * magnitude  # by adding the best kernel
-            if predicted <= max(step.gain, problem.goal) or self.limits.reached:
+            if not predicted > max(step.gain, problem.goal) or self.limits.reached:
                 return step
             columns = self._choose(x + step.d, self._working)
         return None
@@ -182,9 +182,7 @@ class Terms:
             return step._replace(d=d)
         blocks, g = problem.hessian(columns), problem.g.copy()
         if thorough and len(columns) <= 4 * _FEW_KERNELS and self._latest is not None:
-            form = self._with_cuts(problem)
-            for places, H in blocks:
-                form = form.curved(columns[places], H)
+            form = self._with_cuts(problem).curved(*((columns[k], H) for k, H in blocks))
             scaling = ConicScaling.of(form, self.units(x), self.magnitude(x, g, problem.unit))
             start = replace(self._latest, v=self._latest.v - self._padded(x, form))
             start.v[:p], small = d[:p], len(form.q) <= 200
@@ -200,10 +198,8 @@ class Terms:
     def proximal(self, x: Floats, g: Floats, stiffness: Floats, unit: float = 1.0) -> Step:
         """Minimise the penalty plus -g.d + sum_k stiffness_k d_k^2 / 2, on every column."""
         problem = Subproblem(x, g, (), lambda _: [], 0.0, unit, self.limits.tol * unit / 1e3)
-        form, magnitude = (
-            self._with_cuts(problem).curved(np.arange(len(g)), stiffness),
-            self.magnitude(x, g, unit),
-        )
+        form = self._with_cuts(problem).curved((np.arange(len(g)), stiffness))
+        magnitude = self.magnitude(x, g, unit)
         # The units are those of the step, not of the point, so that a short step is exact too.
         scaling = ConicScaling.of(form, (stiffness * len(g) / magnitude) ** -0.5, magnitude)
         end = self._end(problem, form, scaling, np.arange(1), [], len(form.b) > 2000)
@@ -246,7 +242,8 @@ class Terms:
         ridges = np.full(len(problem.g), _STIFF)
         ridges[columns] = problem.ridge
         units = self.units(x)
-        form = self._with_cuts(problem).curved(np.arange(len(units)), ridges * magnitude / units**2)
+        diagonal = np.arange(len(units)), ridges * magnitude / units**2
+        form = self._with_cuts(problem).curved(diagonal)
         scaling = ConicScaling.of(form, units, magnitude)
         # A dense Hessian is slow in Clarabel, unless it is small or its blocks are.
         dense = max(len(places) for places, _ in blocks) > _FEW_KERNELS / 2
@@ -283,8 +280,7 @@ class Terms:
             )
             end = found and scaling.unscaled(found)
         if end is None:
-            for places, H in blocks:
-                form = form.curved(columns[places], H)
+            form = form.curved(*((columns[k], H) for k, H in blocks))
             end = scaling.solve(form, self.accuracy(scaling.objective / problem.unit), deadline)
         if not (end.unbounded or end.infeasible):
             self._latest = replace(end, v=end.v + shift)
@@ -308,7 +304,7 @@ class Terms:
         # Each slack is measured in units in which its cost is its square over 2.
         A.data[-count:] /= np.sqrt([cut.stiffness for cut in cuts])
         form = form.limited(A, -np.array([cut.excess for cut in cuts]), np.zeros(count))
-        return form.curved(slacks, np.ones(count))
+        return form.curved((slacks, np.ones(count)))
 
     def _step_of(
         self, problem: Subproblem, form: ConicForm, end: Iterate, clip: bool = True

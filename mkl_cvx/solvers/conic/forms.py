@@ -59,12 +59,14 @@ class ConicForm:
         q[: len(slope)] += slope
         return replace(self, q=q)
 
-    def curved(self, columns: Ints, H: Floats) -> "ConicForm":
-        """With u'Hu / 2 added, where u is some columns of v. A vector H is a diagonal."""
-        i, j = (columns, columns) if H.ndim == 1 else np.broadcast_arrays(columns[:, None], columns)
-        kept = H != 0
-        added = matrix(H[kept], i[kept], j[kept], self.P.shape)
-        return replace(self, P=_joined(self.P, added, 0, self.P.shape))
+    def curved(self, *blocks: tuple[Ints, Floats]) -> "ConicForm":
+        """With u'Hu / 2 added for each (columns, H), where u = v[columns]. A 1-D H is diagonal."""
+        parts = [(self.P.data, self.P.row, self.P.col)]
+        for columns, H in blocks:
+            places = np.nonzero(H)
+            parts.append((H[places], columns[places[0]], columns[places[-1]]))
+        data, i, j = map(np.concatenate, zip(*parts, strict=True))
+        return replace(self, P=matrix(data, i, j, self.P.shape))
 
     def limited(self, A: Sparse, b: Floats, costs: Floats) -> "ConicForm":
         """With the inequalities A v <= b added, and with new last variables of these costs."""

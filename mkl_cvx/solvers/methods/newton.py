@@ -90,7 +90,8 @@ def _descend(state: "_State") -> Outcome:
         # 2. Prove.
         if (accurate and state.is_stationary(lines)) or (state.is_complete and limits.reached):
             gap, converged = certificate.gap, step.gain < _NOISE * state.tol
-            true_errors = _prove(state, subproblem, step, thorough=failures > 0 or bool(limits.reached))
+            thorough = failures > 0 or limits.reached is not None
+            true_errors = _prove(state, subproblem, step, thorough)
             failures += not certificate.gap < gap / 2 and (converged or not terms.closed_form)
             misled = float(state.prices @ true_errors) > state.tol / 2 or not certificate.has_point
             update = converged or misled
@@ -216,7 +217,9 @@ class _State:
             self.aim = min(2 * self.aim, 0.5)
         # A constraint that is slack now may yet bind, so its risk still needs some accuracy.
         prices = self.priced(np.maximum(self.v, self.epigraphs.scales / 100)) + 1e-300
-        goals = self.aim * self.tol / (2 * len(self.models) * prices)
+        # Nor does a risk get far ahead of the others, which would only make the steps stiff.
+        share = self.error / 25 * (1 - 1 / len(prices))
+        goals = max(self.aim * self.tol / 2, share) / (len(prices) * prices)
         triples = zip(self.models, goals, true_errors, strict=True)
         self.models = [model.updated(goal, error) for model, goal, error in triples]
         if len(self.v):
@@ -256,7 +259,7 @@ class _State:
         pairs = zip(self.prices, self.models, strict=True)
         given = [price * model.resolution for price, model in pairs if model.resolution is not None]
         given += [_NOISE * self.epigraphs.softness / 3] * bool(len(self.v))
-        return max(sum(given), _NOISE * self.tol) if given else np.inf
+        return max(min(sum(given), self.error / 2), _NOISE * self.tol) if given else np.inf
 
     @property
     def unit(self) -> float:

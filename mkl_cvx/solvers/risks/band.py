@@ -97,8 +97,7 @@ class Screen:
         for array in arrays:
             array.flags.writeable = False
         (kink,), (jump,) = self.kinks, self.jumps
-        axes = np.zeros((len(self.center), 0))
-        near, total = _compiled.split(*arrays, self.center, kink, self.radius, axes)
+        near, total = _compiled.split(*arrays, self.center, kink, self.radius)
         return block.take(near), Linear(jump * (kink * total[-1] - total[-2]), jump * total[:-2])
 
 

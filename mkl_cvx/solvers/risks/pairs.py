@@ -175,7 +175,8 @@ class RowModel(Model):
         new = hinges.updated(goal)
         if not table.complete:
             # The sample has said what it can once few of its rows are curved, or only tied ones.
-            few = len(hinges.curved) <= len(new.unscreened_rows) / (3 if risk.listed else 20)
+            share = 1 / 3 if risk.listed else 0.4 * risk.balanced_size / risk.space.n_rows
+            few = len(hinges.curved) <= share * len(new.unscreened_rows)
             if (
                 few
                 or self.error <= goal
@@ -192,11 +193,16 @@ class RowModel(Model):
         return RowModel(risk, table, x, new, self.smooth)
 
     def _missed(self, hinges: Hinges, goal: float, true_error: float) -> bool:
-        """Whether rows outside the band have crossed a kink, by a proof or by the guide."""
-        band, guide, v = self.table.band, self.table.guide, hinges.scattered(hinges.v)
+        """Whether the rows that have crossed a kink outside the band would spoil a proof.
+
+        A proof has measured that, or else the guide estimates it.
+        """
+        band, guide, whole = self.table.band, self.table.guide, hinges.whole or hinges
         assert band is not None and guide is not None  # noqa: PT018
         sharp = hinges.width < band.screen.radius / 20 or self.error <= goal
-        crossed = sharp and bool((v[len(v) - len(guide) :] != guide).any())
+        own = slice(len(whole.slack) - len(guide), None)
+        lost = np.maximum(whole.slack[own], 0) - guide * whole.slack[own]
+        crossed = sharp and float(whole.rows.weights[own] @ lost) > 100 * goal
         return crossed or true_error > goal + 10 * self.error
 
 

@@ -60,7 +60,7 @@ class LiftedProblem(ProgramProblem):
         for j, _, share, part in _parts(self.space, self.program.intercept):
             x = self.V[j] if self.intercept is None else cp.hstack([self.V[j], self.intercept])
             atoms.append((share, RiskAtom([x], part, loss, loss.nonnegative, [])))
-        return atoms, [*constraints, cp.vstack([self.mu] * self.space.n_points) >= self.V]
+        return atoms, [*constraints, cp.outer(np.ones(self.space.n_points), self.mu) >= self.V]
 
 
 def _parts(space: KSpace, intercept: bool) -> list[tuple[int, Ints, float, KSpace]]:
