@@ -119,10 +119,14 @@ class PointJudge(Judge):
     def objectives(self, mu, _):
         n, count = self.case.machines[0].shape
         w, b = cp.Variable((n, count)), cp.Variable((1, count))
-        values = features(self.case.K @ mu[:, 0]) @ w + np.ones((n, 1)) @ b
-        if not solved(cp.Problem(cp.Minimize(self.machines(cp.sum_squares(w), values, cp)))):
+        K, values = self.case.K @ mu[:, 0], cp.Variable((n, count))
+        link = (fitted := features(K) @ w + np.ones((n, 1)) @ b) == values
+        objective = self.machines(cp.sum_squares(w), values, cp)
+        if not solved(cp.Problem(cp.Minimize(objective), [link])):
             return np.array([np.inf])
-        return self.penalties(mu) + self.machines(np.sum(w.value**2), values.value)
+        # The features give K only to rounding, which moves the value by the coefficients squared.
+        rounding = np.finfo(float).eps * np.trace(K) * np.sum(link.dual_value**2)
+        return self.penalties(mu) + self.machines(np.sum(w.value**2), fitted.value) + rounding
 
     def value(self, solution):
         f = self.case.K.astype(np.longdouble) @ solution.mu @ solution.coefficients
@@ -220,7 +224,8 @@ def risks_trial(seed, row):
     for max_iter in (None, 2)[: 1 + (seed % 40 < 10)]:
         ours, variables = problem.with_atoms()
         found.append(end := mkl.solve(ours, solver=row["solver"], tol=tol, max_iter=max_iter))
-        bound = max(bound, -end.upper_bound if problem.maximize else end.lower_bound)
+        last = -end.upper_bound if problem.maximize else end.lower_bound
+        bound = max([bound, last, *sign * end.history[:, 3]])  # `last` is capped at the objective
         row["wrong"] |= end.status == "unbounded"
         if np.isfinite(end.objective):
             value, violation = judged(values := [v.value for v in variables])

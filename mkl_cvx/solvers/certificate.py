@@ -66,8 +66,11 @@ class Certificate:
 
     @property
     def lower_bound(self) -> float:
-        """The bound, capped at the objective. `_audit` has checked that the cap hides no fault."""
-        return min(self.bound.value, self.objective)
+        """The bound, capped so that the gap is no smaller than the objective's rounding error.
+
+        `_audit` has checked that the cap hides no fault.
+        """
+        return min(self.bound.value, self.objective - self.best.rounding)
 
     @property
     def tol(self) -> float:

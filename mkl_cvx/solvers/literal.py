@@ -84,9 +84,23 @@ class Literal:
             return None
         value, exact = found
         alpha, costs = self.alpha(exact), self.point(sign_multipliers(self.form, exact.y))
+        value -= self._cost_of_factors(alpha, self.point(exact.v))
         duals = [partial(_duals, each) for each in alpha] or None
         constraints = partial(self.statement.duals, exact.y)
         return Bound(value, duals, costs, constraints, float(np.abs(exact.y).sum()))
+
+    def _cost_of_factors(self, alpha: list[Floats], x: Floats) -> float:
+        """How much the optimum may have risen, to first order, by factoring the kernels on points.
+
+        The factors leave out the eigenvalues below 1e-14 of the largest, and a large C gains from
+        those.
+        """
+        total = 0.0
+        for term, each in zip(self.original.risks, alpha, strict=False):
+            if isinstance(term.space, PointSpace) and term.weight:
+                trace = np.einsum("kii->k", term.space.stack) @ np.abs(term.at(x))
+                total += 1e-14 * trace * np.sum(each**2) / (2 * term.weight)
+        return total
 
 
 def _duals(alpha: Floats, space: Space) -> Floats:

@@ -1,7 +1,10 @@
 """A slice of the soak in benchmarks/, and proof that it can fail."""
 
+import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 
+import mkl_cvx as mkl
 import soak
 from mkl_cvx.solvers import certificate
 from mkl_cvx.solvers.conic import duality
@@ -34,3 +37,15 @@ def test_the_soak_catches_a_bound_that_is_a_millionth_too_high(monkeypatch):
 def test_an_own_variable_gives_way_before_the_weight_of_a_huge_kernel():
     row = soak.trial(15681)
     assert (row["penalty"], row["proved"], row["worse"]) == ("own cap", True, False)
+
+
+def test_a_bound_under_a_large_c_is_no_more_than_its_multipliers_prove_in_long_arithmetic():
+    case = soak.case(1665, on_points=True)  # the hinge with L1, at C above 1e4
+    with pytest.warns(ConvergenceWarning):
+        found = mkl.solve(case.program, case.space, tol=1e-9)
+    signs = case.machines[0]
+    alpha = found.duals(case.space).reshape(signs.shape).astype(np.longdouble)
+    g = np.einsum("ic,ijk,jc->k", alpha * signs, case.K, alpha * signs) / 2
+    shrink = min(1, np.sqrt(case.program.penalty.lam / 2 / g.max()))
+    bound = found.history[:, 3].max()
+    assert found.objective * (1 - 1e-4) < bound <= shrink * alpha.sum()
