@@ -49,3 +49,8 @@ def test_a_bound_under_a_large_c_is_no_more_than_its_multipliers_prove_in_long_a
     shrink = min(1, np.sqrt(case.program.penalty.lam / 2 / g.max()))
     bound = found.history[:, 3].max()
     assert found.objective * (1 - 1e-4) < bound <= shrink * alpha.sum()
+
+
+def test_the_rounding_of_an_own_losss_kinks_does_not_lift_the_bound_for_tiny_targets():
+    row = soak.trial(3646)
+    assert (row["rows"], row["false"], row.get("error")) == ("targets on points", False, None)

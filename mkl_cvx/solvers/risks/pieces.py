@@ -82,9 +82,8 @@ class Pieces:
             order = np.argsort(-self.kinks)
             knots = np.cumsum([-self.slope, *self.jumps[order]])
             u = np.clip(u, knots[0], knots[-1])
-            return u, np.interp(
-                u, knots, np.cumsum([self.constant, *(self.jumps * self.kinks)[order]])
-            )
+            first = self.constant - self._overshoot
+            return u, np.interp(u, knots, np.cumsum([first, *(self.jumps * self.kinks)[order]]))
         if self.loss.offers("slope", "conjugate"):
             slopes = np.clip(-u, *self.loss.slope_range)
             return -slopes, -self.loss.conjugate(slopes)
@@ -95,6 +94,15 @@ class Pieces:
             if not len(left):
                 break
         return -slopes, constants
+
+    @cached_property
+    def _overshoot(self) -> float:
+        """How far rounding has left the pieces above a loss that is not curved, at their kinks."""
+        if self.loss.kink is not None or not len(kinks := self.kinks):
+            return 0.0
+        hinges = self.jumps @ np.maximum(kinks[:, None] - kinks, 0)
+        above = self.constant + self.slope * kinks + hinges - self.loss.value(kinks)
+        return float(above.max(initial=0))
 
     def _between(self, wanted: Floats, margins: Floats, reach: float) -> tuple[Floats, Floats]:
         """The mixtures of the tangents on both sides of the margins whose slopes are nearest."""
