@@ -109,20 +109,21 @@ def race(program, build, patience, repeats=3):
 
 
 def grid(args):
-    """Each cell: our time over plain L2's, and cvxpy's over ours; both from Gram matrices."""
-    ratios = []
+    """cvxpy's time over ours, both from Gram matrices."""
+    columns, ratios, slower = {}, [], []
     for label, K, y in tables(args.data):
         build = partial(mkl.KSpace.from_grams, K, y)
         plain = ours(mkl.Program(penalty=L2), build, 5)[0]
-        row = {"table": label, "L2, s": f"{plain:.3f}"}
+        columns[label] = {}
         for name, program in variants(K.shape[2]).items():
-            seconds, _, ratio, text = race(program, build, args.patience)
-            row[name] = f"{seconds / plain:.1f} / {text}"
-            ratios.append((seconds / plain, ratio))
-        yield row
-    slower, faster = np.array(ratios).T
-    print(f"\nOver L2: worst {slower.max():.1f}, median {np.median(slower):.1f}.")
-    print(f"Against cvxpy: worst {faster.min():.0f}, median at least {np.median(faster):.0f}.")
+            seconds, _, ratio, columns[label][name] = race(program, build, args.patience)
+            ratios.append(ratio)
+            slower.append(seconds / plain)
+        print(f"{label}: plain L2 takes {plain:.3f} s.", flush=True)
+    for name in variants(1):
+        yield {"variant": name} | {label: column[name] for label, column in columns.items()}
+    print(f"\nOur time over plain L2's: worst {max(slower):.1f}, median {np.median(slower):.1f}.")
+    print(f"Against cvxpy: worst {min(ratios):.0f}, median at least {np.median(ratios):.0f}.")
 
 
 def few_rows(args):
@@ -167,24 +168,27 @@ def thirteen(args):
         row = {"table": f"{name.removeprefix('more/')} {len(y)} x 13"}
         for penalty in (L2, mkl.L1(0.01)):
             seconds, _, _, text = race(mkl.Program(penalty=penalty), build, 4 * args.patience, 9)
-            row[type(penalty).__name__] = f"{seconds:.3f} s / {text}"
+            name = type(penalty).__name__
+            row |= {f"{name}, s": f"{seconds:.3f}", f"{name}, speed-up": text}
         yield row
 
 
 def points(args):
-    """One-stage MKL from Gram matrices: our seconds, and the literal program's time over ours."""
+    """One-stage MKL from Gram matrices: the literal program's time over ours."""
     for spec in [("sonar", 208, False), ("pima", 300, False)]:
         K, y = grams(*spec, args.data)
         for loss, C in (HINGE, SQUARED, LOGISTIC):
             row = {"table": f"{spec[0]} {spec[1]} x 13", "loss": type(loss).__name__}
             for name, terms in ONE_STAGE_TERMS.items():
                 build = partial(mkl.PointSpace.from_grams, K, y, C=C)
-                seconds, _, _, text = race(mkl.Program(loss, *terms), build, args.patience)
-                row[name] = f"{seconds:.3f} s / {text}"
+                row[name] = race(mkl.Program(loss, *terms), build, args.patience)[3]
             yield row
     build = partial(mkl.PointSpace.from_grams, *grams("sonar", 208, True, args.data))
     seconds = ours(mkl.Program(constraints=mkl.Simplex()), build)[0]
     print(f"\nSimpleMKL on sonar 208 x 793: {seconds:.2f} s.")
+    build = partial(mkl.PointSpace.from_grams, *grams("pima", 400, False, args.data))
+    hinge, own = (ours(mkl.Program(f, None, mkl.Simplex()), build)[0] for f in (None, two_slopes))
+    print(f"On pima 400 x 13: {hinge:.3f} s for the hinge, {own:.3f} s for an own kinked loss.")
 
 
 def tails(args):
@@ -192,7 +196,7 @@ def tails(args):
     build = partial(mkl.KSpace.from_grams, *grams("pima", 200, False, args.data))
     for level in (0.95, 0.9, 0.5):
         seconds, _, _, text = race(mkl.Program(mkl.CVaR(level), L2), build, args.patience)
-        yield {"level": level, "seconds": f"{seconds:.3f}", "cvxpy": text}
+        yield {"level": level, "seconds": f"{seconds:.3f}", "speed-up": text}
 
 
 TABLES = {each.__name__: each for each in (grid, few_rows, thousands, thirteen, points, tails)}

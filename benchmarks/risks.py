@@ -71,9 +71,9 @@ def between(labels, a, b):
 
 
 def budget(risk, facts):
-    """The least sum(mu) whose risk is no worse than L2's."""
+    """The least sum(mu) whose risk is within 0.01 of L2's."""
     mu = cp.Variable(facts.p, nonneg=True)
-    return cp.Problem(cp.Minimize(cp.sum(mu)), [risk(mu) <= facts.l2_risk])
+    return cp.Problem(cp.Minimize(cp.sum(mu)), [risk(mu) <= facts.l2_risk + 0.01])
 
 
 def limited(risk, facts):

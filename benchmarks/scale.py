@@ -24,7 +24,7 @@ def _measured(program, X, y, kernels, memory=1e9, time_limit=None):
     """From raw data: the space, the solution, seconds, and the peak before and after, in bytes."""
     build, solve = mkl.KSpace.from_data, mkl.solve  # imports end here
     before, start = _peak(), time.perf_counter()
-    space = build(X, y, kernels, memory=memory)
+    space = build(X, y, kernels, groups=range(len(y)), memory=memory)
     solution = solve(program, space, time_limit=time_limit)
     seconds = time.perf_counter() - start
     return space, SimpleNamespace(

@@ -64,7 +64,7 @@ def race(label, penalty, lam, A, ours, peer):
         "our gap": f"{solution.gap:.0e}",
         "peer, s": f"{peer_seconds:.2f}",
         "peer's excess": "no answer" if excess is None else f"{excess:.0e}",
-        "ratio": f"{'> ' if excess is None or excess > 1e-6 else ''}{peer_seconds / seconds:.1f}",
+        "speed-up": f"{'> ' if excess is None or excess > 1e-6 else ''}{peer_seconds / seconds:.1f}",
     }
 
 
@@ -158,7 +158,7 @@ def own_losses(args):
     pima, spambase = grams("pima", 768, False, args.data), load("spambase", args.data)
     for workload, build, repeats in [
         ("pima 768 x 13", lambda: mkl.KSpace.from_grams(*pima), 3),
-        ("spambase 4,597 x 13", lambda: mkl.KSpace.from_data(*spambase, bank()), 1),
+        ("spambase 4,597 x 13", lambda: mkl.KSpace.from_data(*spambase, bank(), groups=range(4597)), 1),
     ]:
         for row in against_hinge(programs, build, repeats):
             columns = ("workload", "loss", "seconds", "gap", "hinges")
