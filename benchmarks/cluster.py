@@ -54,7 +54,7 @@ def run(X, y, **limits):
         sweeps.append((time.perf_counter() - wall, time.process_time() - cpu))
 
     start = time.perf_counter()
-    space = mkl.KSpace.from_data(X, y, bank(), **limits)
+    space = mkl.KSpace.from_data(X, y, bank(), groups=range(len(y)), **limits)
     with patch.object(Cluster, "map", timed):
         solution = mkl.solve(PROGRAM, space)
     link = space.sweeps.resources.client

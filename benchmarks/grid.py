@@ -1,6 +1,6 @@
 """Variants at the kernel counts that papers use, against plain L2 and against plain cvxpy.
 
-Everything runs on one thread, and every solve of ours is proved to a gap of 1e-7.
+Everything is CPU time on one thread, and every solve of ours is proved to a gap of 1e-7.
 """
 
 import time
@@ -76,9 +76,9 @@ def ours(program, build, repeats=3):
     """The median seconds to build a space and prove the optimum, and the solution."""
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         solution = mkl.solve(program, build())
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
         if solution.status != "optimal":
             raise SystemExit(f"Not proved:\n{solution}")
     return float(np.median(seconds)), solution
@@ -96,7 +96,7 @@ def race(program, build, patience, repeats=3):
             return "failed"
         return problem.solution.opt_val
 
-    theirs, optimum = within(max(patience * seconds, 0.5), literal)
+    theirs, optimum = within(max(patience * seconds, 0.5), literal, cpu=True)
     if isinstance(optimum, float) and optimum < solution.lower_bound - 1e-5 * max(1, optimum):
         raise SystemExit(f"cvxpy found {optimum}, below our bound:\n{solution}")
     mark = {None: "> ", "failed": "failed after "}.get(optimum, "")

@@ -4,6 +4,7 @@ Each returns seconds and weights, and runs in a process that is killed at a time
 """
 
 import multiprocessing
+import signal
 import time
 from functools import partial
 
@@ -11,24 +12,30 @@ import numpy as np
 from scipy.optimize import linprog
 
 
-def within(timeout, function):
-    """The seconds and the result of a call; or the timeout and None."""
+def within(timeout, function, cpu=False):
+    """The seconds, or CPU seconds, and the result of a call; or the timeout and None."""
     context = multiprocessing.get_context("fork")  # the child needs no imports and no copies
     results, pipe = context.Pipe(duplex=False)
-    process = context.Process(target=_send, args=(function, pipe))
+    process = context.Process(target=_send, args=(function, pipe, timeout, cpu))
     process.start()
-    pipe.close()  # so that a child that fails is an EOFError here, and no timeout
+    pipe.close()  # so that the end of the child is an EOFError here
     try:
-        return results.recv() if results.poll(timeout) else (timeout, None)
+        return results.recv()
+    except EOFError:
+        process.join()
+        if -process.exitcode not in (signal.SIGPROF, signal.SIGALRM):
+            raise
+        return timeout, None
     finally:
         process.kill()
         process.join()
 
 
-def _send(function, pipe):
-    start = time.perf_counter()
-    result = function()
-    pipe.send((time.perf_counter() - start, result))
+def _send(function, pipe, timeout, cpu):
+    clock = time.process_time if cpu else time.perf_counter
+    signal.setitimer(signal.ITIMER_PROF if cpu else signal.ITIMER_REAL, timeout)  # it kills
+    start, result = clock(), function()
+    pipe.send((clock() - start, result))
 
 
 def rows(K, y):

@@ -1,6 +1,6 @@
 """Problems with several risks: `mkl.solve(problem)` against plain cvxpy, and at scale.
 
-Every solve of ours is proved to a gap of 1e-7. The first table runs on one thread.
+Every solve of ours is proved to a gap of 1e-7. The first table is CPU time on one thread.
 """
 
 import time
@@ -124,9 +124,9 @@ def race(problem, K, y, facts, args):
     """One problem from Gram matrices: our median seconds, and cvxpy's time over ours."""
     seconds = []
     for _ in range(args.repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         found = mkl.solve(problem(atoms(mkl.KSpace.from_grams(K, y)), facts))
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     ours = float(np.median(seconds))
     row = {"seconds": f"{ours:.3f}", "status": found.status, "gap": f"{found.gap:.0e}"}
     if not args.patience:
@@ -140,7 +140,7 @@ def race(problem, K, y, facts, args):
             return "failed"
         return plain.solution.opt_val
 
-    theirs, optimum = within(max(args.patience * ours, 0.5), literal)
+    theirs, optimum = within(max(args.patience * ours, 0.5), literal, cpu=True)
     both_solved = isinstance(optimum, float) and found.status == "optimal"
     if both_solved and abs(optimum - found.objective) > 1e-5 * max(1, abs(optimum)):
         raise SystemExit(f"cvxpy found {optimum}, which disagrees with ours:\n{found}")
