@@ -217,9 +217,10 @@ class _State:
             self.aim = min(2 * self.aim, 0.5)
         # A constraint that is slack now may yet bind, so its risk still needs some accuracy.
         prices = self.priced(np.maximum(self.v, self.epigraphs.scales / 100)) + 1e-300
-        # Nor does a risk get far ahead of the others, which would only make the steps stiff.
-        share = self.error / 25 * (1 - 1 / len(prices))
-        goals = max(self.aim * self.tol / 2, share) / (len(prices) * prices)
+        # A summand that got far ahead of the other risks would only make the steps stiff.
+        shares = np.full(len(prices), self.error / 25 * (1 - 1 / len(prices)))
+        shares[self.epigraphs.risks] = 0
+        goals = np.maximum(self.aim * self.tol / 2, shares) / (len(prices) * prices)
         triples = zip(self.models, goals, true_errors, strict=True)
         self.models = [model.updated(goal, error) for model, goal, error in triples]
         if len(self.v):
