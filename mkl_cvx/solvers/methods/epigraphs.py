@@ -90,7 +90,8 @@ class Epigraphs(NamedTuple):
 
     def updated(self, v: Floats, weights: Floats, errors: Floats, tol: float) -> "Epigraphs":
         """Set u = v, and stiffen as far as the models' errors allow."""
-        scales = np.maximum(v, self.scales / 2)
+        # A constraint that is slack so far says nothing of its scale.
+        scales = np.where(v > self.scales / 1000, np.maximum(v, self.scales / 2), self.scales)
         error = max(float(self.added(weights, scales) @ errors), tol)
         softness = max(_SOFTER * error, self.softness / _SHRINK)
         return self._replace(u=v, scales=scales, softness=softness)
