@@ -158,7 +158,11 @@ def own_losses(args):
     pima, spambase = grams("pima", 768, False, args.data), load("spambase", args.data)
     for workload, build, repeats in [
         ("pima 768 x 13", lambda: mkl.KSpace.from_grams(*pima), 3),
-        ("spambase 4,597 x 13", lambda: mkl.KSpace.from_data(*spambase, bank(), groups=range(4597)), 1),
+        (
+            "spambase 4,597 x 13",
+            lambda: mkl.KSpace.from_data(*spambase, bank(), groups=range(4597)),
+            1,
+        ),
     ]:
         for row in against_hinge(programs, build, repeats):
             columns = ("workload", "loss", "seconds", "gap", "hinges")

@@ -46,15 +46,15 @@ def _from_list(listed: list[Kernel], X: Views, points: Points) -> list[Kernel]:
     named = [k for k in named if not absent & {k.view or leaf.view for leaf in k.leaves()}]
     if not (free := [kernel for kernel in listed if not _names_a_view(kernel)]):
         return named
-    offers = {view: [k for k in free if not _refusal(k, view, points)] for view in points.views}
-    taken = {id(kernel) for offer in offers.values() for kernel in offer}
+    fitting = {view: [k for k in free if not _refusal(k, view, points)] for view in points.views}
+    taken = {id(kernel) for kept in fitting.values() for kernel in kept}
     for kernel in (kernel for kernel in free if id(kernel) not in taken and not absent):
         reasons = [f"In {view!r}: {_refusal(kernel, view, points)}" for view in points.views]
         raise ValueError(
             f"Kernel {kernel.name} can read none of the views. {' '.join(reasons[:3])}"
         )
     served = {leaf.view or kernel.view for kernel in named for leaf in kernel.leaves()}
-    chosen = {view: offer for view, offer in offers.items() if offer or view in served}
+    chosen = {view: kept for view, kept in fitting.items() if kept or view in served}
     return named + _by_view(chosen, X, points)
 
 
