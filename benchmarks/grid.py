@@ -109,7 +109,7 @@ def race(program, build, patience, repeats=3):
 
 
 def grid(args):
-    """cvxpy's time over ours, both from Gram matrices."""
+    """Plain cvxpy's time over ours, both from Gram matrices."""
     columns, ratios, slower = {}, [], []
     for label, K, y in tables(args.data):
         build = partial(mkl.KSpace.from_grams, K, y)

@@ -64,7 +64,7 @@ def race(label, penalty, lam, A, ours, peer):
         "our gap": f"{solution.gap:.0e}",
         "peer, s": f"{peer_seconds:.2f}",
         "peer's excess": "no answer" if excess is None else f"{excess:.0e}",
-        "speed-up": f"{'> ' if excess is None or excess > 1e-6 else ''}{peer_seconds / seconds:.1f}",
+        "speed-up": "> " * bool(excess is None or excess > 1e-6) + f"{peer_seconds / seconds:.1f}",
     }
 
 

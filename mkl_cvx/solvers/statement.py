@@ -9,6 +9,7 @@ restatement. What is left, the penalty and the constraints, is called the *terms
 """  # noqa: D400
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -206,11 +207,19 @@ class Statement:
         self.nonneg = np.zeros(self.size, bool)
         for variable in self.variables:
             self.nonneg[self.places[variable.id]] = variable.is_nonneg()
+        held = {v.id for node in (self._objective, *self._constraints) for v in node.variables()}
+        reads = [each.columns for each in arguments] + [entries[key] for key in held]
+        readers = np.bincount(np.concatenate([np.zeros(0, np.intp), *reads]))
+
+        def is_free(use: _Use, argument: Argument) -> bool:
+            p = use.atom.space.n_kernels
+            return argument.matrix is None and bool(readers[argument.columns[p]] == 1)
+
         self.risks = [
             RiskTerm(
                 use.atom.space,
                 use.loss,
-                use.layout,
+                replace(use.layout, free=use.layout.intercept and is_free(use, argument)),
                 argument._replace(columns=place[argument.columns]),
                 use.weight,
                 None if use.epigraph is None else int(self.places[use.epigraph.id][0]),

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mkl_cvx._typing import Bools, Floats, Ints
+from mkl_cvx.kspace import PointSpace
 from mkl_cvx.model import Quadratic
 from mkl_cvx.solvers.conic import duality, interior
 from mkl_cvx.solvers.conic.forms import ConicForm, Iterate, matrix
@@ -100,6 +101,7 @@ class Terms:
         self.limits: Limits = region.limits
         self.region, self.spread = region, spread
         self._few = all(len(risk.columns) <= _FEW_KERNELS for risk in self.statement.risks)
+        self._on_points = any(isinstance(risk.space, PointSpace) for risk in self.statement.risks)
         self._working: Bools | None = None
         self._latest: Iterate | None = None
         self._gained = np.inf
@@ -136,7 +138,10 @@ class Terms:
 
     def units(self, x: Floats) -> Floats:
         """The size of each column's entry near a point, which may lie far beyond its scale."""
-        return np.asarray(np.maximum(1 / self.scale, np.abs(x[: len(self.scale)])))
+        sizes = np.abs(x[: len(self.scale)]) * self.scale
+        # Under a huge C the weights in use are huge in these units, and a new one must match them.
+        least = max(1.0, sizes.max(initial=0) / 100) if self._on_points else 1.0
+        return np.asarray(np.maximum(sizes, least) / self.scale)
 
     def magnitude(self, x: Floats, g: Floats, unit: float) -> float:
         """The size of the objective's parts at a point."""

@@ -188,7 +188,12 @@ class _Machines:
             error = float(pieces.jumps @ (np.maximum(slack, 0) - v * slack) @ loss.costs)
             f = loss.signs * (fit.margins - loss.offsets) - fit.bias
             primal = fit.beta @ f / 2 + loss.costs @ pieces.loss.value(fit.margins)
-            self.value, self.error = self.value + float(primal) - error, self.error + error
+            # Under a huge C, slacks that are only rounding cost much; `evaluate_with` removes them.
+            noise = float(
+                pieces.jumps @ (slack * ((slack > 0) & (slack < 1e-12 * pieces.unit))) @ loss.costs
+            )
+            self.value += float(primal) - error
+            self.error += max(error - noise, 0.0)
         self.value = self.value if np.isfinite(self.value + self.beta.sum()) else np.inf
 
     @staticmethod

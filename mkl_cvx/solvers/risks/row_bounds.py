@@ -52,7 +52,7 @@ def linear_bound(rows: Rows, multipliers: Listed | Predicted) -> LinearBound:
     if v is not None and table.band is not None:
         screen, kept, _ = table.band
         u, p = table.row_multipliers(pieces, v), rows.space.n_kernels
-        if rows.layout.intercept and not pieces.curved:
+        if rows.layout.free and not pieces.curved:
             u = u * balanced(u * kept.weights * kept.values[:, p], table.band.others.g[p])
         hinges = BandMultipliers(screen, screen.keys(kept), u)
     rule = _Rule(pieces, rows.layout, hinges, x, d)
@@ -77,7 +77,7 @@ def _listed_bound(
     u = np.nan_to_num(np.asarray(u, dtype=float))
     u, constants = rows.pieces.lines(u, np.ones(len(u)) if margins is None else margins)
     p = rows.space.n_kernels
-    if rows.layout.intercept and rows.floor > -np.inf:
+    if rows.layout.free and rows.floor > -np.inf:
         pulls = np.concatenate([block.weights * block.values[:, p] for _, block in rows.blocks()])
         share = balanced(u * pulls)
         u, constants = share * u, share * constants + (1 - share) * rows.floor

@@ -31,10 +31,12 @@ class RowLayout:
     """How a space's blocks become the solvers' rows. It is small, and it pickles.
 
     An intercept is a last column of signs. CVaR at some ``level`` has a column of ones after that.
+    The intercept is ``free`` if nothing else in the problem reads it.
     """
 
     intercept: bool = False
     level: float | None = None
+    free: bool = False
 
     def __call__(self, block: Block) -> Block:
         if not (self.intercept or self.level):
@@ -137,7 +139,7 @@ class Rows:
         if "rows" in vars(self) and self.loss.separable:
             value = self.loss.risk_value(self.rows.margins(x), self.rows.weights)
         else:
-            p, (intercept, level) = self.space.n_kernels, vars(self.layout).values()
+            p, intercept, level = self.space.n_kernels, self.layout.intercept, self.layout.level
             bias, shift = x[p] if intercept else 0.0, x[-1] if level else 0.0
             with self.limits.timing("sweeps"):
                 value = risk_over(self.space, self.loss, x[:p], bias, deadline, shift)
