@@ -1,6 +1,7 @@
 """A problem with its risks written out, as one cone program, and what its multipliers prove."""
 
 from functools import partial
+from itertools import zip_longest
 
 import cvxpy as cp
 import numpy as np
@@ -84,22 +85,26 @@ class Literal:
             return None
         value, exact = found
         alpha, costs = self.alpha(exact), self.point(sign_multipliers(self.form, exact.y))
-        value -= self._cost_of_factors(alpha, self.point(exact.v))
+        size = float(np.abs(exact.y) @ np.abs(self.form.b))
+        value -= self._cost_of_factors(alpha, self.point(exact.v), abs(value) + size)
         duals = [partial(_duals, each) for each in alpha] or None
         constraints = partial(self.statement.duals, exact.y)
         return Bound(value, duals, costs, constraints, float(np.abs(exact.y).sum()))
 
-    def _cost_of_factors(self, alpha: list[Floats], x: Floats) -> float:
+    def _cost_of_factors(self, alpha: list[Floats], x: Floats, size: float) -> float:
         """How much the optimum may have risen, to first order, by factoring the kernels on points.
 
         The factors leave out the eigenvalues below 1e-14 of the largest, and a large C gains from
-        those.
+        those. Without alpha, it uses ||alpha||^2 <= 4 C J, in which a risk J is below some size.
         """
         total = 0.0
-        for term, each in zip(self.original.risks, alpha, strict=False):
-            if isinstance(term.space, PointSpace) and term.weight:
+        for term, each in zip_longest(self.original.risks, alpha):
+            if isinstance(term.space, PointSpace):
                 trace = np.einsum("kii->k", term.space.stack) @ np.abs(term.at(x))
-                total += 1e-14 * trace * np.sum(each**2) / (2 * term.weight)
+                if each is None:
+                    total += 2e-14 * trace * term.space.margins.costs.max() * size
+                elif term.weight:
+                    total += 1e-14 * trace * np.sum(each**2) / (2 * term.weight)
         return total
 
 

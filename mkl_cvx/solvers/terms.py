@@ -129,10 +129,12 @@ class Terms:
 
     @cached_property
     def scale(self) -> Floats:
-        """For each column, one over the move that changes the margins or the penalty by about 1."""
+        """For each column, how fast the margins or the penalty change with its weight."""
         spread, start = self.spread(), self.origin
         scale = np.where(spread > 0, spread, 1 / max(1.0, float(np.abs(start).max())))
-        for k in np.flatnonzero(scale < 0.01).tolist():  # the terms may stop these much sooner
+        for k in np.flatnonzero(
+            scale < 0.01
+        ).tolist():  # for a tiny kernel, the terms set the scale
             scale[k] = 1 / self._reach(k, 1 / scale[k])
         return scale
 
@@ -172,7 +174,7 @@ class Terms:
         return None
 
     def stationary(self, problem: Subproblem, step: Step, thorough: bool) -> Step:
-        """The part of a step that the Hessian accounts for, corrected for a proof.
+        """The step on the working set alone, adjusted so that its multipliers give a tight bound.
 
         The g of a column that no term holds, such as an intercept, must be 0 to rounding. If
         ``thorough``, every column's multipliers are made stationary to rounding, where they can be.
@@ -403,7 +405,8 @@ class QuadraticTerms(Terms):
 
     def reduced_costs(self, x: Floats, g: Floats) -> Floats:
         """The objective's slope along each weight, in its unit."""
-        return np.asarray((self.l2 * x + self.linear - g - _CLEARANCE * self.spread()) / self.scale)
+        clearance = _CLEARANCE * (np.abs(g) if self._on_points else self.spread())
+        return np.asarray((self.l2 * x + self.linear - g - clearance) / self.scale)
 
     def step(self, problem: Subproblem, most: float) -> Step | None:
         x, d = problem.x, np.zeros_like(problem.x)
@@ -418,7 +421,9 @@ class QuadraticTerms(Terms):
             return Step(d)
         scale, blocks = self.scale[columns], problem.hessian(columns)
         H = _assembled(blocks, len(columns)) / np.outer(scale, scale)
-        H.flat[:: len(H) + 1] += self.l2[columns] / scale**2 + problem.ridge
+        sizes = self.units(x)[columns] * scale if self._on_points else 1.0
+        ridge = problem.ridge * problem.unit / sizes**2
+        H.flat[:: len(H) + 1] += self.l2[columns] / scale**2 + ridge
         moved = nonnegative_qp(H, costs[columns], x[columns] * scale)
         d[columns] = np.where(moved > 0, (moved - x[columns] * scale) / scale, -x[columns])
         rise = float(d @ (self.l2 * (x + d / 2) + self.linear))

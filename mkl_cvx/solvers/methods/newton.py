@@ -78,7 +78,7 @@ def _descend(state: "_State") -> Outcome:
             certificate.add_point(terms.repaired(state.x))
             return Outcome.TOO_LARGE
         certificate.add_ray(step.ray)
-        if step.gain == np.inf:  # the subproblem had too little curvature to be solved
+        if not -state.unit / 1000 < step.gain < np.inf:  # the subproblem's solver has failed
             state.damping, failures = max(1.0, 1e3 * state.damping), failures + 1
             continue
         limits.count(state.is_complete)
@@ -93,14 +93,14 @@ def _descend(state: "_State") -> Outcome:
             thorough = failures > 0 or limits.reached is not None
             true_errors = _prove(state, subproblem, step, thorough)
             failures += not certificate.gap < gap / 2 and (converged or not terms.closed_form)
-            misled = float(state.prices @ true_errors) > state.tol / 2 or not certificate.has_point
-            update = converged or misled
+            model_is_off = float(state.prices @ true_errors) > state.tol / 2
+            update = converged or model_is_off or not certificate.has_point
         if certificate.done:
             return Outcome.DONE
 
         # 3. Search.
         t = state.search(step, lines, accurate)
-        failures += t == 0 and accurate and step.gain > state.tol
+        failures += t == 0 and accurate and state.damping >= 1
 
         # 4. Update.
         if update or (t == 0 and not accurate):
@@ -124,6 +124,8 @@ class _State:
         Its factor in the Lagrangian, or shadow price: its weight, plus its v if it has one.
     curvatures : array with an entry for each risk
         The factor of its Hessian in the next step, which is about its price.
+    aim : float
+        The share of the tolerance that the models' error should fall below.
     damping : float
         From 0 to 1, how much curvature the rows near a kink get before they reach it.
     """
@@ -213,7 +215,7 @@ class _State:
 
     def update(self, true_errors: Floats) -> None:
         """Set u = v in every model and constraint, and make them more exact."""
-        if self.is_complete and self.error < self.tol:  # settle for less if the last digit is slow
+        if self.is_complete and self.error < self.tol:  # the tolerance is met, so relax the aim
             self.aim = min(2 * self.aim, 0.5)
         # A constraint that is slack now may yet bind, so its risk still needs some accuracy.
         prices = self.priced(np.maximum(self.v, self.epigraphs.scales / 100)) + 1e-300

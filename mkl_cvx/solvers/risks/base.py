@@ -123,7 +123,7 @@ class Risk(ABC):
 
     @abstractmethod
     def spread(self) -> Floats:
-        """For each column, one over the move that changes the margins by about 1."""
+        """For each column, how fast the margins change with its weight."""
 
     @abstractmethod
     def evaluate(self, x: Floats, deadline: Deadline | None = None) -> Evaluation:

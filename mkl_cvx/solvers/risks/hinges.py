@@ -94,7 +94,7 @@ class Hinges:
         """A' diag(c) A / h over the curved rows.
 
         With ``damping``, the rows that would be curved next count too, by less the further off they
-        are; and if the curved rows are many, a few for each column stand for them.
+        are. If the curved rows are very many, a sample of them estimates the sum.
         """
         some, weights, w = self.curved, self.rows.weights, len(columns)
         if not damping:
@@ -161,7 +161,7 @@ class Hinges:
         v = np.clip(whole.v + slack / width, 0, 1)
         g = whole._moved_g(v, np.flatnonzero(v != whole.v))
         new = Hinges(rows, self.x, whole.v, width, slack, v, g)
-        # Enough rows stay for their margins to show how far those of the others move.
+        # Keep at least 500 rows: if their margins move far, that shows that the others' do too.
         distance, least = np.abs(slack), min(len(rows) - 1, 500 + 2 * len(whole.curved))
         radius = max(2 * whole.width, np.partition(distance, least)[least])
         near = np.flatnonzero(distance <= radius)

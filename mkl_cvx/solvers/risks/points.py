@@ -63,7 +63,8 @@ class PointRisk(Risk):
         return np.asarray(self._diagonals @ self.costs / len(self.costs))
 
     def guess(self) -> Floats:
-        spread = self.spread()
+        """Like shares of a kernel of size 1, or more under a small C. Newton grows them slowly."""
+        spread = self.spread() / max(1.0, float(self.costs.mean()))
         return np.where(spread > 0, 1 / (spread + 1e-300), 0) / len(spread)
 
     def combined(self, mu: Floats) -> Floats:
