@@ -47,9 +47,9 @@ class Epigraphs(NamedTuple):
     def first(terms: Sequence[RiskTerm], values: Floats, size: float) -> "Epigraphs":
         """With multipliers that give each risk a like share of an objective of some size."""
         risks = np.flatnonzero([term.epigraph is not None for term in terms])
-        places = np.array([terms[j].epigraph for j in risks], np.intp)
+        places = np.array([terms[j].epigraph for j in risks.tolist()], np.intp)
         scales = size / len(terms) / values[risks]
-        u = scales * [not terms[j].weight for j in risks]
+        u = scales * [not terms[j].weight for j in risks.tolist()]
         return Epigraphs(risks, places, u, scales, size / 10)
 
     @property
