@@ -198,12 +198,13 @@ def warn(solution: S) -> S:
             if np.isfinite(solution.objective)
             else "with no feasible point of finite objective, so a constraint may be too tight"
         )
-        warnings.warn(
-            f'The solve ended "{solution.status}" {outcome}. Raise max_iter, time_limit or tol, '
-            "or rescale the kernels.",
-            ConvergenceWarning,
-            stacklevel=3,
+        remedy = (
+            "Raise tol, rescale the kernels, or see that no weight can grow without limit"
+            if solution.status == "inaccurate"
+            else "Raise max_iter, time_limit or tol"
         )
+        message = f'The solve ended "{solution.status}" {outcome}. {remedy}.'
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     elif isinstance(solution, Solution) and not solution.mu.any():
         warnings.warn(
             "Every kernel weight is zero, so an SVM on the result would predict a constant. "

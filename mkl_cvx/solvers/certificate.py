@@ -81,7 +81,7 @@ class Certificate:
     def proved(self) -> bool:
         """Whether the gap meets the tolerance.
 
-        A negative gap must meet it too: such a point has gained from a tolerated violation.
+        The gap counts in absolute value, as a slightly infeasible point can lie below the bound.
         """
         return self.objective < math.inf and abs(self.gap) + self.best.rounding <= self.tol
 

@@ -23,8 +23,8 @@ from mkl_cvx.solvers.limits import Limits
 from mkl_cvx.solvers.qp import nonnegative_qp
 from mkl_cvx.solvers.statement import Statement
 
-# Multipliers aim this far inside their limits, in units of a kernel's size. Aimed at the limit,
-# rounding would put them outside, and the bound magnifies that by the kernel's size over lam.
+# Steps keep the dual constraints slack by this much, in units of a kernel's size. With no slack,
+# rounding would violate them, and the bound magnifies a violation by the kernel's size over lam.
 _CLEARANCE = 1e-11
 # So many kernels are always worth a dense Hessian: it is the least size of the working set.
 _FEW_KERNELS = 48
@@ -209,7 +209,7 @@ class Terms:
         magnitude = self.magnitude(x, g, unit)
         # The units are those of the step, not of the point, so that a short step is exact too.
         scaling = ConicScaling.of(form, (stiffness * len(g) / magnitude) ** -0.5, magnitude)
-        end = self._end(problem, form, scaling, np.arange(1), [], len(form.b) > 2000)
+        end = self._solve_cones(problem, form, scaling, np.arange(1), [], len(form.b) > 2000)
         if end.unbounded or end.infeasible:
             return Step(0 * x, ray=end.v if end.unbounded else None)
         return Step(self.statement.clipped(x + end.v[: len(x)]) - x)
@@ -229,7 +229,7 @@ class Terms:
         return self.origin if found is None else found
 
     def snapped(self, x: Floats, accept: Callable[[Floats], bool]) -> None:
-        """Try x without the weights that a cone solver left just off zero, until one will do."""
+        """Zero the tiny weights of x, at ever smaller thresholds, until ``accept`` agrees."""
         sizes, tried = np.abs(x[: len(self.scale)]) * self.scale, 0
         largest = sizes.max(initial=0)
         for level in np.geomspace(1e-4, 1e-10, 7):
@@ -254,14 +254,14 @@ class Terms:
         scaling = ConicScaling.of(form, units, magnitude)
         # A dense Hessian is slow in Clarabel, unless it is small or its blocks are.
         dense = max(len(places) for places, _ in blocks) > _FEW_KERNELS / 2
-        end = self._end(problem, form, scaling, columns, blocks, dense)
+        end = self._solve_cones(problem, form, scaling, columns, blocks, dense)
         if end.unbounded or end.infeasible:  # the ridge holds all columns, but no other variable
             return Step(0 * x, np.inf, ray=end.v if end.unbounded else None)
-        step = self._rated(problem, self._step_of(problem, form, end), columns, blocks)
+        step = self._with_gain(problem, self._step_of(problem, form, end), columns, blocks)
         self._gained = abs(step.gain)
         return step
 
-    def _end(
+    def _solve_cones(
         self,
         problem: Subproblem,
         form: ConicForm,
@@ -325,7 +325,7 @@ class Terms:
         prices = np.maximum(end.y[first : first + len(problem.cuts)], 0)
         return Step(d, 0.0, after - statement.penalty(x), prices, cones)
 
-    def _rated(self, problem: Subproblem, step: Step, columns: Ints, blocks: Blocks) -> Step:
+    def _with_gain(self, problem: Subproblem, step: Step, columns: Ints, blocks: Blocks) -> Step:
         d, moved = step.d, step.d[columns]
         gain = float(problem.g @ d[: len(problem.g)]) - step.rise
         gain -= sum(float(moved[places] @ H @ moved[places]) for places, H in blocks) / 2
@@ -342,7 +342,7 @@ class Terms:
         return np.asarray(self._working & (sizes > 1e-5 * sizes.max()))
 
     def _choose(self, ranking: Floats, kept: Bools | None) -> Ints:
-        """The working set: some kernels, and as many again of the largest others in a point."""
+        """The working set: the ``kept`` kernels, and at least as many more, by ``ranking``."""
         p = self.statement.columns
         if self._few or kept is None:
             return np.arange(p)
@@ -412,9 +412,9 @@ class QuadraticTerms(Terms):
         x, d = problem.x, np.zeros_like(problem.x)
         costs = self.reduced_costs(x, problem.g)
         # The kernels in use, and as many again of those with the most negative reduced costs.
-        used, wanting = np.flatnonzero(x), np.flatnonzero((x == 0) & (costs < 0))
+        used, candidates = np.flatnonzero(x), np.flatnonzero((x == 0) & (costs < 0))
         more = max(12, min(len(used), 200 + len(used) // 5))
-        columns = np.sort(np.concatenate([used, wanting[np.argsort(costs[wanting])[:more]]]))
+        columns = np.sort(np.concatenate([used, candidates[np.argsort(costs[candidates])[:more]]]))
         if len(columns) > most:
             return None
         if not len(columns):
@@ -427,7 +427,7 @@ class QuadraticTerms(Terms):
         moved = nonnegative_qp(H, costs[columns], x[columns] * scale)
         d[columns] = np.where(moved > 0, (moved - x[columns] * scale) / scale, -x[columns])
         rise = float(d @ (self.l2 * (x + d / 2) + self.linear))
-        return self._rated(problem, Step(d, 0.0, rise), columns, blocks)
+        return self._with_gain(problem, Step(d, 0.0, rise), columns, blocks)
 
     def proximal(self, x: Floats, g: Floats, stiffness: Floats, unit: float = 1.0) -> Step:
         return Step(np.maximum(stiffness * x + g - self.linear, 0) / (stiffness + self.l2) - x)

@@ -25,6 +25,9 @@ from mkl_cvx.cli import solve as solve_command
 from mkl_cvx.cli.arguments import build_parser
 from problems import stack
 
+# A command prints warnings as notes, and the tests read them there.
+pytestmark = pytest.mark.filterwarnings("default")
+
 TABLE = "data.csv --target label"
 QUICK = "--lam 0.01 --C 1 -o m.npz"
 VIEWS = "--features one=one.csv two=two.csv --gram k=k.csv --distances d=d.csv --id sample"

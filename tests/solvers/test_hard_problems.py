@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 
 import mkl_cvx as mkl
 from marks import STOPS_EARLY
@@ -115,3 +116,15 @@ def test_no_time_leaves_a_valid_gap_on_every_route(space, solver):
     found, optimum = mkl.solve(program, space, solver, time_limit=1e-9), mkl.solve(program, space)
     assert found.status == "time_limit"
     assert found.lower_bound <= optimum.objective < found.objective
+
+
+@pytest.mark.parametrize("lam", [0.01, 0.1])
+def test_an_optimum_on_the_edge_of_a_losss_domain(lam):
+    """In cvxpy the cube forbids margins above 1."""
+    X, y = load_iris(return_X_y=True)
+    space = mkl.KSpace.from_data(X[50::6], y[50::6])
+    found = mkl.solve(mkl.Program(lambda m: (1 - m) ** 3, mkl.L2(lam)), space)
+    mu = cp.Variable(space.n_kernels, nonneg=True)
+    expected = by_hand(cp.mean((1 - space.rows()[0] @ mu) ** 3) + lam / 2 * cp.sum_squares(mu))
+    assert found.status == "optimal"
+    assert found.objective == pytest.approx(expected, abs=2e-7)

@@ -44,6 +44,9 @@ def run(problem: Problem, start: Floats | None) -> Outcome:
         if end.unbounded or end.infeasible:
             continue
         point = _add_point(problem, terms.repaired(_completed(problem, literal.point(end.v))))
+        for share in (1e-9, 1e-8, 1e-7):  # the point may lie just outside the domain of a loss
+            if point.objective == np.inf:
+                point = _add_point(problem, point.x + share * (terms.origin - point.x))
         _add_row_multipliers(problem, literal.alpha(end), point)
         if not certificate.proved:
             certificate.add_cone_multipliers(literal, scaling, end)

@@ -45,7 +45,7 @@ class Epigraphs(NamedTuple):
 
     @staticmethod
     def first(terms: Sequence[RiskTerm], values: Floats, size: float) -> "Epigraphs":
-        """With multipliers that give each risk a like share of an objective of some size."""
+        """The initial state: each multiplier's scale times its risk is an equal part of size."""
         risks = np.flatnonzero([term.epigraph is not None for term in terms])
         places = np.array([terms[j].epigraph for j in risks.tolist()], np.intp)
         scales = size / len(terms) / values[risks]
@@ -63,7 +63,7 @@ class Epigraphs(NamedTuple):
         return total
 
     def excesses(self, models: Sequence[Model], x: Floats, tol: float) -> Floats:
-        """E + u / rho. It aims a little inside each constraint, so that the true risk meets it."""
+        """The values e + u / rho, with each limit tightened a little so the true risk meets it."""
         if not len(self.risks):
             return self.u
         values = np.array([models[j].value for j in self.risks])
@@ -85,7 +85,7 @@ class Epigraphs(NamedTuple):
         ]
 
     def error(self, v: Floats) -> float:
-        """What the excesses that give some multipliers are worth in the objective."""
+        """The error in the objective from violations: the sum of scales * |v - u| / rho."""
         return self.softness * float(np.sum(np.abs(v - self.u) / self.scales)) if len(v) else 0.0
 
     def updated(self, v: Floats, weights: Floats, errors: Floats, tol: float) -> "Epigraphs":

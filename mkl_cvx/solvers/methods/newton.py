@@ -1,8 +1,8 @@
 """The main method: Newton's method on the risks, with their kinks smoothed by multipliers.
 
-The problem is a `Statement`: some risks R_j, and a penalty and constraints, the *terms*, which hold
-no rows. Each risk has a `Model`, in which every hinge max(0, r) is replaced by its augmented
-Lagrangian, for a multiplier u in [0, 1] and a width h:
+The problem is a `Statement`. It has risks R_j, which sum a loss over the rows of data, and *terms*:
+the penalty and constraints. Each risk has a `Model`, in which every hinge max(0, r) is replaced by
+its augmented Lagrangian, for a multiplier u in [0, 1] and a width h:
 
     v r - h (v - u)^2 / 2,    where v = clip(u + r / h, 0, 1).
 
@@ -15,8 +15,8 @@ One round of `_descend` is:
 2. **Prove**, once the step and the models' errors are below the tolerance. The multipliers v give
    a linear lower bound on each risk, from which the `Certificate` bounds the optimum.
 3. **Search** along the step for the lowest point of the augmented Lagrangian.
-4. **Update**, once a step gains less than the smoothing loses: set u = v and narrow h. On a large
-   space, the model also moves from a sample to the band of rows near the kinks.
+4. **Update**, once a step's predicted decrease is below the smoothing error: set u = v and narrow
+   h. On a large space, the model also moves from a sample to the band of rows near the kinks.
 
 Setting u = v makes the iterates converge to the exact optimum while h is still moderate. Tied rows
 do no harm, as they only add curvature. A smooth loss has no hinges, and so needs no updates.
@@ -219,7 +219,7 @@ class _State:
             self.aim = min(2 * self.aim, 0.5)
         # A constraint that is slack now may yet bind, so its risk still needs some accuracy.
         prices = self.priced(np.maximum(self.v, self.epigraphs.scales / 100)) + 1e-300
-        # A summand that got far ahead of the other risks would only make the steps stiff.
+        # Making one risk's model far more exact than the others would only worsen the conditioning.
         shares = np.full(len(prices), self.error / 25 * (1 - 1 / len(prices)))
         shares[self.epigraphs.risks] = 0
         goals = np.maximum(self.aim * self.tol / 2, shares) / (len(prices) * prices)
@@ -252,7 +252,7 @@ class _State:
 
     @property
     def error(self) -> float:
-        """What the smoothing would cost a bound."""
+        """The part of the duality gap that is due to the smoothing."""
         errors = [model.error for model in self.models]
         return float(self.prices @ errors) + self.epigraphs.error(self.v)
 
@@ -266,7 +266,7 @@ class _State:
 
     @property
     def unit(self) -> float:
-        """What the tolerance is a share of."""
+        """The factor on the tolerance: 1, or the objective's size if the tolerance is relative."""
         if not (certificate := self.problem.certificate).relative:
             return 1.0
         return certificate.unit(self.objective, [model.value for model in self.models])

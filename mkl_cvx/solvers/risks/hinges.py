@@ -161,7 +161,7 @@ class Hinges:
         v = np.clip(whole.v + slack / width, 0, 1)
         g = whole._moved_g(v, np.flatnonzero(v != whole.v))
         new = Hinges(rows, self.x, whole.v, width, slack, v, g)
-        # Keep at least 500 rows: if their margins move far, that shows that the others' do too.
+        # Keep at least 500 rows, as their drift is used to estimate that of the screened rows.
         distance, least = np.abs(slack), min(len(rows) - 1, 500 + 2 * len(whole.curved))
         radius = max(2 * whole.width, np.partition(distance, least)[least])
         near = np.flatnonzero(distance <= radius)

@@ -109,7 +109,7 @@ class RowModel(Model):
 
     @staticmethod
     def at(risk: RowRisk, table: Table, x: Floats, width: float) -> "RowModel":
-        """With multipliers of 1/2; but those of a guide are on their sides."""
+        """The model at x. Multipliers start at 1/2, or at 0 or 1 for the ``guide`` rows."""
         hinges, rows = None, table.hinges
         if rows is not None:
             u = np.full(len(rows), 0.5)

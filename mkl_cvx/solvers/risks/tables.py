@@ -24,8 +24,9 @@ class Table:
     linear : Linear
         What is left of the risk.
     guide : array or None
-        After the band's hinges come those of a sample of the other rows. They cost nothing unless
-        they leave these sides of their kinks, and so tell when the band has missed the optimum.
+        A sample of the rows outside the band ends ``hinges``. For each of its hinges, this is 1 if
+        it was active when the band was taken, and else 0. Such a row changes the model only if it
+        crosses its kink, which shows that the band has missed the optimum.
     """
 
     rows: Block | None
