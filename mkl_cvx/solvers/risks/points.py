@@ -78,10 +78,20 @@ class PointRisk(Risk):
             self._kernel = mu.tobytes(), K
         return self._kernel[1]
 
-    def products(self, beta: Floats) -> Floats:
-        """Each K_k beta, shape (p, n, machines)."""
+    def products(self, beta: Floats) -> tuple[Floats, Floats]:
+        """Each K_k beta, shape (p, n, machines); and the rounding error of each g_k.
+
+        Under a large C, conflicting labels make the terms of g_k cancel. Those kernels' products
+        are computed again in extended precision.
+        """
         with self.limits.timing("sweeps"):
-            return (self.K.reshape(-1, len(beta)) @ beta).reshape(len(self.K), *beta.shape)
+            V = (self.K.reshape(-1, len(beta)) @ beta).reshape(len(self.K), *beta.shape)
+            errors, g = self._rounding(beta), np.einsum("knc,nc->k", V, beta)
+            for k in np.flatnonzero((errors > 1e-9 * g) & (self.spread() > 100)):
+                V[k] = self.K[k].astype(np.longdouble) @ beta.astype(np.longdouble)
+                errors[k] *= np.finfo(np.longdouble).eps / np.finfo(float).eps
+                errors[k] += 2e-16 * np.sum(np.abs(V[k] * beta))
+        return V, errors
 
     def evaluate(self, x: Floats, deadline: Deadline | None = None) -> Evaluation:
         if not self.loss.separable:
@@ -122,7 +132,7 @@ class PointRisk(Risk):
 
     def gradient(self, x: Floats) -> Floats:
         beta = self._fitted(x, Deadline(), self.limits.tol).beta
-        return np.asarray(-np.einsum("knc,nc->k", self.products(beta), beta) / 2)
+        return np.asarray(-np.einsum("knc,nc->k", self.products(beta)[0], beta) / 2)
 
     def model(self, x: Floats, warm: bool) -> "PointModel":
         return PointModel(self, x, self._fitted(x, self.limits.deadline, 1e-3 if warm else 0.03))
@@ -139,7 +149,8 @@ class PointRisk(Risk):
             constant += float(costs @ sum(terms) - 4e-16 * costs @ sum(map(np.abs, terms)))
             columns.append(signs * costs * share * u)
         exact = np.column_stack(columns)
-        g = np.einsum("knc,nc->k", self.products(exact), exact) / 2 + self._rounding(exact)
+        V, errors = self.products(exact)
+        g = np.einsum("knc,nc->k", V, exact) / 2 + errors
         return LinearBound(constant, g, None, partial(point_duals, exact * self.signs))
 
     def _fitted(self, x: Floats, deadline: Deadline, accuracy: float) -> "_Machines":
@@ -235,7 +246,7 @@ class PointModel(Model):
 
     @cached_property
     def products(self) -> Floats:
-        return self.risk.products(self.fitted.beta)
+        return self.risk.products(self.fitted.beta)[0]
 
     @cached_property
     def g(self) -> Floats:  # type: ignore[override]
