@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 import mkl_cvx as mkl
-from marks import STOPS_EARLY
+from marks import ENDS_INACCURATE, STOPS_EARLY
 from mkl_cvx.kernels import RBF, Linear
 from problems import KERNELS, blobs, by_hand, one_stage, stack
 
@@ -104,6 +104,20 @@ def test_large_kernels_and_a_large_c_give_the_hard_margin(C):
     expected = by_hand(one_stage(grams / 1e6, y, mu, costs=1e3), [cp.sum(mu) == 1], 1e-9) / 1e6
     assert found.status == "optimal"
     assert found.objective == pytest.approx(expected, rel=1e-5)
+
+
+@ENDS_INACCURATE
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_in_margins_of_tiny_targets_is_no_false_bound(seed):
+    """At so large a C the machine interpolates, so the optimum is r'K^-1 r / 2, for r = t - b."""
+    rng = np.random.default_rng(seed)
+    X, targets = rng.normal(size=(16, 3)), 1e-5 * rng.normal(size=16)
+    gram = np.exp(-np.sum((X[:, None] - X) ** 2, axis=2))
+    points = mkl.PointSpace.from_grams(gram[:, :, None], targets=targets, C=1e5)
+    program = mkl.Program(lambda m: cp.maximum(1 - m, 0.3 * (m - 1)), None, mkl.Simplex())
+    found, inverse = mkl.solve(program, points), np.linalg.inv(gram)
+    residual = targets - inverse.sum(axis=0) @ targets / inverse.sum()
+    assert found.lower_bound <= residual @ inverse @ residual / 2 * (1 + 1e-9)
 
 
 @STOPS_EARLY

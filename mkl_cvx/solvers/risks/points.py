@@ -106,14 +106,16 @@ class PointRisk(Risk):
         """The objective of given machines, which bounds the risk from above."""
         f, total = self.combined(x) @ beta, self.costs.sum()
 
-        def objective(stretch: float) -> float:
+        def objective(stretch: float) -> tuple[float, float, float]:
             margins = stretch * self.signs * (f + biases) + self.offsets[:, None]
             losses = sum(self.loss.risk_value(column, self.costs / total) for column in margins.T)
-            return float(stretch**2 * np.sum(beta * f) / 2 + total * losses)
+            value = float(stretch**2 * np.sum(beta * f) / 2 + total * losses)
+            return value, self._loss_rounding(margins), stretch
 
         # Under a large C, a margin that rounding leaves short of 1 costs more than a wider one.
-        value, stretch = min((objective(s), s) for s in (1, 1 + 1e-12, 1 + 1e-10, 1 + 1e-8))
-        rounding = 2 * float(np.maximum(x, 0) @ self._rounding(beta))
+        tried = map(objective, (1, 1 + 1e-12, 1 + 1e-10, 1 + 1e-8))
+        value, rounding, stretch = min(tried, key=lambda each: each[0] + each[1])
+        rounding += 2 * float(np.maximum(x, 0) @ self._rounding(beta))
         return Evaluation(value, rounding, (stretch * beta, stretch * biases))
 
     def evaluate_literally(self, x: Floats, deadline: Deadline | None) -> Evaluation:
@@ -177,6 +179,15 @@ class PointRisk(Risk):
     def _rounding(self, beta: Floats) -> Floats:
         """The error of each g_k, whose terms can be far larger than their sum."""
         return np.asarray(1e-16 * np.sum((np.sqrt(self._diagonals) @ np.abs(beta)) ** 2, axis=1))
+
+    @np.errstate(all="ignore")
+    def _loss_rounding(self, margins: Floats) -> float:
+        """How far the last digit of the margins moves the losses, each of which counts C times."""
+        if not self.loss.separable:
+            return 0.0
+        below, at, above = (self.loss.value(margins.ravel() * (1 + e)) for e in (-2e-16, 0, 2e-16))
+        moves = np.nan_to_num(np.maximum(np.abs(below - at), np.abs(above - at)), posinf=0)
+        return float(self.costs @ moves.reshape(margins.shape).sum(axis=1))
 
     @cached_property
     def _diagonals(self) -> Floats:
