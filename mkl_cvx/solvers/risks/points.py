@@ -197,6 +197,7 @@ class PointRisk(Risk):
 class _Machines:
     """The machines on one kernel, each for its own smoothed losses."""
 
+    @np.errstate(over="ignore", invalid="ignore")  # a fit that overflowed gets an infinite value
     def __init__(
         self, K: Floats, losses: list[machines.Smoothed], fits: list[machines.Fit]
     ) -> None:
