@@ -108,7 +108,8 @@ class Hinges:
             some = np.argpartition(distance, count - 1)[:count]
             off = distance[some]
             weights = weights[some] * np.where(off < 0, 1, damping / (1 + off.clip(0)) ** 2)
-        scaled: Floats = self.rows.cells(some, columns) * np.sqrt(weights / self.width)[:, None]
+        scaled: Floats = self.rows.cells(some, columns)
+        scaled *= np.sqrt(weights / self.width)[:, None]
         return scaled.T @ scaled
 
     def line(self, d: Floats) -> Line:
