@@ -23,7 +23,7 @@ SOLVERS = {each.name: each for each in (NEWTON, PRIMAL_DUAL, DIRECT, SUBGRADIENT
 
 def named(name: str, problem: Problem) -> Solver:
     """The solver of some name, if it takes the problem."""
-    solver = GRADIENT if name == GRADIENT.name and problem.certificate.relative else SOLVERS[name]
+    solver = GRADIENT if name == GRADIENT.name and problem.statement.on_points else SOLVERS[name]
     if (reason := solver.refusal(problem)) is not None:
         raise ValueError(f'The {name} solver cannot handle {reason}. Use solver="auto".')
     return solver
@@ -48,7 +48,7 @@ def run(problem: Problem, solver: Solver | None = None, start: Floats | None = N
                 attempt(solver or DIRECT)
             elif not (_has_few_rows(problem) and attempt(DIRECT) is Outcome.DONE):
                 if (outcome := attempt(NEWTON)) is Outcome.TOO_LARGE:
-                    first_order = GRADIENT if certificate.relative else PRIMAL_DUAL
+                    first_order = GRADIENT if problem.statement.on_points else PRIMAL_DUAL
                     outcome = outcome if first_order.refusal(problem) else attempt(first_order)
                 if outcome is not Outcome.DONE:
                     _check_feasible(problem, solver)
@@ -70,7 +70,7 @@ def _has_few_rows(problem: Problem) -> bool:
     """Whether the literal problem is so short and wide that it is quicker than Newton's steps."""
     rows = sum(term.space.n_rows for term in problem.statement.risks)
     wide = 2 * rows < min(problem.statement.columns, 400) and is_affordable(problem)
-    return wide and not (problem.terms.closed_form or problem.certificate.relative)
+    return wide and not (problem.terms.closed_form or problem.statement.on_points)
 
 
 def _check_feasible(problem: Problem, solver: Solver | None) -> None:

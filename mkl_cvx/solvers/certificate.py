@@ -15,7 +15,6 @@ import numpy as np
 from mkl_cvx._typing import Floats
 from mkl_cvx.errors import FalseBoundError, UnboundedError
 from mkl_cvx.execution import Deadline
-from mkl_cvx.kspace import PointSpace
 from mkl_cvx.solvers import relaxation, unbounded
 from mkl_cvx.solvers.conic.duality import ROUNDING
 from mkl_cvx.solvers.conic.forms import Iterate
@@ -54,7 +53,7 @@ class Certificate:
         self.bound = Bound(0.0 if self.statement.nonnegative else -math.inf)
         self.has_point = False
         self.history: list[tuple[float, float, float, float]] = []
-        self.relative = any(isinstance(term.space, PointSpace) for term in self.statement.risks)
+        self.relative = self.statement.on_points
 
     @property
     def objective(self) -> float:

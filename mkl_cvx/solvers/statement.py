@@ -23,7 +23,7 @@ from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap, symmetric_wrap
 from cvxpy.constraints import Equality, Inequality
 
 from mkl_cvx._typing import Floats, Ints
-from mkl_cvx.kspace import KSpace
+from mkl_cvx.kspace import KSpace, PointSpace
 from mkl_cvx.model import Loss, Quadratic, expressions
 from mkl_cvx.model.expressions import Node
 from mkl_cvx.solvers.arguments import Argument
@@ -111,6 +111,11 @@ class Statement:
         self._lay_out(list(found.uses.values()))
         signed = all(risk.loss.nonnegative for risk in self.risks if risk.weight)
         self.nonnegative = signed and bool(objective.is_nonneg())
+
+    @cached_property
+    def on_points(self) -> bool:
+        """Whether some risk is on a `PointSpace`."""
+        return any(isinstance(risk.space, PointSpace) for risk in self.risks)
 
     @property
     def has_one_plain_risk(self) -> bool:

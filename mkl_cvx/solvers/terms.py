@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mkl_cvx._typing import Bools, Floats, Ints
-from mkl_cvx.kspace import PointSpace
 from mkl_cvx.model import Quadratic
 from mkl_cvx.solvers.conic import duality, interior
 from mkl_cvx.solvers.conic.forms import ConicForm, Iterate, matrix
@@ -101,7 +100,6 @@ class Terms:
         self.limits: Limits = region.limits
         self.region, self.spread = region, spread
         self._few = all(len(risk.columns) <= _FEW_KERNELS for risk in self.statement.risks)
-        self._on_points = any(isinstance(risk.space, PointSpace) for risk in self.statement.risks)
         self._working: Bools | None = None
         self._latest: Iterate | None = None
         self._gained = np.inf
@@ -142,7 +140,7 @@ class Terms:
         """The size of each column's entry near a point, which may lie far beyond its scale."""
         sizes = np.abs(x[: len(self.scale)]) * self.scale
         # Under a huge C the weights in use are huge in these units, and a new one must match them.
-        least = max(1.0, sizes.max(initial=0) / 100) if self._on_points else 1.0
+        least = max(1.0, sizes.max(initial=0) / 100) if self.statement.on_points else 1.0
         return np.asarray(np.maximum(sizes, least) / self.scale)
 
     def magnitude(self, x: Floats, g: Floats, unit: float) -> float:
@@ -405,7 +403,7 @@ class QuadraticTerms(Terms):
 
     def reduced_costs(self, x: Floats, g: Floats) -> Floats:
         """The objective's slope along each weight, in its unit."""
-        clearance = _CLEARANCE * (np.abs(g) if self._on_points else self.spread())
+        clearance = _CLEARANCE * (np.abs(g) if self.statement.on_points else self.spread())
         return np.asarray((self.l2 * x + self.linear - g - clearance) / self.scale)
 
     def step(self, problem: Subproblem, most: float) -> Step | None:
@@ -421,7 +419,7 @@ class QuadraticTerms(Terms):
             return Step(d)
         scale, blocks = self.scale[columns], problem.hessian(columns)
         H = _assembled(blocks, len(columns)) / np.outer(scale, scale)
-        sizes = self.units(x)[columns] * scale if self._on_points else 1.0
+        sizes = self.units(x)[columns] * scale if self.statement.on_points else 1.0
         ridge = problem.ridge * problem.unit / sizes**2
         H.flat[:: len(H) + 1] += self.l2[columns] / scale**2 + ridge
         moved = nonnegative_qp(H, costs[columns], x[columns] * scale)

@@ -82,7 +82,7 @@ def _descend(state: "_State") -> Outcome:
             state.damping, failures = max(1.0, 1e3 * state.damping), failures + 1
             continue
         limits.count(state.is_complete)
-        state.take_multipliers(step)
+        state.v, state.gain = step.prices, abs(step.gain)
         lines, true_errors = state.lines(step.d), np.zeros(len(state.models))
         accurate = state.is_complete and state.error <= state.aim * state.tol
         update = step.gain < state.resolution and not accurate
@@ -120,8 +120,6 @@ class _State:
     ----------
     v : array with an entry for each of those constraints
         Its multiplier after the last step.
-    prices : array with an entry for each risk
-        Its factor in the Lagrangian, or shadow price: its weight, plus its v if it has one.
     curvatures : array with an entry for each risk
         The factor of its Hessian in the next step, which is about its price.
     aim : float
@@ -140,7 +138,7 @@ class _State:
         size = float(self.weights @ values) or max(self.unit, abs(problem.statement.penalty(x)))
         self.epigraphs = Epigraphs.first(self.risks, values, size)
         self.v, self._most_v = self.epigraphs.u, 1e12 * self.epigraphs.scales
-        self.prices = self.curvatures = self.priced(self.v)
+        self.curvatures = self.prices
 
     def subproblem(self) -> Subproblem:
         """The terms plus the models to second order, with a cut for each risk in a constraint."""
@@ -160,9 +158,6 @@ class _State:
         ridge = (1e-13 + 1e-5 * damping) * curvature
         goal = _NOISE * max(min(self.gain, self.resolution, unit / 100), self.tol)
         return Subproblem(self.x, self.g(self.weights), cuts, hessian, ridge, unit, goal)
-
-    def take_multipliers(self, step: Step) -> None:
-        self.v, self.prices, self.gain = step.prices, self.priced(step.prices), abs(step.gain)
 
     def predicted_multipliers(self, step: Step) -> tuple[list[object], Floats]:
         """Each risk's multipliers and price at a step's end, where the Lagrangian is stationary."""
@@ -245,6 +240,11 @@ class _State:
         return [
             m.line(risk.argument.along(d)) for m, risk in zip(self.models, self.risks, strict=True)
         ]
+
+    @property
+    def prices(self) -> Floats:
+        """Each risk's factor in the Lagrangian, or shadow price: its weight, plus any v."""
+        return self.priced(self.v)
 
     @property
     def excesses(self) -> Floats:
@@ -338,7 +338,7 @@ def _most_kernels(problem: Problem) -> float:
     if not problem.statement.has_one_plain_risk:  # no first-order method takes these
         return fitting
     # On the plain hinge, first-order steps cost next to nothing, unless the rows are many.
-    plain = problem.terms.closed_form and term.loss.kink and not problem.certificate.relative
+    plain = problem.terms.closed_form and term.loss.kink and not problem.statement.on_points
     return min(fitting, 1200, max(250, term.space.n_rows / 40) if plain else np.inf)
 
 

@@ -74,7 +74,7 @@ def _iterate(saddle: "_Saddle", count: int, limits: Limits) -> None:
 
 def _refusal(problem: Problem) -> str | None:
     terms = problem.statement.risks
-    if not problem.statement.has_one_plain_risk or problem.certificate.relative:
+    if not problem.statement.has_one_plain_risk or problem.statement.on_points:
         return "this problem: it takes one risk of a variable, on pairs, added to the objective"
     if not terms[0].loss.separable:
         return f"the loss {terms[0].loss!r}: it takes a loss of each margin alone"

@@ -151,7 +151,7 @@ def _refusal(problem: Problem) -> str | None:
     program, penalty = problem.program, problem.penalty
     signs_known = program.nonneg or all(part.symmetric for part in penalty.parts)
     lacking = {
-        "a PointSpace": problem.certificate.relative,
+        "a PointSpace": problem.statement.on_points,
         f"the loss {program.loss!r}": not program.loss.offers("slope"),
         f"the penalty {program.penalty!r}": not signs_known
         or penalty.gradient(np.ones(problem.mu.size)) is None,

@@ -36,6 +36,14 @@ class Coefficients(NamedTuple):
     margins: Floats | None = None
 
 
+class Products(NamedTuple):
+    """V_k = K_k beta, shape (p, n, machines); g_k = beta'V_k / 2; and the rounding error of g_k."""
+
+    V: Floats
+    g: Floats
+    errors: Floats
+
+
 class PointRisk(Risk):
     """Its multipliers are `Coefficients`."""
 
@@ -78,8 +86,8 @@ class PointRisk(Risk):
             self._kernel = mu.tobytes(), K
         return self._kernel[1]
 
-    def products(self, beta: Floats) -> tuple[Floats, Floats]:
-        """Each K_k beta, shape (p, n, machines); and the rounding error of each g_k.
+    def products(self, beta: Floats) -> Products:
+        """One pass over the kernels.
 
         Under a large C, conflicting labels make the terms of g_k cancel. Those kernels' products
         are computed again in extended precision.
@@ -91,7 +99,8 @@ class PointRisk(Risk):
                 V[k] = self.K[k].astype(np.longdouble) @ beta.astype(np.longdouble)
                 errors[k] *= np.finfo(np.longdouble).eps / np.finfo(float).eps
                 errors[k] += 2e-16 * np.sum(np.abs(V[k] * beta))
-        return V, errors
+                g[k] = np.einsum("nc,nc->", V[k], beta)
+        return Products(V, g / 2, errors)
 
     def evaluate(self, x: Floats, deadline: Deadline | None = None) -> Evaluation:
         if not self.loss.separable:
@@ -134,7 +143,7 @@ class PointRisk(Risk):
 
     def gradient(self, x: Floats) -> Floats:
         beta = self._fitted(x, Deadline(), self.limits.tol).beta
-        return np.asarray(-np.einsum("knc,nc->k", self.products(beta)[0], beta) / 2)
+        return -self.products(beta).g
 
     def model(self, x: Floats, warm: bool) -> "PointModel":
         return PointModel(self, x, self._fitted(x, self.limits.deadline, 1e-3 if warm else 0.03))
@@ -151,9 +160,8 @@ class PointRisk(Risk):
             constant += float(costs @ sum(terms) - 4e-16 * costs @ sum(map(np.abs, terms)))
             columns.append(signs * costs * share * u)
         exact = np.column_stack(columns)
-        V, errors = self.products(exact)
-        g = np.einsum("knc,nc->k", V, exact) / 2 + errors
-        return LinearBound(constant, g, None, partial(point_duals, exact * self.signs))
+        _, g, errors = self.products(exact)
+        return LinearBound(constant, g + errors, None, partial(point_duals, exact * self.signs))
 
     def _fitted(self, x: Floats, deadline: Deadline, accuracy: float) -> "_Machines":
         """The machines at x, with multipliers updated until their gap is some share of J."""
@@ -257,15 +265,15 @@ class PointModel(Model):
         self.resolution = self.error if len(risk.pieces.kinks) else None
 
     @cached_property
-    def products(self) -> Floats:
-        return self.risk.products(self.fitted.beta)[0]
+    def products(self) -> Products:
+        return self.risk.products(self.fitted.beta)
 
-    @cached_property
+    @property
     def g(self) -> Floats:  # type: ignore[override]
-        return np.asarray(np.einsum("knc,nc->k", self.products, self.fitted.beta) / 2)
+        return self.products.g
 
     def hessian(self, columns: Ints, damping: float) -> Floats:
-        V, systems = self.products[columns], [fit.system for fit in self.fitted.fits]
+        V, systems = self.products.V[columns], [fit.system for fit in self.fitted.fits]
         W = np.vstack([s.whitened(V[:, s.free, c].T) for c, s in enumerate(systems)])
         return W.T @ W
 
@@ -286,7 +294,7 @@ class PointModel(Model):
             return -float(np.sum(beta * (change @ beta))) / 2 if at(t).value < np.inf else np.inf
 
         def multipliers() -> Coefficients:
-            moves, beta = np.tensordot(d, self.products, 1), fitted.beta.copy()
+            moves, beta = np.tensordot(d, self.products.V, 1), fitted.beta.copy()
             for c, (*_, system) in enumerate(fitted.fits):
                 if len(system.free):
                     beta[system.free, c] -= system.solve(moves[system.free, c], 0.0)[0]
